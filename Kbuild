@@ -1,0 +1,17 @@
+# SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+# The out-of-tree build. Kconfig does not run here, so its symbols are set below.
+
+export CONFIG_INFINIBAND_VERBENA ?= m
+export CONFIG_INFINIBAND_VERBENA_CM ?= m
+export CONFIG_SAMPLE_VERBENA ?= m
+ifneq ($(CONFIG_KUNIT),)
+export CONFIG_INFINIBAND_VERBENA_KUNIT_TEST ?= m
+endif
+
+subdir-ccflags-y += -I$(src)/include -I$(src)/include/uapi
+
+# A package may ship only some of the directories.
+verbena-dirs := drivers/infiniband/hw/verbena drivers/infiniband/cm samples kunit \
+		tools/testing/modules
+obj-m += $(foreach dir,$(verbena-dirs), \
+	   $(if $(wildcard $(src)/$(dir)/Kbuild $(src)/$(dir)/Makefile),$(dir)/))

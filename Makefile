@@ -1,0 +1,48 @@
+# SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+# The entry point for everything. Each scripts/make/*.mk adds targets, and the text after a
+# target's ## is its line in `make help`.
+
+O ?= build
+KDIR ?= /lib/modules/$(shell uname -r)/build
+MAKEFLAGS += --no-print-directory
+
+# Make and kbuild cannot build in a path with a space. The lab's root mounts the tree elsewhere.
+out = $(if $(word 2,$(abspath $(O))),$(error "$(abspath $(O))" contains a space: move the \
+	tree or use the lab),$(abspath $(O)))
+
+help:
+	@sed -n 's/^\([a-z-]*\):.*## */\1\t/p' $(MAKEFILE_LIST) | expand -t 12
+
+demo: ## Boot two guests and show Verbena at work
+	@scripts/demo
+
+test: ## Run the linters and all tests, or with T=PATTERN some of them
+	@scripts/run-tests $(T)
+
+soak: ## Run the long tests
+	@scripts/run-tests --soak $(T)
+
+lint: ## Run the linters alone
+	@scripts/run-tests lint
+
+adapter: ## Build the verbena program with the system's tools
+	$(MAKE) -C tools/adapter O=$(out)/adapter
+
+provider: ## Build the libibverbs provider against RDMA_CORE_SRC
+	$(MAKE) -C tools/provider O=$(out)/provider
+
+# Before 6.13, kbuild writes beside the sources, so it is given a tree of links to them.
+kernel-half := $(wildcard Kbuild include drivers samples kunit tools/testing/modules)
+
+modules: ## Build the kernel modules against KDIR
+	@mkdir -p $(out)/modules/tools/testing
+	@find $(out)/modules -type l -delete
+	@for path in $(kernel-half); do cp -rsfT $(CURDIR)/$$path $(out)/modules/$$path; done
+	$(MAKE) -C $(KDIR) M=$(out)/modules modules
+
+clean: ## Remove all that was built, except the lab's cache
+	rm -rf $(O)
+
+.PHONY: help demo test soak lint adapter provider modules clean
+
+include $(wildcard scripts/make/*.mk)
