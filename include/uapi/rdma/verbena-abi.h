@@ -1,0 +1,93 @@
+/* SPDX-License-Identifier: (GPL-2.0 WITH Linux-syscall-note) OR BSD-2-Clause */
+/*
+ * What the provider and the driver add to the uverbs commands. Verbs that are not
+ * named here carry no driver data. Reserved fields must be zero.
+ */
+#ifndef VERBENA_ABI_USER_H
+#define VERBENA_ABI_USER_H
+
+#include <linux/types.h>
+#include <rdma/ib_user_ioctl_cmds.h>
+
+/* Covers this file and the layout of the rings. */
+#define VERBENA_ABI_VERSION	1
+
+/*
+ * Pages of the command descriptor, to be mapped MAP_SHARED at this number times the
+ * page size. The numbers are fixed, so an imported context has nothing to ask.
+ */
+enum verbena_ib_mmap_page {
+	VERBENA_IB_MMAP_DOORBELL,
+	VERBENA_IB_MMAP_STATUS,		/* a struct verbena_ib_status; read-only */
+	VERBENA_IB_MMAP_FIRST_DYNAMIC,
+};
+
+/* The mapping outlives the device. */
+struct verbena_ib_status {
+	/* Set, for good, once the adapter can no longer touch this context's memory. */
+	__u32 dead;
+	__u32 transport;		/* enum verbena_transport */
+};
+
+/*
+ * A ring in the process's memory: page-aligned and zeroed. The driver pins the
+ * entries and the control block. A @log_stride of 0 means that there is no ring.
+ */
+struct verbena_ib_ring {
+	__aligned_u64 addr;
+	__u8 log_entries;
+	__u8 log_stride;
+	__u8 reserved[6];
+};
+
+/* The driver grants as many completions as the ring has entries. */
+struct verbena_ib_create_cq {
+	struct verbena_ib_ring ring;
+};
+
+struct verbena_ib_resize_cq {
+	struct verbena_ib_ring ring;
+};
+
+/*
+ * The capabilities in the command are the ones that the provider grants. The driver
+ * checks them against the device's limits and reports them unchanged.
+ */
+struct verbena_ib_create_qp {
+	struct verbena_ib_ring sq;
+	struct verbena_ib_ring rq;
+	__u32 cookie;
+	__u32 reserved;
+};
+
+struct verbena_ib_create_srq {
+	struct verbena_ib_ring ring;
+	__u32 cookie;			/* XRC only */
+	__u32 reserved;
+};
+
+/* Read only with IB_SRQ_MAX_WR. */
+struct verbena_ib_modify_srq {
+	struct verbena_ib_ring ring;
+};
+
+struct verbena_ib_create_ah_resp {
+	__aligned_u64 av[4];		/* a struct verbena_av */
+};
+
+/* Device memory is reached by mapping it, after allocation or import. */
+enum verbena_ib_dm_methods {
+	VERBENA_IB_METHOD_DM_QUERY = (1U << UVERBS_ID_NS_SHIFT),
+};
+
+enum verbena_ib_dm_query_attrs {
+	VERBENA_IB_ATTR_DM_QUERY_HANDLE = (1U << UVERBS_ID_NS_SHIFT),
+	VERBENA_IB_ATTR_DM_QUERY_RESP,
+};
+
+struct verbena_ib_dm_query_resp {
+	__aligned_u64 mmap_offset;	/* in bytes; map @length rounded up to pages */
+	__aligned_u64 length;
+};
+
+#endif /* VERBENA_ABI_USER_H */
