@@ -5,6 +5,8 @@
 O ?= build
 KDIR ?= /lib/modules/$(shell uname -r)/build
 MAKEFLAGS += --no-print-directory
+# To kbuild, O means the kernel's own build directory.
+MAKEOVERRIDES := $(filter-out O=%,$(MAKEOVERRIDES))
 
 # Make and kbuild cannot build in a path with a space. The lab's root mounts the tree elsewhere.
 out = $(if $(word 2,$(abspath $(O))),$(error "$(abspath $(O))" contains a space: move the \
