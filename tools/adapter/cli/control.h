@@ -8,8 +8,7 @@
 #define VERBENA_CLI_CONTROL_H
 
 #include "base/list.h"
-#include "base/log.h"
-#include "base/loop.h"
+#include "base/socket.h"
 #include "cli/json.h"
 
 #define CONTROL_MAX_REQUEST 16384
@@ -47,8 +46,7 @@ struct json_object *control_execute(struct engine *engine, const char *text, siz
 
 struct control_server {
 	struct engine *engine;
-	struct watch listener;
-	struct timer accept_retry;
+	struct listener listener;
 	struct list clients;
 	unsigned int client_count;
 };

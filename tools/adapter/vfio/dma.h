@@ -60,7 +60,7 @@ struct dma_map {
 	u64 generation;		/* never 0; changes whenever memory goes away */
 	volatile sig_atomic_t faulted;
 
-	/* The rest is private to dma.c. */
+	/* The rest is private to vfio/. */
 	bool touched_unshared;
 	int event_fd;
 	u32 count;

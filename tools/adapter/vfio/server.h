@@ -7,7 +7,7 @@
 #ifndef VERBENA_VFIO_SERVER_H
 #define VERBENA_VFIO_SERVER_H
 
-#include "base/loop.h"
+#include "base/socket.h"
 #include "vfio/dma.h"
 
 #define VFIO_MAX_VECTORS	32
@@ -59,13 +59,12 @@ struct vfio_dev {
 	const struct vfio_ops *ops;
 	struct vfio_desc desc;
 	struct vfio_state *state;
-	struct watch listener;
+	struct listener listener;
 	struct watch client;
 	struct watch dma_event;
-	struct timer resume;
-	struct timer accept_retry;
-	u32 blocked_vectors;
-	bool replaying;
+	struct timer deferred;
+	const char *breakage;	/* which the owner has yet to hear of */
+	bool replaying;		/* the last engine may have run the next request */
 };
 
 /*
@@ -84,6 +83,8 @@ int vfio_dev_connect(struct vfio_dev *dev, int fd);
 /* Closes the connection, if there is one, as if the client had. */
 void vfio_dev_disconnect(struct vfio_dev *dev);
 
+/* The process at the other end, while one is attached. */
+pid_t vfio_client_pid(const struct vfio_dev *dev);
 bool vfio_attached(const struct vfio_dev *dev);
 bool vfio_bus_master(const struct vfio_dev *dev);
 

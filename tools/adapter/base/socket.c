@@ -1,0 +1,125 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+#include <errno.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/un.h>
+#include <unistd.h>
+
+#include "base/socket.h"
+
+#define BACKLOG		64
+#define REST_TIME	(100 * NSEC_PER_MSEC)
+
+static int open_socket(const char *path, int type, bool server)
+{
+	struct sockaddr_un address = { .sun_family = AF_UNIX };
+	struct sockaddr *generic = (struct sockaddr *)&address;
+	size_t len = strlen(path);
+	int fd, saved_errno;
+
+	static_assert(sizeof(address.sun_path) == SOCKET_PATH_SIZE);
+	if (!len || len >= SOCKET_PATH_SIZE) {
+		errno = len ? ENAMETOOLONG : ENOENT;
+		return -1;
+	}
+	memcpy(address.sun_path, path, len + 1);
+
+	fd = socket(AF_UNIX, type | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+	if (fd < 0)
+		return -1;
+	if (server ? bind(fd, generic, sizeof(address)) || listen(fd, BACKLOG) :
+		     connect(fd, generic, sizeof(address))) {
+		saved_errno = errno;
+		close(fd);
+		errno = saved_errno;
+		return -1;
+	}
+	return fd;
+}
+
+int socket_connect(const char *path)
+{
+	return open_socket(path, SOCK_STREAM, false);
+}
+
+static int remove_stale_socket(const char *path, struct error *err)
+{
+	struct stat st;
+	int probe;
+
+	if (lstat(path, &st))
+		return 0;
+	if (!S_ISSOCK(st.st_mode))
+		return error_set(err, "%s exists and is not a socket: choose another path", path);
+
+	/* A datagram probe tells a live socket from a dead one, unseen by its owner. */
+	probe = open_socket(path, SOCK_DGRAM, false);
+	if (probe >= 0)
+		close(probe);
+	if (probe >= 0 || errno == EPROTOTYPE)
+		return error_set(err, "socket %s is in use: stop the program that listens on it, or choose another path",
+				 path);
+	if (errno != ECONNREFUSED || unlink(path))
+		return error_set_errno(err, "cannot replace socket %s", path);
+	return 0;
+}
+
+int socket_listen(const char *path, gid_t group, struct error *err)
+{
+	mode_t old_mask;
+	int fd;
+
+	if (remove_stale_socket(path, err))
+		return -1;
+
+	/* Private from the first moment; the group is let in once it is the right one. */
+	old_mask = umask(0177);
+	fd = open_socket(path, SOCK_STREAM, true);
+	umask(old_mask);
+	if (fd < 0)
+		return error_set_errno(err, "cannot listen on %s", path);
+
+	if (group != SOCKET_NO_GROUP && (lchown(path, -1, group) || chmod(path, 0660))) {
+		error_set_errno(err, "cannot give %s to group %u, of which this user must be a member",
+				path, group);
+		unlink(path);
+		close(fd);
+		return -1;
+	}
+	return fd;
+}
+
+static void listener_ready(struct watch *watch, u32 events)
+{
+	struct listener *listener = container_of(watch, struct listener, watch);
+	int fd = accept4(watch->fd, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
+
+	if (fd >= 0) {
+		listener->accepted(listener, fd);
+	} else if (errno != EAGAIN) {
+		log_warn("cannot accept a connection: %m");
+		loop_modify(listener->loop, watch, 0);
+		timer_arm(listener->loop, &listener->rest, REST_TIME);
+	}
+}
+
+static void listener_rested(struct timer *timer)
+{
+	struct listener *listener = container_of(timer, struct listener, rest);
+
+	loop_modify(listener->loop, &listener->watch, EPOLLIN);
+}
+
+int listener_start(struct listener *listener, struct loop *loop, int fd, listener_fn *accepted)
+{
+	*listener = (struct listener){ .loop = loop, .accepted = accepted };
+	timer_init(&listener->rest, listener_rested);
+	return loop_watch(loop, &listener->watch, fd, EPOLLIN, listener_ready);
+}
+
+void listener_stop(struct listener *listener)
+{
+	timer_cancel(listener->loop, &listener->rest);
+	loop_unwatch(listener->loop, &listener->watch);
+}

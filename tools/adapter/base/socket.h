@@ -1,0 +1,38 @@
+/* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
+/* UNIX stream sockets. Every descriptor made here is non-blocking and closed on exec. */
+#ifndef VERBENA_BASE_SOCKET_H
+#define VERBENA_BASE_SOCKET_H
+
+#include <sys/types.h>
+
+#include "base/log.h"
+#include "base/loop.h"
+
+#define SOCKET_PATH_SIZE	108
+#define SOCKET_NO_GROUP		((gid_t)-1)
+
+/*
+ * Listens on @path, for its owner and for @group alone. A socket that a dead
+ * program left there is replaced. Returns the descriptor, or -1.
+ */
+int socket_listen(const char *path, gid_t group, struct error *err);
+/* Returns the descriptor, or -1 with errno set. */
+int socket_connect(const char *path);
+
+struct listener;
+typedef void listener_fn(struct listener *listener, int fd);
+
+/* Accepts connections from the event loop, and rests a while when descriptors run out. */
+struct listener {
+	struct loop *loop;
+	listener_fn *accepted;
+	struct watch watch;
+	struct timer rest;
+};
+
+/* Returns 0 or a negative errno. @fd stays the caller's. */
+int listener_start(struct listener *listener, struct loop *loop, int fd, listener_fn *accepted);
+/* Does nothing to a zeroed listener. */
+void listener_stop(struct listener *listener);
+
+#endif

@@ -1,0 +1,358 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/* One function for each vfio-user command. */
+#include <errno.h>
+#include <json.h>
+#include <linux/vfio.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "base/log.h"
+#include "vfio/internal.h"
+
+struct call {
+	struct vfio_dev *dev;
+	const void *in;		/* the command's fixed part, which is known to be there */
+	const u8 *data;		/* and what follows it */
+	size_t data_size;
+	const int *fds;
+	unsigned int fd_count;
+	void *out;
+};
+
+/* Each handler returns the size of its reply's payload, or a negative errno. */
+
+static void answer_capability(struct json_object *ours, struct json_object *theirs,
+			      const char *name, struct json_object *value)
+{
+	if (json_object_object_get(theirs, name))
+		json_object_object_add(ours, name, value);
+	else
+		json_object_put(value);
+}
+
+static int negotiate(struct call *call)
+{
+	const struct vfu_version *proposed = call->in;
+	struct json_object *proposal = NULL, *theirs, *ours;
+	struct vfu_version *version = call->out;
+	int len;
+
+	if (proposed->major) {
+		log_warn("port %s: the client speaks vfio-user %u.%u, and this program speaks 0.0",
+			 call->dev->name, proposed->major, proposed->minor);
+		return -ENOTSUP;
+	}
+	if (call->data_size) {
+		if (!call->data[call->data_size - 1])
+			proposal = json_tokener_parse((const char *)call->data);
+		if (!proposal)
+			return -EINVAL;
+	}
+
+	/* The answer may name only capabilities that the proposal did. */
+	theirs = json_object_object_get(proposal, "capabilities");
+	ours = json_object_new_object();
+	answer_capability(ours, theirs, "max_msg_fds", json_object_new_int(VFU_MAX_FDS));
+	answer_capability(ours, theirs, "max_data_xfer_size", json_object_new_int(VFU_MAX_DATA));
+	answer_capability(ours, theirs, "write_multiple", json_object_new_boolean(true));
+	*version = (struct vfu_version){};
+	len = snprintf((char *)(version + 1), VFU_MAX_DATA, "{\"capabilities\":%s}",
+		       json_object_to_json_string_ext(ours, JSON_C_TO_STRING_PLAIN));
+	json_object_put(ours);
+	json_object_put(proposal);
+
+	call->dev->state->negotiated = true;
+	return (int)sizeof(*version) + len + 1;
+}
+
+static int map_memory(struct call *call)
+{
+	const struct vfu_dma_map *map = call->in;
+	int fd = call->fd_count ? call->fds[0] : -1;
+	struct vfio_dev *dev = call->dev;
+	unsigned int access = 0;
+	int err;
+
+	if (call->fd_count > 1 || (map->flags & ~(VFU_MAP_READ | VFU_MAP_WRITE | VFU_MAP_BY_MMAP)) ||
+	    (fd < 0 && (map->flags & VFU_MAP_BY_MMAP)))
+		return -EINVAL;
+	if (map->flags & VFU_MAP_READ)
+		access |= DMA_READ;
+	if (map->flags & VFU_MAP_WRITE)
+		access |= DMA_WRITE;
+
+	/*
+	 * Memory that we cannot use is no error until the guest wants DMA to it:
+	 * ROM and video memory are like that, and QEMU can abort on a refusal.
+	 */
+	if (fd >= 0 && !dma_can_share(fd))
+		fd = -1;
+	err = dma_add(&dev->dma, map->iova, map->size, access, fd, map->offset);
+	if (err == -EEXIST && dev->replaying)
+		return 0;
+	if (err == -ENOSPC)
+		log_warn("port %s: refused a DMA mapping: a port may have %u, in %u files of %llu GiB in all",
+			 dev->name, DMA_MAX_MAPPINGS, DMA_MAX_FILES, DMA_MAX_BYTES >> 30);
+	else if (err)
+		log_warn("port %s: refused a DMA mapping of %#llx bytes at %#llx: %s",
+			 dev->name, map->size, map->iova, strerror(-err));
+	return err;
+}
+
+static int unmap_memory(struct call *call)
+{
+	const struct vfu_dma_unmap *unmap = call->in;
+	int err = -EINVAL;
+
+	if (!unmap->flags) {
+		err = dma_remove(&call->dev->dma, unmap->iova, unmap->size);
+	} else if (unmap->flags == VFU_UNMAP_ALL && !unmap->iova && !unmap->size) {
+		dma_remove_all(&call->dev->dma);
+		err = 0;
+	}
+	memcpy(call->out, unmap, sizeof(*unmap));
+	return err ?: (int)sizeof(*unmap);
+}
+
+static int get_device_info(struct call *call)
+{
+	const struct vfu_device_info *query = call->in;
+	struct vfu_device_info *info = call->out;
+
+	if (query->argsz < sizeof(*info))
+		return -EINVAL;
+	*info = (struct vfu_device_info){
+		.argsz = sizeof(*info),
+		.flags = VFIO_DEVICE_FLAGS_PCI | VFIO_DEVICE_FLAGS_RESET,
+		.regions = VFIO_PCI_NUM_REGIONS,
+		.irqs = VFIO_PCI_NUM_IRQS,
+	};
+	return sizeof(*info);
+}
+
+static u64 region_size(const struct vfio_dev *dev, u32 index)
+{
+	return index == VFIO_PCI_CONFIG_REGION_INDEX ? PCI_CFG_SPACE_EXP_SIZE :
+						       vfio_bar_size(dev, index);
+}
+
+/* No region is mappable, or QEMU would wait for an answer to every doorbell. */
+static int get_region_info(struct call *call)
+{
+	const struct vfu_region_info *query = call->in;
+	u64 size = region_size(call->dev, query->index);
+	struct vfu_region_info *info = call->out;
+
+	if (query->argsz < sizeof(*info) || query->index >= VFIO_PCI_NUM_REGIONS)
+		return -EINVAL;
+	*info = (struct vfu_region_info){
+		.argsz = sizeof(*info),
+		.flags = size ? VFIO_REGION_INFO_FLAG_READ | VFIO_REGION_INFO_FLAG_WRITE : 0,
+		.index = query->index,
+		.size = size,
+	};
+	return sizeof(*info);
+}
+
+static int get_irq_info(struct call *call)
+{
+	const struct vfu_irq_info *query = call->in;
+	struct vfu_irq_info *info = call->out;
+
+	/* The error interrupt would stop the VM. QEMU warns if it has 0 vectors, but not on this. */
+	if (query->argsz < sizeof(*info) || query->index >= VFIO_PCI_NUM_IRQS ||
+	    query->index == VFIO_PCI_ERR_IRQ_INDEX)
+		return -EINVAL;
+	*info = (struct vfu_irq_info){
+		.argsz = sizeof(*info),
+		.flags = VFIO_IRQ_INFO_EVENTFD,
+		.index = query->index,
+		.count = vfio_irq_count(call->dev, query->index),
+	};
+	return sizeof(*info);
+}
+
+static int set_irqs(struct call *call)
+{
+	const struct vfu_set_irqs *set = call->in;
+	u32 data = set->flags & ~VFIO_IRQ_SET_ACTION_TRIGGER;
+	unsigned int vectors = vfio_irq_count(call->dev, set->index);
+	int err = 0;
+
+	if (!(set->flags & VFIO_IRQ_SET_ACTION_TRIGGER) || set->index >= VFIO_PCI_NUM_IRQS ||
+	    (u64)set->start + set->count > vectors)
+		return -EINVAL;
+
+	switch (data) {
+	case VFIO_IRQ_SET_DATA_EVENTFD:
+		if (call->fd_count && call->fd_count != set->count)
+			return -EINVAL;
+		for (u32 i = 0; i < set->count && !err; i++)
+			err = vfio_irq_bind(call->dev, set->start + i,
+					    call->fd_count ? call->fds[i] : -1);
+		return err;
+	case VFIO_IRQ_SET_DATA_NONE:
+		if (vectors && !set->start && !set->count)
+			vfio_irq_unbind_all(call->dev);
+		break;
+	case VFIO_IRQ_SET_DATA_BOOL:
+		if (call->data_size < set->count)
+			return -EINVAL;
+		break;
+	default:
+		return -EINVAL;
+	}
+	for (u32 i = 0; i < set->count; i++)
+		if (data == VFIO_IRQ_SET_DATA_NONE || call->data[i])
+			vfio_signal(call->dev, set->start + i);
+	return 0;
+}
+
+static bool valid_access(const struct vfio_dev *dev, const struct vfu_access *access)
+{
+	u64 size = region_size(dev, access->region);
+
+	if (access->offset >= size || access->count > size - access->offset)
+		return false;
+	if (access->region == VFIO_PCI_CONFIG_REGION_INDEX)
+		return true;
+	return access->count <= sizeof(u64) && is_power_of_2(access->count) &&
+	       !(access->offset & (access->count - 1));
+}
+
+/* The client emulates the MSI-X table, so that BAR only has to exist. */
+static int read_region(struct call *call)
+{
+	const struct vfu_access *access = call->in;
+	struct vfu_access *reply = call->out;
+	struct vfio_dev *dev = call->dev;
+	u8 *data = (u8 *)(reply + 1);
+	u64 value = 0;
+
+	if (!valid_access(dev, access))
+		return -EINVAL;
+	if (access->region == VFIO_PCI_CONFIG_REGION_INDEX) {
+		vfio_config_read(dev, access->offset, data, access->count);
+	} else {
+		if (access->region < VFIO_OWNER_BARS)
+			value = htole64(dev->ops->bar_read(dev, access->region, access->offset,
+							   access->count));
+		memcpy(data, &value, access->count);
+	}
+	*reply = *access;
+	return (int)(sizeof(*reply) + access->count);
+}
+
+static int apply_write(struct vfio_dev *dev, const struct vfu_access *access, const u8 *data)
+{
+	u64 value = 0;
+
+	if (!valid_access(dev, access))
+		return -EINVAL;
+	if (access->region < VFIO_OWNER_BARS) {
+		memcpy(&value, data, access->count);
+		dev->ops->bar_write(dev, access->region, access->offset, access->count,
+				    le64toh(value));
+	} else if (access->region == VFIO_PCI_CONFIG_REGION_INDEX) {
+		vfio_config_write(dev, access->offset, data, access->count);
+	}
+	return 0;
+}
+
+static int write_region(struct call *call)
+{
+	const struct vfu_access *access = call->in;
+
+	if (access->count != call->data_size)
+		return -EINVAL;
+	memcpy(call->out, access, sizeof(*access));
+	return apply_write(call->dev, access, call->data) ?: (int)sizeof(*access);
+}
+
+/* One bad write must not take the others with it: they may be other processes' doorbells. */
+static int write_regions(struct call *call)
+{
+	const struct vfu_short_write *writes = (const void *)call->data;
+	const u64 *count = call->in;
+	u64 *done = call->out;
+
+	if (*count > call->data_size / sizeof(*writes))
+		return -EINVAL;
+	*done = 0;
+	for (u64 i = 0; i < *count; i++)
+		if (writes[i].access.count <= sizeof(writes[i].data) &&
+		    !apply_write(call->dev, &writes[i].access, writes[i].data))
+			++*done;
+	return sizeof(*done);
+}
+
+static int reset_device(struct call *call)
+{
+	vfio_reset(call->dev);
+	return 0;
+}
+
+static const struct handler {
+	int (*run)(struct call *call);
+	size_t fixed_size;
+} handlers[] = {
+	[VFU_VERSION] = { negotiate, sizeof(struct vfu_version) },
+	[VFU_DMA_MAP] = { map_memory, sizeof(struct vfu_dma_map) },
+	[VFU_DMA_UNMAP] = { unmap_memory, sizeof(struct vfu_dma_unmap) },
+	[VFU_GET_INFO] = { get_device_info, sizeof(struct vfu_device_info) },
+	[VFU_GET_REGION_INFO] = { get_region_info, sizeof(struct vfu_region_info) },
+	[VFU_GET_IRQ_INFO] = { get_irq_info, sizeof(struct vfu_irq_info) },
+	[VFU_SET_IRQS] = { set_irqs, sizeof(struct vfu_set_irqs) },
+	[VFU_REGION_READ] = { read_region, sizeof(struct vfu_access) },
+	[VFU_REGION_WRITE] = { write_region, sizeof(struct vfu_access) },
+	[VFU_RESET] = { reset_device, 0 },
+	[VFU_REGION_WRITE_MULTI] = { write_regions, sizeof(u64) },
+};
+
+static int dispatch(struct vfio_dev *dev, const struct vfio_request *request)
+{
+	const struct vfu_message *message = &request->message;
+	size_t size = message->header.size - sizeof(message->header);
+	u16 command = message->header.command;
+	const struct handler *handler;
+	struct call call;
+
+	/* QEMU takes EINVAL, and nothing else, to mean that a feature is absent. */
+	if (command >= ARRAY_SIZE(handlers) || !handlers[command].run)
+		return -EINVAL;
+	handler = &handlers[command];
+	if (size < handler->fixed_size || (!dev->state->negotiated && command != VFU_VERSION))
+		return -EINVAL;
+
+	call = (struct call){
+		.dev = dev,
+		.in = message->payload,
+		.data = message->payload + handler->fixed_size,
+		.data_size = size - handler->fixed_size,
+		.fds = request->fds,
+		.fd_count = request->fd_count,
+		.out = dev->state->stream.reply.payload,
+	};
+	return handler->run(&call);
+}
+
+static void set_reply_header(struct vfio_dev *dev, const struct vfio_request *request, int result)
+{
+	dev->state->stream.reply.header = (struct vfu_header){
+		.id = request->message.header.id,
+		.command = request->message.header.command,
+		.size = sizeof(struct vfu_header) + max(result, 0),
+		.flags = VFU_TYPE_REPLY | (result < 0 ? VFU_ERROR : 0),
+		.error = max(-result, 0),
+	};
+}
+
+void vfio_handle_request(struct vfio_dev *dev, const struct vfio_request *request)
+{
+	set_reply_header(dev, request, dispatch(dev, request));
+}
+
+void vfio_refuse_request(struct vfio_dev *dev, const struct vfio_request *request, int error)
+{
+	set_reply_header(dev, request, -error);
+}

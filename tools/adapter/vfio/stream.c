@@ -1,0 +1,184 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/*
+ * recvmmsg() and sendmmsg() move one message each here. They are used because
+ * they store their byte count in memory, which the next engine can read, and not
+ * only in a register. Each barrier() separates two stores whose order that
+ * engine relies on.
+ */
+#include <errno.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "vfio/stream.h"
+
+/* Adds the last call's bytes to @end. Any prefix of this can be repeated. */
+static void settle(struct vfio_transfer *transfer)
+{
+	transfer->end = max(transfer->end, transfer->start + transfer->call.msg_len);
+	barrier();
+	transfer->call.msg_len = 0;
+	barrier();
+	transfer->start = transfer->end;
+}
+
+unsigned int vfio_stream_fds(const struct vfio_stream *stream, const int **fds)
+{
+	const struct cmsghdr *rights = (const void *)stream->rights;
+
+	*fds = (const void *)CMSG_DATA(rights);
+	if (rights->cmsg_len <= CMSG_LEN(0) || rights->cmsg_type != SCM_RIGHTS)
+		return 0;
+	return min_t(size_t, (rights->cmsg_len - CMSG_LEN(0)) / sizeof(int), VFU_MAX_FDS);
+}
+
+/* Forgetting comes first: the keeper closes a forgotten descriptor, but a stale one is reused. */
+static void close_fds(struct vfio_stream *stream)
+{
+	struct cmsghdr *rights = (void *)stream->rights;
+	const int *fds;
+	unsigned int count = vfio_stream_fds(stream, &fds);
+
+	rights->cmsg_len = 0;
+	barrier();
+	for (unsigned int i = 0; i < count; i++)
+		close(fds[i]);
+}
+
+void vfio_stream_open(struct vfio_stream *stream, int fd)
+{
+	stream->consumed = 0;
+	stream->reply_size = 0;
+	stream->rx = (struct vfio_transfer){};
+	barrier();
+	stream->fd = fd;
+}
+
+void vfio_stream_close(struct vfio_stream *stream)
+{
+	int fd = stream->fd;
+
+	stream->fd = -1;
+	close_fds(stream);
+	if (fd >= 0)
+		close(fd);
+}
+
+void vfio_stream_recover(struct vfio_stream *stream)
+{
+	settle(&stream->rx);
+	if (stream->reply_size) {
+		settle(&stream->tx);
+		stream->consumed = stream->reply_consumes;
+	}
+	if (stream->consumed == stream->rx.end)
+		close_fds(stream);
+}
+
+static size_t buffered(const struct vfio_stream *stream)
+{
+	return stream->rx.end - stream->consumed;
+}
+
+static void copy_out(const struct vfio_stream *stream, void *to, size_t len)
+{
+	size_t offset = stream->consumed % VFIO_RING_SIZE;
+	size_t first = min(len, VFIO_RING_SIZE - offset);
+
+	memcpy(to, stream->ring + offset, first);
+	if (unlikely(first < len))
+		memcpy((u8 *)to + first, stream->ring, len - first);
+}
+
+/* How much must be buffered before more is known of the current request. */
+static size_t wanted(const struct vfio_stream *stream)
+{
+	struct vfu_header header;
+
+	if (buffered(stream) < sizeof(header))
+		return sizeof(header);
+	copy_out(stream, &header, sizeof(header));
+	return header.size;
+}
+
+int vfio_stream_receive(struct vfio_stream *stream)
+{
+	size_t offset = stream->rx.end % VFIO_RING_SIZE;
+	struct iovec parts[2];
+	struct msghdr call = { .msg_iov = parts, .msg_iovlen = ARRAY_SIZE(parts) };
+	const int *fds;
+	size_t room;
+
+	if (vfio_stream_fds(stream, &fds)) {
+		/* Stop at the end of the message that owns them, and take no others. */
+		room = wanted(stream) - buffered(stream);
+	} else {
+		room = VFIO_RING_SIZE - buffered(stream);
+		call.msg_control = stream->rights;
+		call.msg_controllen = sizeof(stream->rights);
+	}
+	parts[0] = (struct iovec){ stream->ring + offset, min(room, VFIO_RING_SIZE - offset) };
+	parts[1] = (struct iovec){ stream->ring, room - parts[0].iov_len };
+
+	stream->rx.call.msg_hdr = call;
+	if (recvmmsg(stream->fd, &stream->rx.call, 1, MSG_DONTWAIT | MSG_CMSG_CLOEXEC, NULL) < 0)
+		return -errno;
+	if (!stream->rx.call.msg_len)
+		return -ECONNRESET;
+	settle(&stream->rx);
+	return 0;
+}
+
+int vfio_stream_peek(struct vfio_stream *stream, struct vfio_request *request)
+{
+	size_t size = wanted(stream);
+
+	if (size < sizeof(struct vfu_header) || size > VFU_MAX_MESSAGE)
+		return -EPROTO;
+	if (size > buffered(stream))
+		return -EAGAIN;
+	copy_out(stream, &request->message, size);
+	request->fd_count = size == buffered(stream) ? vfio_stream_fds(stream, &request->fds) : 0;
+	return 0;
+}
+
+void vfio_stream_finish(struct vfio_stream *stream, const struct vfio_request *request, bool reply)
+{
+	u64 next = stream->consumed + request->message.header.size;
+
+	if (reply) {
+		stream->tx = (struct vfio_transfer){};
+		stream->reply_consumes = next;
+		barrier();
+		stream->reply_size = stream->reply.header.size;
+	}
+	barrier();
+	stream->consumed = next;
+	barrier();
+	if (request->fd_count)
+		close_fds(stream);
+}
+
+void vfio_stream_discard(struct vfio_stream *stream)
+{
+	stream->consumed = stream->rx.end;
+	close_fds(stream);
+}
+
+int vfio_stream_flush(struct vfio_stream *stream)
+{
+	struct vfio_transfer *tx = &stream->tx;
+
+	if (tx->end < stream->reply_size) {
+		struct iovec rest = { (u8 *)&stream->reply + tx->end, stream->reply_size - tx->end };
+
+		tx->call.msg_hdr = (struct msghdr){ .msg_iov = &rest, .msg_iovlen = 1 };
+		if (sendmmsg(stream->fd, &tx->call, 1, MSG_DONTWAIT | MSG_NOSIGNAL) < 0)
+			return -errno;
+		settle(tx);
+		if (tx->end < stream->reply_size)
+			return -EAGAIN;
+	}
+	stream->reply_size = 0;
+	barrier();
+	return 0;
+}
