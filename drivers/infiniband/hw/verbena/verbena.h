@@ -1,0 +1,218 @@
+/* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
+/*
+ * The PCI function and the ib_device. The verbs objects are in verbena_verbs.h.
+ *
+ * Lock order: lifecycle_lock, RTNL, event_lock, a verbs object's mutex, the command
+ * queue's lock, fail_lock; then the spinlocks.
+ */
+#ifndef VERBENA_H
+#define VERBENA_H
+
+#include <linux/completion.h>
+#include <linux/idr.h>
+#include <linux/mutex.h>
+#include <linux/netdevice.h>
+#include <linux/pci.h>
+#include <linux/refcount.h>
+#include <linux/workqueue.h>
+#include <linux/xarray.h>
+#include <rdma/ib_verbs.h>
+#include <rdma/verbena-abi.h>
+#include <rdma/verbena_hw.h>
+
+#define VERBENA_PORT		1
+/* The adapter has no line rate, so every interface reports 4X EDR. */
+#define VERBENA_SPEED_MBPS	100000
+
+/* Raised by the driver, for each object, once the adapter is dead and fenced. */
+#define VERBENA_EV_DEAD		VERBENA_EV_COUNT
+
+/* A CQ, SRQ or QP as events see it. */
+struct verbena_obj {
+	u32 id;
+	refcount_t refs;
+	struct completion released;
+	/* May be called in any context. */
+	void (*event)(struct verbena_obj *obj, u32 event);
+};
+
+struct verbena_cmdq {
+	struct mutex lock;		/* one command at a time; protects @index */
+	struct verbena_cmd *ring;
+	dma_addr_t dma;
+	u32 index;
+	wait_queue_head_t wait;
+};
+
+enum verbena_table_pool {
+	VERBENA_POOL_SMALL,
+	VERBENA_POOL_FULL,
+	VERBENA_POOLS,
+};
+
+/* Lives from probe to removal. What a reset destroys is rebuilt by verbena_start(). */
+struct verbena_adapter {
+	struct pci_dev *pdev;
+	void __iomem *regs;
+	void __iomem *doorbell;		/* the kernel's page */
+	struct workqueue_struct *wq;
+	struct dma_pool *table_pools[VERBENA_POOLS];
+	struct verbena_cmd_device caps;
+	struct verbena_cmdq cmdq;
+
+	struct verbena_eq *eqs;		/* 0 is for commands and asynchronous events */
+	unsigned int num_eqs;
+	struct verbena_vector *vectors;
+	unsigned int num_vectors;
+	bool eqs_running;
+
+	struct xarray cqs;
+	struct xarray srqs;
+	struct xarray qps;
+
+	struct mutex lifecycle_lock;	/* starting and stopping; protects the next four */
+	bool started;
+	bool wanted;			/* false while suspended, in reset or being removed */
+	unsigned int restart_attempts;
+	char ib_name[IB_DEVICE_NAME_MAX];
+
+	struct mutex fail_lock;		/* protects changes of @dead and @status */
+	bool dead;			/* set only after a fence */
+	struct verbena_ib_status *status;
+	struct delayed_work health_work;
+	struct delayed_work suspect_work;
+	struct delayed_work recovery_work;
+
+	struct mutex event_lock;	/* protects @dev and its @reported */
+	struct verbena_dev *dev;
+	unsigned long pending_events;	/* a bit for each enum verbena_event */
+	struct work_struct event_work;
+
+	struct net_device *netdev;	/* NULL on InfiniBand */
+};
+
+/* Lives from one reset to the next. */
+struct verbena_dev {
+	struct ib_device ibdev;
+	struct verbena_adapter *adapter;
+	const struct verbena_link *link;
+	void *link_data;		/* the link's own */
+	u32 port_cap_flags;		/* IB_PORT_*, as query_port reports them */
+
+	struct ida contexts;
+	struct ida domains;		/* PDs and XRC domains */
+	atomic_long_t dm_bytes;
+	struct verbena_cmd_port reported;
+	struct verbena_addresses *addresses;
+
+	/* The kernel's connected QPs and their PDs, for verbena_await_consumers(). */
+	atomic_t consumers;
+	wait_queue_head_t consumers_wait;
+};
+
+/*
+ * What a transport adds to the ib_device. Every member is optional and may sleep.
+ * @event and @dead never run at the same time, nor before @start or after @stop.
+ */
+struct verbena_link {
+	const struct ib_device_ops *ops;
+	int (*start)(struct verbena_dev *dev);	/* before registration */
+	void (*stop)(struct verbena_dev *dev);	/* after unregistration */
+	void (*event)(struct verbena_dev *dev);	/* VERBENA_EV_IW_CM came */
+	void (*dead)(struct verbena_dev *dev);	/* commands fail from now on */
+};
+
+extern const struct verbena_link verbena_ib_link;
+extern const struct verbena_link verbena_iwarp_link;
+
+static inline struct verbena_dev *to_vdev(struct ib_device *ibdev)
+{
+	return container_of(ibdev, struct verbena_dev, ibdev);
+}
+
+static inline struct verbena_adapter *to_adapter(struct ib_device *ibdev)
+{
+	return to_vdev(ibdev)->adapter;
+}
+
+static inline bool verbena_is_ib(const struct verbena_adapter *adapter)
+{
+	return adapter->caps.transport == VERBENA_TRANSPORT_IB;
+}
+
+static inline bool verbena_is_iwarp(const struct verbena_adapter *adapter)
+{
+	return adapter->caps.transport == VERBENA_TRANSPORT_IWARP;
+}
+
+static inline bool verbena_is_dead(const struct verbena_adapter *adapter)
+{
+	return READ_ONCE(adapter->dead);
+}
+
+/* verbena_cmd.c. Commands sleep. -EIO means that the adapter is dead and fenced. */
+int verbena_cmdq_init(struct verbena_adapter *adapter);
+void verbena_cmdq_enable(struct verbena_adapter *adapter);
+int verbena_cmd_exec(struct verbena_adapter *adapter, u16 op, u32 *id,
+		     const void *in, size_t in_len, void *out, size_t out_len);
+void verbena_cmd_destroy(struct verbena_adapter *adapter, u16 op, u32 id);
+
+static inline int verbena_cmd_set(struct verbena_adapter *adapter, u16 op, u32 id,
+				  const void *in, size_t len)
+{
+	return verbena_cmd_exec(adapter, op, &id, in, len, NULL, 0);
+}
+
+static inline int verbena_cmd_query(struct verbena_adapter *adapter, u16 op, u32 id,
+				    void *out, size_t len)
+{
+	return verbena_cmd_exec(adapter, op, &id, NULL, 0, out, len);
+}
+
+/* verbena_obj.c */
+int verbena_obj_create(struct verbena_adapter *adapter, struct xarray *table,
+		       struct verbena_obj *obj, u16 op, const void *in, size_t len);
+void verbena_obj_destroy(struct verbena_adapter *adapter, struct xarray *table,
+			 struct verbena_obj *obj);
+struct verbena_obj *verbena_obj_get(struct xarray *table, u32 id);
+void verbena_obj_put(struct verbena_obj *obj);
+void verbena_obj_event(struct xarray *table, u32 id, u32 event);
+void verbena_obj_broadcast(struct xarray *table, u32 event);
+
+/* verbena_qp.c. Destroying a QP tells the adapter first, and then waits for these references. */
+struct ib_qp *verbena_qp_get(struct ib_device *ibdev, u32 qpn);
+void verbena_qp_hold(struct ib_qp *ibqp);
+void verbena_qp_put(struct ib_qp *ibqp);
+
+/* verbena_eq.c */
+int verbena_eqs_init(struct verbena_adapter *adapter);
+int verbena_eqs_start(struct verbena_adapter *adapter);
+void verbena_eqs_stop(struct verbena_adapter *adapter);
+
+/* verbena_health.c */
+void verbena_health_init(struct verbena_adapter *adapter);
+void verbena_health_suspect(struct verbena_adapter *adapter);
+void verbena_fail(struct verbena_adapter *adapter, const char *why);
+int verbena_bring_up(struct verbena_adapter *adapter);
+void verbena_take_down(struct verbena_adapter *adapter, bool orderly);
+void verbena_silence(struct verbena_adapter *adapter);
+
+/* verbena_device.c */
+int verbena_register(struct verbena_adapter *adapter);
+void verbena_unregister(struct verbena_adapter *adapter);
+
+/* verbena_port.c */
+void verbena_port_init(struct verbena_adapter *adapter);
+void verbena_port_event(struct verbena_adapter *adapter, u32 event);
+void verbena_port_read(struct verbena_adapter *adapter, struct verbena_cmd_port *port);
+
+/* verbena_counters.c */
+int verbena_read_counters(struct verbena_adapter *adapter, u64 *values);
+const char *verbena_counter_name(unsigned int counter);
+
+/* verbena_netdev.c */
+int verbena_netdev_attach(struct verbena_adapter *adapter);
+void verbena_netdev_detach(struct verbena_adapter *adapter);
+void verbena_netdev_destroy(struct verbena_adapter *adapter);
+
+#endif /* VERBENA_H */
