@@ -1,0 +1,124 @@
+/* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
+/*
+ * The guest's side of a ring, shared by the driver and the provider. Work queues
+ * are in verbena_ring_wq.h and completion queues in verbena_ring_cq.h.
+ *
+ * The caller supplies each ring's memory, zeroed and virtually contiguous, and
+ * serialises the use of each ring. Functions that can fail return a negative errno.
+ * Whatever is needed to stay within bounds is kept here, out of the adapter's reach.
+ */
+#ifndef RDMA_VERBENA_RING_H
+#define RDMA_VERBENA_RING_H
+
+#include <rdma/verbena_hw.h>
+#include <rdma/verbena_ring_os.h>
+
+struct verbena_ring_shape {
+	__u8 log_entries;
+	__u8 log_stride;
+};
+
+struct verbena_ring {
+	void *entries;
+	struct verbena_ring_ctrl *ctrl;
+	__u32 mask;
+	/* The next entry to publish in a work queue, or to take from a CQ or EQ. */
+	__u32 index;
+	struct verbena_ring_shape shape;
+};
+
+static inline __u8 verbena_log2_up(__u32 n)
+{
+	return n > 1 ? 32 - __builtin_clz(n - 1) : 0;
+}
+
+/* The smallest ring that has @entries entries of @entry_size bytes. */
+static inline struct verbena_ring_shape verbena_ring_shape(__u32 entries, __u32 entry_size)
+{
+	struct verbena_ring_shape shape = {
+		.log_entries = verbena_log2_up(entries),
+		.log_stride = verbena_log2_up(entry_size),
+	};
+
+	if (shape.log_stride < VERBENA_MIN_LOG_STRIDE)
+		shape.log_stride = VERBENA_MIN_LOG_STRIDE;
+	return shape;
+}
+
+static inline __u32 verbena_shape_entries(struct verbena_ring_shape shape)
+{
+	return 1U << shape.log_entries;
+}
+
+static inline size_t verbena_shape_ctrl_offset(struct verbena_ring_shape shape)
+{
+	return (size_t)1 << (shape.log_entries + shape.log_stride);
+}
+
+/* The memory that a ring needs, control block included. */
+static inline size_t verbena_shape_bytes(struct verbena_ring_shape shape)
+{
+	return verbena_shape_ctrl_offset(shape) + sizeof(struct verbena_ring_ctrl);
+}
+
+/* Changes over to other memory and keeps the index, as a resize does. */
+static inline void verbena_ring_move(struct verbena_ring *ring, void *memory,
+				     struct verbena_ring_shape shape)
+{
+	ring->entries = memory;
+	ring->ctrl = memory + verbena_shape_ctrl_offset(shape);
+	ring->mask = verbena_shape_entries(shape) - 1;
+	ring->shape = shape;
+}
+
+static inline void verbena_ring_init(struct verbena_ring *ring, void *memory,
+				     struct verbena_ring_shape shape)
+{
+	verbena_ring_move(ring, memory, shape);
+	ring->index = VERBENA_RING_START;
+}
+
+static inline void *verbena_ring_entry(const struct verbena_ring *ring, __u32 index)
+{
+	return ring->entries + ((size_t)(index & ring->mask) << ring->shape.log_stride);
+}
+
+/* The entry at @index of a CQ or EQ, or NULL if the adapter has not written it yet. */
+static inline void *verbena_ring_peek_at(const struct verbena_ring *ring, __u32 index)
+{
+	__le32 *stamp = verbena_ring_entry(ring, index);
+
+	return verbena_load(stamp) == verbena_stamp(index) ? stamp : NULL;
+}
+
+static inline void *verbena_ring_peek(const struct verbena_ring *ring)
+{
+	return verbena_ring_peek_at(ring, ring->index);
+}
+
+/* Hands @count entries back to the adapter, which may overwrite them at once. */
+static inline void verbena_ring_consume(struct verbena_ring *ring, __u32 count)
+{
+	ring->index += count;
+	verbena_store(&ring->ctrl->consumed, ring->index - VERBENA_RING_START);
+}
+
+/* Asks for one notification. Returns true if entries wait, for which none may come. */
+static inline bool verbena_ring_arm(struct verbena_ring *ring, enum verbena_arm_kind kind)
+{
+	struct verbena_arm *arm = &ring->ctrl->arm[kind];
+
+	verbena_store(&arm->index, ring->index);
+	verbena_store(&arm->seq, verbena_load(&arm->seq) + 1);
+	/* Either the adapter sees the request, or the next look sees its entry. */
+	verbena_fence();
+	return verbena_ring_peek(ring);
+}
+
+/* @dead is the word of the status page that is set once the adapter has been fenced off. */
+static inline bool verbena_is_dead(const __u32 *dead)
+{
+	return verbena_acquire(dead);
+}
+
+#endif /* RDMA_VERBENA_RING_H */
