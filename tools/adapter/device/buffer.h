@@ -1,0 +1,39 @@
+/* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
+/* Guest memory that is contiguous to its user and scattered on the bus. */
+#ifndef VERBENA_DEVICE_BUFFER_H
+#define VERBENA_DEVICE_BUFFER_H
+
+#include <rdma/verbena_hw.h>
+
+#include "vfio/dma.h"
+
+struct buffer {
+	u64 addr;
+	u32 offset;
+	u8 page_shift;
+	u8 levels;
+	/* After a fast registration: the adapter's copy of the one table. */
+	const __le64 *pages;
+	u32 num_pages;
+};
+
+/* Returns false if @hw makes no sense. */
+bool buffer_init(struct buffer *buf, const struct verbena_hw_buf *hw);
+
+u8 *buffer_map_paged(struct dma_map *dma, const struct buffer *buf, u64 offset, u64 *len,
+		     bool write);
+
+/*
+ * Returns the memory at @offset and shortens *@len to the contiguous part, or
+ * returns NULL if it is not mapped. The caller has checked @offset.
+ */
+static inline u8 *buffer_map(struct dma_map *dma, const struct buffer *buf, u64 offset, u64 *len,
+			     bool write)
+{
+	offset += buf->offset;
+	if (buf->levels)
+		return buffer_map_paged(dma, buf, offset, len, write);
+	return dma_translate(dma, buf->addr + offset, len, write);
+}
+
+#endif

@@ -1,0 +1,61 @@
+/* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
+/*
+ * Payload where it already lies. A cursor is made from keys and an offset for
+ * each segment, and is good only until the call that carries it returns:
+ * whatever holds a packet for later copies it.
+ */
+#ifndef VERBENA_DEVICE_CURSOR_H
+#define VERBENA_DEVICE_CURSOR_H
+
+#include "device/buffer.h"
+
+/* A range that has passed its key's checks. Never empty. */
+struct extent {
+	const struct buffer *buf;
+	u64 offset;
+	u32 length;
+};
+
+struct cursor {
+	struct dma_map *dma;	/* NULL for the adapter's own memory */
+	union {
+		const struct extent *extents;
+		u8 *bytes;
+	};
+	u32 position;
+	bool faulted;		/* a copy found memory unmapped on this side */
+	bool uncached;		/* a sink too large to be worth keeping in the cache */
+};
+
+static inline struct cursor cursor_of_bytes(const void *bytes)
+{
+	return (struct cursor){ .bytes = (u8 *)bytes };
+}
+
+static inline struct cursor cursor_of_extents(struct dma_map *dma, const struct extent *extents)
+{
+	return (struct cursor){ .dma = dma, .extents = extents };
+}
+
+/*
+ * Copies @length bytes, which both sides have, and moves neither cursor. The last
+ * byte is stored last, because programs poll it. Returns false after marking the
+ * side that faulted.
+ */
+bool cursor_copy(struct cursor *to, struct cursor *from, u32 length);
+
+static inline bool cursor_read(struct cursor *from, void *to, u32 length)
+{
+	struct cursor sink = cursor_of_bytes(to);
+
+	return cursor_copy(&sink, from, length);
+}
+
+static inline bool cursor_write(struct cursor *to, const void *from, u32 length)
+{
+	struct cursor source = cursor_of_bytes(from);
+
+	return cursor_copy(to, &source, length);
+}
+
+#endif

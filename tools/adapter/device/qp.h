@@ -1,0 +1,122 @@
+/* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
+/* A queue pair as the guest configures it. The transport layer makes it work. */
+#ifndef VERBENA_DEVICE_QP_H
+#define VERBENA_DEVICE_QP_H
+
+#include "device/device.h"
+#include "device/key.h"
+#include "device/receive.h"
+
+#define PSN_MASK		0xffffff
+#define QPN_MASK		0xffffff
+
+struct cq;
+
+struct qp_attr {
+	struct verbena_av av;
+	u32 access;
+	u32 qkey;
+	u32 dest_qpn;
+	u32 rq_psn;
+	u32 sq_psn;
+	u16 pkey_index;
+	u16 mtu;		/* bytes */
+	u8 timeout;
+	u8 retry_cnt;
+	u8 rnr_retry;
+	u8 min_rnr_timer;
+	u8 max_rd_atomic;
+	u8 max_dest_rd_atomic;
+	bool sqd_notify;
+};
+
+struct qp {
+	struct object object;	/* its number is the QPN */
+	enum verbena_qp_type type;
+	enum verbena_qp_state state;
+	u8 flags;
+	struct device *dev;
+	struct ring sq;
+	u32 sq_wake;
+	u32 rq_wake;
+	u32 cookie;
+	u32 context;
+	u32 xrcd;
+	struct key_user user;
+	struct qp_attr attr;
+	struct cq *send_cq;
+	struct cq *recv_cq;
+	struct srq *srq;
+	struct recv_queue rq;
+
+	/* Set by qp_fail_later(); 0 otherwise. */
+	enum verbena_event doom;
+	u32 mcast_groups;
+	void *link_data;	/* the fabric's */
+	struct event_source events;
+	struct list node;	/* in dev->all_qps */
+	struct list raw_node;
+	struct list send_cq_node;
+	struct list recv_cq_node;
+	struct list srq_node;
+};
+
+/* The transport layer, as this one sees it. */
+struct qp_ops {
+	size_t size;		/* of the structure that begins with the struct qp */
+	void (*init)(struct qp *qp);
+	/* qp->state may differ from @old, and the attributes in @mask are new. */
+	void (*changed)(struct qp *qp, enum verbena_qp_state old, u32 mask);
+	/* There may be something to do. */
+	void (*kick)(struct qp *qp);
+	void (*query)(struct qp *qp, struct verbena_cmd_qp_attr *attr);
+};
+
+static inline u32 qp_number(const struct qp *qp)
+{
+	return qp->object.id;
+}
+
+static inline struct qp *qp_find(const struct device *dev, u32 qpn)
+{
+	if (unlikely(qpn < ARRAY_SIZE(dev->special_qps)))
+		return dev->special_qps[qpn];
+	return (struct qp *)table_find(&dev->qps, qpn);
+}
+
+static inline bool qp_is_reliable(const struct qp *qp)
+{
+	return BIT(qp->type) & (BIT(VERBENA_QP_RC) | BIT(VERBENA_QP_XRC_INI) |
+				BIT(VERBENA_QP_XRC_TGT));
+}
+
+static inline bool qp_is_datagram(const struct qp *qp)
+{
+	return BIT(qp->type) & (BIT(VERBENA_QP_UD) | BIT(VERBENA_QP_GSI) | BIT(VERBENA_QP_SMI));
+}
+
+static inline bool qp_can_receive(const struct qp *qp)
+{
+	return qp->state >= VERBENA_QPS_RTR && qp->state != VERBENA_QPS_ERR && !qp->doom;
+}
+
+const char *qp_type_name(enum verbena_qp_type type);
+const char *qp_state_name(enum verbena_qp_state state);
+
+/* What VERBENA_CMD_MODIFY_QP does. Any state may follow any other: the driver checks that. */
+enum verbena_cmd_status qp_modify(struct qp *qp, struct verbena_cmd_qp_attr *attr);
+/* A transition that the adapter causes; @event tells the guest. */
+void qp_move(struct qp *qp, enum verbena_qp_state state, enum verbena_event event);
+/* Moves @qp to ERR on its next turn. For callers that may be in the midst of its work. */
+void qp_fail_later(struct qp *qp, enum verbena_event event);
+void qp_raise(struct qp *qp, enum verbena_event event);
+/* Asks to be rung after the next post to the queue. The caller fences and looks again. */
+void qp_request_doorbell(struct ring *ring, u32 *wake);
+
+enum verbena_cmd_status qp_create_cmd(struct device *dev, struct verbena_cmd *cmd);
+enum verbena_cmd_status qp_modify_cmd(struct device *dev, struct verbena_cmd *cmd);
+enum verbena_cmd_status qp_query_cmd(struct device *dev, struct verbena_cmd *cmd);
+enum verbena_cmd_status qp_destroy_cmd(struct device *dev, struct verbena_cmd *cmd);
+void qp_destroy_all(struct device *dev);
+
+#endif

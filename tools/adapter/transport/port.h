@@ -1,0 +1,61 @@
+/* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
+/* A device with a transport behind it: what the fabric plugs in, and the loop that runs it. */
+#ifndef VERBENA_TRANSPORT_PORT_H
+#define VERBENA_TRANSPORT_PORT_H
+
+#include "device/qp.h"
+#include "transport/segment.h"
+#include "transport/spin.h"
+
+struct scheduler {
+	struct loop *loop;
+	struct list ports;
+	struct list replies;	/* QPs that owe an answer to the turn just taken */
+	struct spin spin;
+	u64 last_work;		/* times, on the loop's clock */
+	u64 last_loop_run;
+};
+
+struct port {
+	struct scheduler *scheduler;
+	struct list node;
+	struct list active;	/* QPs that have work or are being polled */
+	struct list blocked;	/* QPs that wait for port_resume() */
+	u32 num_active;
+	struct device dev;
+};
+
+static inline struct port *to_port(struct device *dev)
+{
+	return container_of(dev, struct port, dev);
+}
+
+void scheduler_init(struct scheduler *scheduler, struct loop *loop);
+/*
+ * Gives every port one turn, and runs the event loop when that is due. With
+ * @may_block it sleeps there once polling no longer pays. Returns whether a port
+ * did anything. The engine is this in a loop.
+ */
+bool scheduler_run_once(struct scheduler *scheduler, bool may_block);
+
+/*
+ * The link starts DOWN, with the default P_Key. If an earlier engine left a guest
+ * attached in @state, that guest is asked for a reset. @link_ops are not called
+ * before this returns 0 or a negative errno; port_destroy() does call them.
+ */
+int port_init(struct port *port, struct scheduler *scheduler, struct vfio_state *state,
+	      const struct device_config *config, const struct link_ops *link_ops);
+void port_destroy(struct port *port);
+
+/*
+ * Takes a segment that the fabric has steered here, or a multicast one; it may be
+ * the port's own. Only seg->payload.faulted changes, and nothing is transmitted
+ * before the return. The port counts its own packets, bytes and frames.
+ */
+void port_receive(struct port *port, struct segment *seg);
+/* Takes a frame that is not RoCE and is for this port, by dev.ethernet. */
+void port_receive_frame(struct port *port, const u8 *frame, size_t length, bool csum_ok);
+/* The link that refused a transmission has room again. */
+void port_resume(struct port *port);
+
+#endif
