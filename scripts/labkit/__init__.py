@@ -1,0 +1,23 @@
+# SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+"""The lab: guests with RDMA devices, for users, the demo, the tests and the benchmarks."""
+
+import os
+import sys
+from pathlib import Path
+
+SCRIPTS = Path(__file__).resolve().parent.parent
+
+
+class LabError(Exception):
+    """A failure that is explained to the user, with no traceback."""
+
+
+def say(message: str) -> None:
+    print(f"lab: {message}", file=sys.stderr, flush=True)
+
+
+def enter_root(argv: list[str], packages: list[str]) -> None:
+    """Return only inside the Debian root; from outside, start again there as ARGV."""
+    if "VERBENA_TREE" not in os.environ:
+        os.environ["VERBENA_PACKAGES"] = " ".join(packages)
+        os.execv(SCRIPTS / "in-root", [str(SCRIPTS / "in-root"), *argv])

@@ -1,0 +1,74 @@
+# SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+"""Build the tree's own parts for the lab, under build/lab, when their sources have changed."""
+
+import shutil
+import sys
+from collections.abc import Callable
+from pathlib import Path
+
+from . import kernels, say
+from .cache import MAKE, TREE, cached, digest, fingerprint, locked, run
+from .kernels import Kernel
+
+OUT = TREE / "build/lab"
+MODULE_SOURCES = "Kbuild Makefile include drivers samples kunit tools/testing/modules"
+# The lab loads its modules without BTF, and decodes stack traces with their debug information.
+KBUILD_FLAGS = ("CONFIG_DEBUG_INFO_BTF_MODULES=", "KCFLAGS=-g")
+
+
+def refresh(name: str, sources: str, build: Callable[[Path], str], key: str = "") -> Path:
+    """Run BUILD for OUT/NAME unless SOURCES are as last time. A new KEY starts from nothing."""
+    out = OUT / name
+    with locked(OUT / f"{name}.lock"):
+        stamp = out / ".stamp"
+        before = stamp.read_text().split(":") if stamp.exists() else ["", ""]
+        now = [key, fingerprint(TREE / path for path in sources.split())]
+        if before != now:
+            say(f"building {name}")
+            if before[0] != key:
+                shutil.rmtree(out, ignore_errors=True)
+            out.mkdir(exist_ok=True)
+            stamp.write_text(f"{key}:")
+            sys.stderr.write(build(out))
+            stamp.write_text(":".join(now))
+    return out
+
+
+def make_in(directory: str) -> Callable[[Path], str]:
+    return lambda out: run(*MAKE, "-C", TREE / directory, f"O={out}")
+
+
+def adapter() -> Path:
+    return refresh("adapter", "tools/adapter include drivers/infiniband/cm",
+                   make_in("tools/adapter")) / "verbena"
+
+
+def provider() -> list[Path]:
+    out = refresh("provider", "tools/provider include", make_in("tools/provider"))
+    return list(out.glob("libverbena-rdmav*.so"))
+
+
+def agent() -> Path:
+    return refresh("agent", "scripts/guest/agent.c", lambda out: run(
+        "gcc", "-O2", "-static", "-s", "-D_GNU_SOURCE", "-Wall", "-Wextra", "-Werror",
+        "-o", out / "lab-agent", TREE / "scripts/guest/agent.c")) / "lab-agent"
+
+
+def modules(kernel: Kernel) -> list[Path]:
+    out = refresh(f"modules-{kernel.name}", MODULE_SOURCES, lambda out: run(
+        *MAKE, "-C", TREE, "modules", f"O={out}", f"KDIR={kernel.kdir}", *KBUILD_FLAGS),
+        kernel.files.name) / "modules"
+    return [(out / line).with_suffix(".ko") for line in (out / "modules.order").read_text().split()]
+
+
+def siw(kernel: Kernel) -> list[Path]:
+    """Soft-iWARP, for Debian's kernels, which leave it out."""
+    if "RDMA_SIW" in kernels.enabled(kernel.kdir):
+        return []
+
+    def build(out: Path) -> None:
+        shutil.copytree(kernels.source(kernel.name) / "drivers/infiniband/sw/siw", out,
+                        dirs_exist_ok=True)
+        run(*MAKE, "-C", kernel.kdir, f"M={out}", "CONFIG_RDMA_SIW=m", *KBUILD_FLAGS, "modules")
+
+    return [cached(f"siw-{kernel.name}", digest(kernel.release), "building siw", build) / "siw.ko"]

@@ -1,0 +1,58 @@
+# SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+"""The supervisor's end of a channel, to a client or to a guest."""
+
+import asyncio
+from collections.abc import AsyncIterator, Callable
+
+from . import frames
+from .frames import Kind
+
+Sink = Callable[[Kind, bytes], None]
+
+
+class Channel:
+    def __init__(self, writer: asyncio.StreamWriter, number: int = 0) -> None:
+        self.writer = writer
+        self.number = number
+        self.incoming: asyncio.Queue[tuple[Kind, bytes]] = asyncio.Queue()
+
+    def send(self, kind: Kind, payload: bytes = b"") -> None:
+        if not self.writer.is_closing():
+            self.writer.write(frames.pack(self.number, kind, payload))
+
+    def print(self, text: str, kind: Kind = Kind.STDOUT) -> None:
+        self.send(kind, f"{text}\n".encode(errors="replace"))
+
+    def complain(self, text: str) -> None:
+        self.print(f"lab: {text}", Kind.STDERR)
+
+
+async def read_frames(reader: asyncio.StreamReader) -> AsyncIterator[tuple[int, Kind, bytes]]:
+    """Frames until the peer goes away or stops making sense."""
+    try:
+        while True:
+            number, kind, length = frames.HEADER.unpack(await reader.readexactly(frames.HEADER.size))
+            if length > frames.MAX_PAYLOAD:
+                return
+            yield number, Kind(kind), await reader.readexactly(length)
+    except (asyncio.IncompleteReadError, ConnectionError, ValueError):
+        return
+
+
+class Prefixer:
+    """A sink that passes on whole lines, each with a prefix."""
+
+    def __init__(self, sink: Sink, prefix: str) -> None:
+        self.sink = sink
+        self.prefix = prefix.encode()
+        self.partial = {Kind.STDOUT: b"", Kind.STDERR: b""}
+
+    def __call__(self, kind: Kind, payload: bytes) -> None:
+        *lines, self.partial[kind] = (self.partial[kind] + payload).split(b"\n")
+        if lines:
+            self.sink(kind, b"".join(self.prefix + line + b"\n" for line in lines))
+
+    def flush(self) -> None:
+        for kind, rest in self.partial.items():
+            if rest:
+                self(kind, b"\n")

@@ -1,0 +1,144 @@
+# SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+"""The command line of scripts/lab."""
+
+import argparse
+import hashlib
+import os
+import signal
+import sys
+import termios
+import tty
+from pathlib import Path
+
+from . import SCRIPTS, LabError, client, enter_root, options, say
+from .options import Options
+
+
+def labs() -> Path:
+    """A private place with a short name, for sockets. It is the same inside the root."""
+    path = Path(os.environ.setdefault("VERBENA_LABS", f"/tmp/verbena-{os.getuid()}"))
+    path.mkdir(mode=0o700, exist_ok=True)
+    if path.lstat().st_uid != os.getuid():
+        raise LabError(f"{path} belongs to another user; set VERBENA_LABS to a private directory")
+    return path
+
+
+def current_lab() -> Path:
+    """The lab that VERBENA_LAB names, or else the one of the working directory."""
+    if os.environ.get("VERBENA_LAB"):
+        return Path(os.environ["VERBENA_LAB"]).absolute()
+    return labs() / hashlib.sha256(os.getcwdb()).hexdigest()[:8]
+
+
+def make_parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(prog="lab", description="Run RDMA programs in guests.")
+    actions = parser.add_subparsers(dest="action", required=True, metavar="ACTION")
+
+    def add(name: str, text: str, *operands: str, usage: str | None = None
+            ) -> argparse.ArgumentParser:
+        action = actions.add_parser(name, help=text, description=text, usage=usage)
+        for operand in operands:
+            action.add_argument(operand, metavar=operand.upper())
+        return action
+
+    options.add_to(add("run", "boot the guests, run a command on each, and stop them",
+                       usage="lab run [OPTION...] -- COMMAND [ARG...]"))
+    options.add_to(add("up", "boot the guests and leave them running", usage="lab up [OPTION...]"))
+    options.add_to(add("build", "build what `up` would need", usage="lab build [OPTION...]"))
+    add("shell", "open a shell on a node", "node")
+    add("exec", "run a command on a node, or on `all`", "node",
+        usage="lab exec [--timeout SECONDS] NODE -- COMMAND [ARG...]").add_argument(
+        "--timeout", type=options.seconds, default=None, metavar="SECONDS")
+    add("down", "stop the lab; fails if a kernel has logged a report")
+    add("check", "fail if a kernel has logged a report since the last check").add_argument(
+        "allowed", nargs="*", type=options.pattern, metavar="REGEX", help="an expected report")
+    add("ctl", "run `verbena ARG...` against the lab's adapter", usage="lab ctl ARG...")
+    add("qmp", "send a command to a node's QEMU", "node", "command").add_argument(
+        "arguments", nargs="?", default="{}", metavar="JSON")
+    for name, text in ("unplug", "remove a node's device"), ("plug", "put a node's device back"):
+        add(name, text, "node").add_argument("rail", nargs="?", type=options.number(0, 3),
+                                             default=0, metavar="RAIL")
+    add("reboot", "reset a node and wait for its link", "node")
+    add("kill", "kill a node's QEMU, or adapter0 or adapter1", "node")
+    add("start", "start again what `kill` ended", "node")
+    return parser
+
+
+def shell(node: str) -> int:
+    if not os.isatty(0):
+        return client.request(current_lab(), "exec", node, "0", "", "bash", forward_input=True)
+    size = os.get_terminal_size(0)
+    saved = termios.tcgetattr(0)
+    tty.setraw(0)
+    try:
+        return client.request(current_lab(), "exec", node, "0", f"{size.lines} {size.columns}",
+                              "bash", forward_input=True)
+    finally:
+        termios.tcsetattr(0, termios.TCSADRAIN, saved)
+
+
+def start(args: Options, command: list[str]) -> int:
+    # These need the root's Python and tools; the other actions should start quickly.
+    from . import disks, launch
+
+    if args.action == "build":
+        disks.gather(args)
+        return 0
+    owner = int(os.environ.get("VERBENA_LAB_OWNER", "0"))
+    if args.action == "up":
+        return launch.up(current_lab(), args, owner)
+
+    directory = current_lab() if args.keep else labs() / f"run{os.getpid()}"
+    status = launch.up(directory, args, owner if args.keep else os.getpid())
+    if status:
+        return status
+    try:
+        status = client.request(directory, "exec", "all", "", "", *command)
+    finally:
+        if args.keep:
+            say("the lab is still up; use `lab shell NODE`, and then `lab down`")
+        reports = client.request(directory, *(["check"] if args.keep else
+                                              ["down", "keep logs" if status else ""]))
+    if status:
+        say(f"the console logs are {args.artifacts or directory}/node*.log")
+    return status or reports
+
+
+def dispatch(argv: list[str]) -> int:
+    if argv[:1] == ["ctl"]:
+        return client.request(current_lab(), *argv)
+    split = argv.index("--") if "--" in argv else len(argv)
+    command = argv[split + 1:]
+    parser = make_parser()
+    args = parser.parse_args(argv[:split], Options())
+    if bool(command) != (args.action in ("run", "exec")):
+        parser.error(f"`{args.action}` " + ("takes no command" if command else
+                                            "needs a command, after --"))
+
+    if args.action in ("run", "up", "build"):
+        args.check()
+        labs()
+        enter_root([str(SCRIPTS / "lab"), *argv], args.packages)
+        return start(args, command)
+    if args.action == "shell":
+        return shell(args.node)
+    if args.action == "exec":
+        timeout = "" if args.timeout is None else str(args.timeout)
+        return client.request(current_lab(), "exec", args.node, timeout, "", *command,
+                              forward_input=args.node != "all" and not os.isatty(0))
+    operands = [str(getattr(args, name)) for name in ("node", "command", "arguments", "rail")
+                if name in args]
+    return client.request(current_lab(), args.action, *operands, *getattr(args, "allowed", []))
+
+
+def main(argv: list[str]) -> int:
+    try:
+        return dispatch(argv)
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 128 + signal.SIGPIPE
+    except (LabError, OSError) as error:
+        say(str(error))
+        return 1
+    except KeyboardInterrupt:
+        return 128 + signal.SIGINT

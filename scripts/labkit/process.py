@@ -1,0 +1,47 @@
+# SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+"""A host process that belongs to a lab."""
+
+import asyncio
+import contextlib
+import os
+import signal
+from pathlib import Path
+
+from . import LabError
+
+
+class Process:
+    """NAME.pid is in the lab's directory while it runs, and its output goes to a log."""
+
+    def __init__(self, name: str, argv: list[str], directory: Path, log: Path) -> None:
+        self.name = name
+        self.argv = argv
+        self.pid_file = directory / f"{name}.pid"
+        self.log = log
+        self.child: asyncio.subprocess.Process | None = None
+
+    @property
+    def running(self) -> bool:
+        return self.child is not None and self.child.returncode is None
+
+    async def start(self) -> None:
+        if self.running:
+            raise LabError(f"{self.name} is running already")
+        with self.log.open("ab") as log:
+            self.child = await asyncio.create_subprocess_exec(
+                "setpriv", "--pdeathsig", "KILL", *self.argv, stdin=asyncio.subprocess.DEVNULL,
+                stdout=log, stderr=log, start_new_session=True)
+        self.pid_file.write_text(f"{self.child.pid}\n")
+
+    async def kill(self) -> None:
+        """End the process and all that it started."""
+        if self.child:
+            child, self.child = self.child, None
+            with contextlib.suppress(ProcessLookupError):
+                os.killpg(child.pid, signal.SIGKILL)
+            await child.wait()
+            self.pid_file.unlink(missing_ok=True)
+
+    def last_words(self) -> str:
+        lines = self.log.read_text(errors="replace").splitlines()
+        return "\n".join([f"{self.name} has exited", *lines[-15:]])

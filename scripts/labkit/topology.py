@@ -1,0 +1,148 @@
+# SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+"""The command lines of a lab's adapters and QEMUs, and so how they are wired together."""
+
+import dataclasses
+import json
+import os
+import re
+from pathlib import Path
+
+from .disks import Parts, port_name
+from .options import Options
+
+
+def escape(path: Path | str) -> str:
+    return str(path).replace(",", ",,")
+
+
+def has_kvm() -> bool:
+    """/dev/kvm alone is no proof: in some virtual machines it opens, and then guests die."""
+    return (os.access("/dev/kvm", os.R_OK | os.W_OK)
+            and bool(re.search(r"\b(vmx|svm)\b", Path("/proc/cpuinfo").read_text())))
+
+
+@dataclasses.dataclass(frozen=True)
+class Topology:
+    directory: Path
+    options: Options
+    parts: Parts
+
+    def nodes_with(self, *devices: str) -> list[int]:
+        return [node for node in range(self.options.nodes)
+                if self.options.device_of(node) in devices]
+
+    def adapters(self) -> range:
+        return range(min(self.options.adapters, len(self.nodes_with("verbena"))))
+
+    def adapter_of(self, node: int) -> int:
+        attached = self.nodes_with("verbena")
+        return attached.index(node) % len(self.adapters()) if node in attached else 0
+
+    def control(self, adapter: int) -> Path:
+        return self.directory / f"adapter{adapter}.sock"
+
+    def socket(self, node: int, rail: int) -> Path:
+        """A Verbena node's vfio-user socket, or the Ethernet stream of an rxe or siw node."""
+        return self.directory / f"{port_name(node, rail)}.sock"
+
+    def adapter_command(self, adapter: int) -> list[str]:
+        options = self.options
+        argv = [str(self.parts.adapter), "serve", "--control", str(self.control(adapter))]
+        for rail in range(options.rails):
+            network = [f"network=rail{rail}"] if rail else []
+            for node in self.nodes_with("verbena"):
+                if self.adapter_of(node) != adapter:
+                    continue
+                argv += ["--port", ",".join([
+                    str(self.socket(node, rail)), f"name={port_name(node, rail)}",
+                    f"transport={options.transport}", *network, *options.port_option])]
+            uplinks = [f"{self.socket(node, rail)},server"
+                       for node in self.nodes_with("rxe", "siw") if adapter == 0]
+            if len(self.adapters()) > 1:
+                uplinks.append(f"{self.directory}/uplink{rail}.sock" + ",server" * (adapter == 0))
+            for uplink in uplinks:
+                argv += ["--uplink", ",".join([f"stream:{uplink}", *network])]
+        return argv + options.serve_arg
+
+    def device(self, node: int, rail: int) -> dict[str, object]:
+        """A node's device, as -device and device_add take it."""
+        slot = {"id": f"rdma{rail}", "bus": f"slot{rail}"}
+        if self.options.device_of(node) == "verbena":
+            return {"driver": "vfio-user-pci", **slot,
+                    "socket": {"type": "unix", "path": str(self.socket(node, rail))}}
+        return {"driver": "virtio-net-pci", **slot, "netdev": f"net{rail}", "romfile": "",
+                "mac": f"52:54:00:77:{rail:02x}:{node + 1:02x}", "rx_queue_size": 1024}
+
+    def netdevs(self, node: int, rail: int) -> list[str]:
+        """Join an rxe or siw node to the adapter or, if there is none, to the first such node."""
+        def stream(name: str, peer: int, role: str) -> str:
+            return f"stream,id={name},addr.type=unix,addr.path={self.socket(peer, rail)},{role}"
+
+        first, *others = self.nodes_with("rxe", "siw")
+        if self.adapters() or node != first:
+            return [stream(f"net{rail}", node, "reconnect-ms=100")]
+        if len(others) == 1:
+            return [stream(f"net{rail}", others[0], "server=on")]
+        netdevs = [f"hubport,id=net{rail},hubid={rail}"]
+        for peer in others:
+            name = port_name(peer, rail)
+            netdevs += [stream(name, peer, "server=on"),
+                        f"hubport,id=hub-{name},hubid={rail},netdev={name}"]
+        return netdevs
+
+    def kernel_arguments(self, node: int) -> str:
+        words = ["console=ttyS0 loglevel=5 printk.time=1 oops=panic sysrq_always_enabled nokaslr",
+                 "mitigations=off init_on_alloc=0 audit=0 lsm=capability cryptomgr.notests",
+                 "nowatchdog no_timer_check i8042.nokbd i8042.noaux log_buf_len=1M", f"NODE={node}"]
+        bogomips = re.search(r"^bogomips\s*: ([\d.]+)", Path("/proc/cpuinfo").read_text(), re.M)
+        if bogomips and not has_kvm():
+            # An emulated guest reads the host's TSC, but cannot calibrate it on a busy host.
+            words.append(f"tsc=reliable tsc_early_khz={round(float(bogomips[1]) * 500)}")
+        words.append("intel_iommu=on iommu.strict=1" if self.options.iommu else "")
+        return " ".join(words + self.options.append)
+
+    def qemu_command(self, node: int) -> list[str]:
+        options, kernel = self.options, self.parts.kernel
+        prefix = self.directory / f"node{node}"
+        machine = "q35,memory-backend=ram,sata=off,smbus=off,i8042=off,vmport=off,smm=off"
+        argv = ["qemu-system-x86_64", "-name", f"node{node}", "-nodefaults", "-display", "none",
+                "-machine", machine + ",kernel-irqchip=split" * (options.iommu and has_kvm()),
+                "-smp", str(options.cpus), "-m", f"{options.memory}M",
+                "-object", f"memory-backend-memfd,id=ram,size={options.memory}M,share=on",
+                "-kernel", str(kernel.image), "-initrd", str(self.directory / "initrd.img"),
+                "-append", self.kernel_arguments(node),
+                "-qmp", f"unix:{prefix}.qmp,server=on,wait=off",
+                "-chardev", f"socket,id=console,path={prefix}.console",
+                "-serial", "chardev:console",
+                "-chardev", f"socket,id=agent,path={prefix}.agent"]
+        # Emulating AVX, and string instructions byte by byte, is slower than doing without.
+        argv += (["-accel", "kvm", "-cpu", "host"] if has_kvm() else
+                 ["-accel", "tcg", "-cpu", "Westmere,+rdrand,+rdtscp,+pdpe1gb"])
+        if options.iommu:
+            argv += ["-device", "intel-iommu,intremap=on,caching-mode=on"]
+        argv += ["-device", "virtio-serial-pci,max_ports=2",
+                 "-device", "virtserialport,chardev=agent"]
+        for disk in self.directory / "disk.img", kernel.files / "disk.img", self.parts.debian:
+            name = f"disk{len(argv)}"
+            argv += ["-drive", f"if=none,id={name},format=raw,readonly=on,file={disk}",
+                     "-device", f"virtio-blk-pci,drive={name},num-queues=1"]
+        for index, path in enumerate(options.shares()):
+            argv += ["-virtfs", f"local,path=/host{escape(path)},mount_tag=share{index},"
+                                "security_model=none,multidevs=remap"]
+        for rail in range(options.rails if options.device_of(node) != "none" else 0):
+            # lab-link finds a rail's device by this address.
+            argv += ["-device", f"pcie-root-port,id=slot{rail},addr=0x1{rail},chassis={rail + 1}"]
+            if options.device_of(node) != "verbena":
+                argv += [word for netdev in self.netdevs(node, rail) for word in ("-netdev", netdev)]
+            argv += ["-device", json.dumps(self.device(node, rail))]
+        if options.gdb == node:
+            argv += ["-gdb", f"unix:{prefix}.gdb,server=on,wait=off"]
+        return argv + [word.replace("{node}", str(node)) for word in options.qemu_arg]
+
+    def environment(self, node: int) -> list[str]:
+        options = self.options
+        return ["PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin", "HOME=/root", "USER=root",
+                f"TERM={os.environ.get('TERM', 'dumb')}", f"NODE={node}", f"NODES={options.nodes}",
+                f"LAB_DEVICE={options.device_of(node)}", f"LAB_KERNEL={self.parts.kernel.name}",
+                f"LAB_TRANSPORT={options.transport_of(node)}", f"LAB_RAILS={options.rails}",
+                *options.env]
