@@ -1,0 +1,170 @@
+# SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+"""Run tests, each in the lab that it asks for, and add up their results."""
+
+import argparse
+import contextlib
+import os
+import re
+import shutil
+import signal
+import subprocess
+import time
+from collections.abc import Sequence
+from pathlib import Path
+
+from labkit import SCRIPTS, LabError, build, say
+from labkit.cache import MAKE, TREE, run
+from labkit.cli import labs
+
+from . import tap
+from .discover import Test, discover
+
+LAB = str(SCRIPTS / "lab")
+LOGS = Path("build/test-logs")
+
+
+def build_programs() -> Path:
+    return build.refresh("programs", "tools/testing/guest tools/testing/programs.mk include",
+                         lambda out: run(*MAKE, "-C", TREE / "tools/testing", "-f", "programs.mk",
+                                         f"O={out}"))
+
+
+class Runner:
+    def __init__(self, verbose: bool) -> None:
+        self.verbose = verbose
+        self.total = tap.Results()
+        self.running_lab: tuple[str, ...] | None = None
+        self.lab_directory = labs() / f"test{os.getpid()}"
+        self.env = os.environ | {
+            "VERBENA_LAB": str(self.lab_directory),
+            "VERBENA_LAB_OWNER": str(os.getpid()),
+            "VERBENA_CONTROL": str(self.lab_directory / "adapter0.sock"),
+            "PATH": f"{SCRIPTS}:{build.OUT / 'adapter'}:{os.environ['PATH']}"}
+
+    def call(self, log: Path, argv: Sequence[str], timeout: int = 0) -> int:
+        """Run ARGV with its output added to LOG, and leave none of its processes behind."""
+        limit = ["timeout", "--verbose", "--kill-after=10", str(timeout)] if timeout else []
+        with log.open("ab") as file:
+            start = file.tell()
+            child = subprocess.Popen([*limit, *argv], env=self.env, stdin=subprocess.DEVNULL,
+                                     stdout=file, stderr=file, start_new_session=True)
+        try:
+            with log.open(errors="replace") as output:
+                output.seek(start)
+                while self.verbose:
+                    ended = child.poll() is not None
+                    print(output.read(), end="", flush=True)
+                    if ended:
+                        break
+                    time.sleep(0.05)
+            return child.wait()
+        finally:
+            with contextlib.suppress(ProcessLookupError):
+                os.killpg(child.pid, signal.SIGKILL)
+
+    def lab_down(self, log: Path) -> None:
+        if (self.lab_directory / "lab.sock").exists():
+            self.call(log, [LAB, "down"])
+        self.running_lab = None
+
+    def execute(self, test: Test, log: Path) -> int:
+        if test.own_boot or test.lab != self.running_lab:
+            self.lab_down(log)
+        if test.path.parts[2] in ("guest", "lab"):
+            self.env["VERBENA_LAB_PROGRAMS"] = str(build_programs())
+        if test.lab is None:
+            if test.path.parts[2] == "lab":
+                build.adapter()
+            return self.call(log, [str(test.path)], test.timeout)
+
+        if self.running_lab is None:
+            if "debug" in test.lab:
+                # The first build is long, so let it say what it is doing.
+                subprocess.run([LAB, "build", *test.lab], env=self.env)
+            if self.call(log, [LAB, "up", *test.lab]):
+                return 1
+            self.running_lab = test.lab
+        if test.in_guests:
+            status = self.call(log, [LAB, "exec", f"--timeout={test.timeout}", "all", "--",
+                                     str(test.path)])
+        else:
+            status = self.call(log, [str(test.path)], test.timeout)
+        if self.call(log, [LAB, "check", *test.allowed_logs]):
+            with log.open("a") as file:
+                print("not ok - the kernels logged no report", file=file)
+        return status
+
+    def run(self, test: Test) -> None:
+        log = LOGS / (re.sub(r"[^\w=,.]+", "-", str(test))[:200] + ".log")
+        log.write_text("")
+        started = time.monotonic()
+        try:
+            status = self.execute(test, log)
+        except LabError as error:
+            log.write_text(f"{error}\n")
+            status = 1
+        results = tap.parse(log.read_text(errors="replace"), status)
+        if results.failures:
+            shutil.rmtree(log.with_suffix(".lab"), ignore_errors=True)
+            log.with_suffix(".lab").mkdir()
+            for file in [*self.lab_directory.glob("*.log"), *self.lab_directory.glob("*.trace")]:
+                shutil.copy(file, log.with_suffix(".lab"))
+        if results.failures or test.own_boot:
+            self.lab_down(log)
+            shutil.rmtree(self.lab_directory, ignore_errors=True)
+        self.report(test, results, log, time.monotonic() - started)
+
+    def report(self, test: Test, results: tap.Results, log: Path, seconds: float) -> None:
+        self.total.passed += results.passed
+        self.total.skipped += results.skipped
+        self.total.failures += [f"{test}: {name}" for name in results.failures]
+        print(f"{'FAIL' if results.failures else 'PASS'} {test} ({results.passed} ok, "
+              f"{seconds:.0f} s)", flush=True)
+        if results.failures:
+            lines = [line for line in log.read_text(errors="replace").splitlines()
+                     if not re.match(r"(\[node\d+\] )?ok ", line)]
+            for line in [] if self.verbose else lines[-60:]:
+                print(f"    {line}")
+            print(f"    output: {log}\n    consoles: {log.with_suffix('.lab')}", flush=True)
+
+
+def main(argv: list[str]) -> int:
+    parser = argparse.ArgumentParser(prog="run-tests", description="Run the linters and tests.")
+    parser.add_argument("patterns", nargs="*", metavar="REGEX",
+                        help="run the tests whose line in --list matches any of these")
+    parser.add_argument("--list", action="store_true", help="only name the tests")
+    parser.add_argument("--soak", action="store_true", help="the long tests instead")
+    parser.add_argument("--lab", metavar="OPTIONS",
+                        help="in place of the tests' own, as in --lab='--device rxe'")
+    parser.add_argument("-v", "--verbose", action="store_true", help="show the tests' output")
+    args = parser.parse_args(argv)
+
+    os.chdir(SCRIPTS.parent)
+    try:
+        tests = [test for test in discover(args.soak, args.lab)
+                 if re.search("|".join(args.patterns), str(test))]
+    except re.error as error:
+        parser.error(f"bad pattern: {error}")
+    if not tests:
+        say("no test matches; --list names them")
+        return 1
+    if args.list:
+        print(*tests, sep="\n")
+        return 0
+
+    LOGS.mkdir(parents=True, exist_ok=True)
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    runner = Runner(args.verbose)
+    try:
+        for test in tests:
+            runner.run(test)
+    except KeyboardInterrupt:
+        runner.total.failures.append("interrupted")
+    runner.lab_down(Path(os.devnull))
+
+    total = runner.total
+    for failure in total.failures:
+        print(f"failed: {failure}")
+    print(f"{total.passed} passed, {len(total.failures)} failed"
+          + f", {total.skipped} skipped" * bool(total.skipped))
+    return 1 if total.failures else 0
