@@ -1,0 +1,130 @@
+/* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
+/*
+ * The part of the device ABI that only InfiniBand or only iWARP ports have.
+ * The structures here go in the body of a struct verbena_cmd.
+ */
+#ifndef RDMA_VERBENA_HW_LINK_H
+#define RDMA_VERBENA_HW_LINK_H
+
+#include <rdma/verbena_hw.h>
+
+/* The comments name the struct verbena_cmd_* that each one uses. */
+enum verbena_link_cmd_op {
+	VERBENA_CMD_IB_SET_PORT		= VERBENA_CMD_LINK_FIRST,	/* ib_port */
+	VERBENA_CMD_IB_MAD,		/* mad */
+	VERBENA_CMD_IW_LISTEN,		/* iw_listen; returns @id */
+	VERBENA_CMD_IW_CONNECT,		/* iw_conn, all of it; returns @id */
+	VERBENA_CMD_IW_ACCEPT,		/* iw_conn: @qpn and @offer, which comes back */
+	VERBENA_CMD_IW_REJECT,		/* iw_conn: the private data */
+	VERBENA_CMD_IW_CLOSE,		/* ends listener or connection @id, with no event */
+	VERBENA_CMD_IW_NEXT_EVENT,	/* iw_event */
+};
+
+/* InfiniBand */
+
+#define VERBENA_MAD_SIZE		256
+#define VERBENA_NODE_DESC_SIZE		64
+
+/* What the subnet management agent says of the port. The link stays down until it is set. */
+struct verbena_cmd_ib_port {
+	__u8 description[VERBENA_NODE_DESC_SIZE];
+	__le32 capabilities;		/* the CapabilityMask of PortInfo */
+};
+
+static_assert(sizeof(struct verbena_cmd_ib_port) == 68);
+
+/*
+ * A Get or Set for the port's subnet management or performance agent, which
+ * answers in place. The status is FAILED if no answer is due, as for a wrong
+ * M_Key. The adapter answers SMPs from the link without the driver's help.
+ */
+struct verbena_cmd_mad {
+	__u8 mad[VERBENA_MAD_SIZE];
+};
+
+static_assert(sizeof(struct verbena_cmd_mad) == 256);
+
+/* iWARP */
+
+#define VERBENA_IW_MAX_PRIVATE_DATA	255
+
+/* An IPv4 address is mapped into IPv6. */
+struct verbena_iw_addr {
+	__u8 ip[16];
+	__be16 port;
+	__u8 reserved[2];
+};
+
+static_assert(sizeof(struct verbena_iw_addr) == 20);
+
+#define VERBENA_IW_LISTEN_V6_ONLY	_BITUL(0)	/* "::" does not cover IPv4 */
+
+/* Requests beyond @backlog unanswered ones wait their turn, or time out. */
+struct verbena_cmd_iw_listen {
+	struct verbena_iw_addr local;
+	__le32 backlog;
+	__le32 flags;
+};
+
+static_assert(sizeof(struct verbena_cmd_iw_listen) == 28);
+
+/* What one side tells the other. Each side's @ord is lowered to the other's @ird. */
+struct verbena_iw_offer {
+	__u8 ird;			/* READs that it serves at once */
+	__u8 ord;			/* READs that it issues at once */
+	__u8 reserved[2];
+	__u8 private_data_len;
+	__u8 private_data[VERBENA_IW_MAX_PRIVATE_DATA];
+};
+
+static_assert(sizeof(struct verbena_iw_offer) == 260);
+
+/*
+ * The QP is RC, not past RTR and not yet in a connection; the adapter takes it to
+ * RTS. From there SQD closes the connection gracefully and ERR, RESET or
+ * destruction abruptly. Either way both QPs end in ERR.
+ *
+ * ACCEPT and REJECT use up request @id even if they fail. They say NO_OBJECT if
+ * the other side has given up. A good ACCEPT returns the other side's depths.
+ */
+struct verbena_cmd_iw_conn {
+	struct verbena_iw_addr local;
+	struct verbena_iw_addr remote;
+	__le32 qpn;
+	struct verbena_iw_offer offer;
+};
+
+static_assert(sizeof(struct verbena_cmd_iw_conn) == 304);
+
+enum verbena_iw_event_type {
+	VERBENA_IW_EV_NONE,		/* wait for VERBENA_EV_IW_CM */
+	VERBENA_IW_EV_REQUEST,		/* a new @id for @listener */
+	VERBENA_IW_EV_REPLY,		/* to CONNECT; unless it is OK, @id is gone */
+	VERBENA_IW_EV_CLOSED,		/* @id is gone */
+};
+
+enum verbena_iw_status {
+	VERBENA_IW_OK,
+	VERBENA_IW_REFUSED,		/* nothing listens, or the listener said no */
+	VERBENA_IW_RESET,
+	VERBENA_IW_TIMED_OUT,
+	VERBENA_IW_NO_SOURCE,		/* the local address is not one of the port's */
+	VERBENA_IW_NO_ROUTE,		/* the remote one is no iWARP port's in this network */
+	VERBENA_IW_STATUSES,
+};
+
+/* @offer is the other side's. */
+struct verbena_cmd_iw_event {
+	struct verbena_iw_addr local;
+	struct verbena_iw_addr remote;
+	__le32 id;
+	__le32 listener;
+	__u8 type;
+	__u8 status;
+	__u8 reserved[2];
+	struct verbena_iw_offer offer;
+};
+
+static_assert(sizeof(struct verbena_cmd_iw_event) == 312);
+
+#endif /* RDMA_VERBENA_HW_LINK_H */
