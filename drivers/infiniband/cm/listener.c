@@ -1,0 +1,178 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/* Listeners: each request becomes an endpoint. */
+
+#include <linux/export.h>
+#include <linux/mutex.h>
+#include <linux/slab.h>
+#include <net/net_namespace.h>
+
+#include "ep.h"
+
+#define DEFAULT_BACKLOG	1024
+
+struct verbena_listener {
+	struct verbena_listener_attr attr;
+	struct sockaddr_storage addr;
+	struct work_struct work;	/* after device removal or an address change */
+	bool device_removed;
+
+	struct mutex id_mutex;		/* protects id; never taken by its events */
+	struct rdma_cm_id *id;
+
+	spinlock_t lock;		/* protects requests */
+	unsigned int requests;		/* whose prepare has not returned */
+	wait_queue_head_t wait;
+};
+
+static bool request_begin(struct verbena_listener *listener)
+{
+	bool room;
+
+	spin_lock_irq(&listener->lock);
+	room = listener->requests < listener->attr.backlog;
+	if (room)
+		listener->requests++;
+	spin_unlock_irq(&listener->lock);
+	return room;
+}
+
+/* The listener may be freed as soon as the lock is dropped. */
+void verbena_listener_request_done(struct verbena_listener *listener)
+{
+	spin_lock_irq(&listener->lock);
+	if (!--listener->requests)
+		wake_up(&listener->wait);
+	spin_unlock_irq(&listener->lock);
+}
+
+static int listener_cm_event(struct rdma_cm_id *id, struct rdma_cm_event *event)
+{
+	struct verbena_listener *listener = id->context;
+	int ret;
+
+	switch (event->event) {
+	case RDMA_CM_EVENT_CONNECT_REQUEST:
+		/* Here @id is the request's own, and an error has it rejected and freed. */
+		if (!request_begin(listener))
+			return -ENOBUFS;
+		ret = verbena_ep_adopt(listener, &listener->attr, id, event);
+		if (ret)
+			verbena_listener_request_done(listener);
+		return ret;
+	case RDMA_CM_EVENT_DEVICE_REMOVAL:
+		WRITE_ONCE(listener->device_removed, true);
+		fallthrough;
+	case RDMA_CM_EVENT_ADDR_CHANGE:
+		queue_work(verbena_cm_wq, &listener->work);
+		return 0;
+	default:
+		return 0;
+	}
+}
+
+static int start_listening(struct verbena_listener *listener)
+{
+	struct rdma_cm_id *id;
+	int ret;
+
+	lockdep_assert_held(&listener->id_mutex);
+
+	id = rdma_create_id(listener->attr.net, listener_cm_event, listener, RDMA_PS_TCP,
+			    IB_QPT_RC);
+	if (IS_ERR(id))
+		return PTR_ERR(id);
+
+	ret = rdma_bind_addr(id, (struct sockaddr *)&listener->addr);
+	if (ret)
+		goto err_destroy_id;
+	listener->addr = id->route.addr.src_addr;
+
+	ret = rdma_listen(id, listener->attr.backlog);
+	if (ret)
+		goto err_destroy_id;
+
+	listener->id = id;
+	return 0;
+
+err_destroy_id:
+	rdma_destroy_id(id);
+	return ret;
+}
+
+/* After an address change, the same address is listened on at its new port. */
+static void listener_work(struct work_struct *work)
+{
+	struct verbena_listener *listener = container_of(work, struct verbena_listener, work);
+	int ret = 0;
+
+	mutex_lock(&listener->id_mutex);
+	if (listener->id) {
+		rdma_destroy_id(listener->id);
+		listener->id = NULL;
+		ret = READ_ONCE(listener->device_removed) ? -ENODEV : start_listening(listener);
+	}
+	mutex_unlock(&listener->id_mutex);
+
+	if (ret && listener->attr.stopped)
+		listener->attr.stopped(listener, listener->attr.context, ret);
+}
+
+struct verbena_listener *verbena_listener_create(const struct verbena_listener_attr *attr)
+{
+	const struct verbena_ep_ops *ops = attr->ep_ops;
+	struct verbena_listener *listener;
+	int ret;
+
+	if (!attr->net || !ops || !ops->prepare || !ops->closed || attr->backlog > INT_MAX)
+		return ERR_PTR(-EINVAL);
+
+	listener = kzalloc_obj(*listener, GFP_KERNEL);
+	if (!listener)
+		return ERR_PTR(-ENOMEM);
+
+	listener->attr = *attr;
+	listener->attr.net = get_net(attr->net);
+	listener->attr.addr = (struct sockaddr *)&listener->addr;
+	listener->attr.backlog = attr->backlog ?: DEFAULT_BACKLOG;
+	listener->attr.timeout_ms = attr->timeout_ms ?: VERBENA_CM_TIMEOUT_MS;
+	INIT_WORK(&listener->work, listener_work);
+	mutex_init(&listener->id_mutex);
+	spin_lock_init(&listener->lock);
+	init_waitqueue_head(&listener->wait);
+
+	mutex_lock(&listener->id_mutex);
+	ret = verbena_cm_copy_addr(&listener->addr, attr->addr) ?: start_listening(listener);
+	mutex_unlock(&listener->id_mutex);
+	if (ret) {
+		verbena_listener_destroy(listener);
+		return ERR_PTR(ret);
+	}
+	return listener;
+}
+EXPORT_SYMBOL(verbena_listener_create);
+
+const struct sockaddr *verbena_listener_addr(const struct verbena_listener *listener)
+{
+	return listener->attr.addr;
+}
+EXPORT_SYMBOL(verbena_listener_addr);
+
+void verbena_listener_destroy(struct verbena_listener *listener)
+{
+	/* With the work item disabled, nothing else uses the ID. */
+	if (current_work() == &listener->work)
+		disable_work(&listener->work);
+	else
+		disable_work_sync(&listener->work);
+	if (listener->id)
+		rdma_destroy_id(listener->id);
+
+	spin_lock_irq(&listener->lock);
+	wait_event_lock_irq(listener->wait, !listener->requests, listener->lock);
+	spin_unlock_irq(&listener->lock);
+
+	put_net(listener->attr.net);
+	mutex_destroy(&listener->id_mutex);
+	kfree(listener);
+}
+EXPORT_SYMBOL(verbena_listener_destroy);
