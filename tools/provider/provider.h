@@ -1,0 +1,191 @@
+/* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
+/*
+ * The libibverbs provider's objects.
+ *
+ * Locks are taken in the order CQ, work queue. Verbs return a positive errno, and
+ * the shared ring code a negative one.
+ */
+#ifndef VERBENA_PROVIDER_H
+#define VERBENA_PROVIDER_H
+
+#include <endian.h>
+#include <infiniband/driver.h>
+#include <rdma/verbena-abi.h>
+#include <rdma/verbena_ring_cq.h>
+
+struct verbena_context {
+	struct verbs_context ibv;
+	volatile __le32 *doorbell;
+	const struct verbena_ib_status *status;
+};
+
+struct verbena_td {
+	struct ibv_td ibv;
+	atomic_uint users;		/* parent domains */
+};
+
+/* A protection domain, or a parent domain that stands for one. */
+struct verbena_pd {
+	struct ibv_pd ibv;
+	struct ibv_parent_domain_init_attr parent;	/* all zero in a plain PD */
+	/* Parent domains and rings, which the kernel does not know to depend on it. */
+	atomic_uint users;
+};
+
+/* What a parent domain's allocator is told that the memory is for. */
+enum verbena_resource {
+	VERBENA_RESOURCE_SQ = 1,
+	VERBENA_RESOURCE_RQ,
+	VERBENA_RESOURCE_SRQ,
+	VERBENA_RESOURCE_CQ,
+};
+
+/* The memory of one ring. */
+struct verbena_memory {
+	void *addr;
+	size_t length;
+	struct verbena_pd *pd;		/* may be NULL */
+	enum verbena_resource resource;
+	bool custom;			/* from the parent domain's allocator */
+};
+
+struct verbena_ah {
+	struct ibv_ah ibv;
+	struct verbena_av av;
+};
+
+struct verbena_cq {
+	struct verbs_cq ibv;
+	struct verbena_lock lock;	/* guards @ring, its sources and @current */
+	struct verbena_cq_ring ring;
+	struct verbena_completion current;	/* of the extended interface */
+	struct verbena_memory memory;
+};
+
+struct verbena_srq {
+	struct verbs_srq ibv;
+	struct verbena_shared_rq rq;
+	struct verbena_cq_source xrc_source;
+	struct verbena_memory memory;
+	pthread_mutex_t resize_mutex;
+};
+
+struct verbena_qp {
+	struct verbs_qp ibv;
+	volatile __le32 *doorbell;
+
+	struct verbena_lock sq_lock;	/* guards @sq and the three that follow */
+	struct verbena_sq sq;
+	/* Between ibv_wr_start() and ibv_wr_complete(). */
+	struct verbena_wr wr;
+	int wr_error;
+	bool wr_lacks_address;
+	struct verbena_cq_source send_source;
+
+	struct verbena_lock rq_lock;
+	struct verbena_wq rq;
+	struct verbena_cq_source recv_source;
+
+	struct verbena_memory sq_memory;
+	struct verbena_memory rq_memory;
+};
+
+static inline struct verbena_context *to_context(struct ibv_context *context)
+{
+	return container_of(context, struct verbena_context, ibv.context);
+}
+
+static inline struct verbena_pd *to_pd(struct ibv_pd *pd)
+{
+	return container_of(pd, struct verbena_pd, ibv);
+}
+
+static inline struct verbena_ah *to_ah(struct ibv_ah *ah)
+{
+	return container_of(ah, struct verbena_ah, ibv);
+}
+
+static inline struct verbena_cq *to_cq(struct ibv_cq *cq)
+{
+	return container_of(cq, struct verbena_cq, ibv.cq);
+}
+
+static inline struct verbena_srq *to_srq(struct ibv_srq *srq)
+{
+	return container_of(srq, struct verbena_srq, ibv.srq);
+}
+
+static inline struct verbena_qp *to_qp(struct ibv_qp *qp)
+{
+	return container_of(qp, struct verbena_qp, ibv.qp);
+}
+
+/* The way out of a verb that creates something. */
+static inline void *verbena_fail(void *half_made, int err)
+{
+	free(half_made);
+	errno = err;
+	return NULL;
+}
+
+static inline bool verbena_pd_is_single_threaded(const struct verbena_pd *pd)
+{
+	return pd && pd->parent.td;
+}
+
+static inline void verbena_ring_doorbell(struct verbena_qp *qp)
+{
+	*qp->doorbell = htole32(qp->ibv.qp.qp_num);
+}
+
+/* Ends the posting of sends. */
+static __always_inline void verbena_qp_commit_sends(struct verbena_qp *qp)
+{
+	bool ring = verbena_sq_commit(&qp->sq);
+
+	verbena_unlock(&qp->sq_lock);
+	if (ring)
+		verbena_ring_doorbell(qp);
+}
+
+/* Only the low byte of @rkey is the caller's to choose. */
+static inline void verbena_wr_set_window(struct verbena_wr *wr, const struct ibv_mw *mw,
+					 uint32_t rkey, const struct ibv_mw_bind_info *info)
+{
+	verbena_wr_set_remote(wr, info->addr, (mw->rkey & ~0xffU) | (rkey & 0xff));
+	verbena_wr_set_bind(wr, info->mr ? info->mr->lkey : 0, info->length,
+			    info->mw_access_flags);
+}
+
+/* Each object's file has the table of its own verbs. */
+extern const struct verbs_context_ops verbena_ah_ops;
+extern const struct verbs_context_ops verbena_cq_ops;
+extern const struct verbs_context_ops verbena_dm_ops;
+extern const struct verbs_context_ops verbena_mr_ops;
+extern const struct verbs_context_ops verbena_pd_ops;
+extern const struct verbs_context_ops verbena_poll_ops;
+extern const struct verbs_context_ops verbena_post_ops;
+extern const struct verbs_context_ops verbena_qp_ops;
+extern const struct verbs_context_ops verbena_srq_ops;
+
+/* cq.c */
+uint32_t verbena_new_cookie(void);
+void verbena_attach_source(struct ibv_cq *cq, struct verbena_cq_source *source, uint32_t cookie,
+			   bool receives);
+void verbena_detach_source(struct ibv_cq *cq, struct verbena_cq_source *source);
+
+/* memory.c */
+size_t verbena_page_align(size_t length);
+int verbena_memory_alloc(struct verbena_memory *memory, struct verbena_pd *pd,
+			 enum verbena_resource resource, struct verbena_ring_shape shape,
+			 struct verbena_ib_ring *for_kernel);
+void verbena_memory_free(struct verbena_memory *memory);
+
+/* poll.c */
+void verbena_cq_set_readers(struct ibv_cq_ex *cq);
+
+/* wr.c */
+bool verbena_qp_has_builders(const struct verbena_qp *qp, uint64_t send_ops_flags);
+void verbena_qp_set_builders(struct ibv_qp_ex *qp);
+
+#endif /* VERBENA_PROVIDER_H */

@@ -1,0 +1,308 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/* Creating, changing and destroying queue pairs. */
+#include "provider.h"
+
+#define SUPPORTED_QP_ATTRS	(IBV_QP_INIT_ATTR_PD | IBV_QP_INIT_ATTR_XRCD | \
+				 IBV_QP_INIT_ATTR_CREATE_FLAGS | IBV_QP_INIT_ATTR_SEND_OPS_FLAGS)
+
+struct create_qp_cmd {
+	struct ibv_create_qp_ex ibv;
+	struct verbena_ib_create_qp driver;
+};
+
+/* A queue that the QP does not have is for ever in RESET, so posting needs no other check. */
+static void init_absent_queue(struct verbena_wq *wq)
+{
+	static struct verbena_ring_ctrl in_reset;
+	static const __u32 never_dead;
+
+	wq->ring.ctrl = &in_reset;
+	wq->dead = &never_dead;
+}
+
+static struct verbena_qp *alloc_qp(struct ibv_context *context)
+{
+	struct verbena_qp *qp = calloc(1, sizeof(*qp));
+
+	if (!qp)
+		return NULL;
+	qp->doorbell = to_context(context)->doorbell;
+	init_absent_queue(&qp->sq.wq);
+	init_absent_queue(&qp->rq);
+	return qp;
+}
+
+static void free_qp(struct verbena_qp *qp)
+{
+	verbena_wq_cleanup(&qp->sq.wq);
+	verbena_wq_cleanup(&qp->rq);
+	verbena_memory_free(&qp->sq_memory);
+	verbena_memory_free(&qp->rq_memory);
+	free(qp);
+}
+
+/* Returns VERBENA_QP_TYPES for a type that the adapter does not have. */
+static enum verbena_qp_type device_qp_type(enum ibv_qp_type type)
+{
+	switch (type) {
+	case IBV_QPT_RC:
+		return VERBENA_QP_RC;
+	case IBV_QPT_UC:
+		return VERBENA_QP_UC;
+	case IBV_QPT_UD:
+		return VERBENA_QP_UD;
+	case IBV_QPT_RAW_PACKET:
+		return VERBENA_QP_RAW;
+	case IBV_QPT_XRC_SEND:
+		return VERBENA_QP_XRC_INI;
+	case IBV_QPT_XRC_RECV:
+		return VERBENA_QP_XRC_TGT;
+	default:
+		return VERBENA_QP_TYPES;
+	}
+}
+
+static int create_sq(struct verbena_qp *qp, const struct ibv_qp_init_attr_ex *attr,
+		     struct ibv_qp_cap *granted, struct verbena_ib_ring *ring)
+{
+	const struct verbena_ib_status *status = to_context(attr->pd->context)->status;
+	enum verbena_qp_type type = device_qp_type(attr->qp_type);
+	struct verbena_wq_caps caps = {
+		.max_wr = attr->cap.max_send_wr,
+		.max_sge = attr->cap.max_send_sge,
+		.max_inline = attr->cap.max_inline_data,
+	};
+	int err;
+
+	if (!attr->send_cq || verbena_sq_size(&caps, type))
+		return EINVAL;
+	granted->max_send_wr = caps.max_wr;
+	granted->max_send_sge = caps.max_sge;
+	granted->max_inline_data = caps.max_inline;
+
+	err = verbena_memory_alloc(&qp->sq_memory, to_pd(attr->pd), VERBENA_RESOURCE_SQ,
+				   caps.shape, ring);
+	if (err)
+		return err;
+	qp->sq_lock.elided = verbena_pd_is_single_threaded(to_pd(attr->pd));
+	qp->send_source.wq = &qp->sq.wq;
+	return -verbena_sq_init(&qp->sq, qp->sq_memory.addr, &caps, &status->dead, type,
+				status->transport);
+}
+
+static int create_rq(struct verbena_qp *qp, const struct ibv_qp_init_attr_ex *attr,
+		     struct ibv_qp_cap *granted, struct verbena_ib_ring *ring)
+{
+	struct verbena_wq_caps caps = {
+		.max_wr = attr->cap.max_recv_wr,
+		.max_sge = attr->cap.max_recv_sge,
+	};
+	int err;
+
+	if (!attr->recv_cq)
+		return EINVAL;
+	qp->recv_source.connected = attr->qp_type == IBV_QPT_RC || attr->qp_type == IBV_QPT_UC;
+	if (attr->srq) {
+		qp->recv_source.srq = &to_srq(attr->srq)->rq;
+		return 0;
+	}
+
+	if (verbena_rq_size(&caps))
+		return EINVAL;
+	granted->max_recv_wr = caps.max_wr;
+	granted->max_recv_sge = caps.max_sge;
+
+	err = verbena_memory_alloc(&qp->rq_memory, to_pd(attr->pd), VERBENA_RESOURCE_RQ,
+				   caps.shape, ring);
+	if (err)
+		return err;
+	qp->rq_lock.elided = verbena_pd_is_single_threaded(to_pd(attr->pd));
+	qp->recv_source.wq = &qp->rq;
+	return -verbena_wq_init(&qp->rq, qp->rq_memory.addr, &caps,
+				&to_context(attr->pd->context)->status->dead);
+}
+
+static int create_queues(struct verbena_qp *qp, const struct ibv_qp_init_attr_ex *attr,
+			 struct ibv_qp_cap *granted, struct verbena_ib_create_qp *rings)
+{
+	int err;
+
+	*granted = (struct ibv_qp_cap){};
+	if (attr->qp_type == IBV_QPT_XRC_RECV)
+		return 0;
+	if (!(attr->comp_mask & IBV_QP_INIT_ATTR_PD) || !attr->pd)
+		return EINVAL;
+	err = create_sq(qp, attr, granted, &rings->sq);
+	if (err || attr->qp_type == IBV_QPT_XRC_SEND)
+		return err;
+	return create_rq(qp, attr, granted, &rings->rq);
+}
+
+static int create_kernel_qp(struct ibv_context *context, struct verbena_qp *qp,
+			    struct ibv_qp_init_attr_ex *attr, struct create_qp_cmd *cmd)
+{
+	struct ib_uverbs_ex_create_qp_resp resp = {};
+
+#if IBVERBS_PABI_VERSION >= 64
+	return ibv_cmd_create_qp_ex2(context, &qp->ibv, attr, &cmd->ibv, sizeof(*cmd), &resp,
+				     sizeof(resp), NULL);
+#else
+	return ibv_cmd_create_qp_ex2(context, &qp->ibv, attr, &cmd->ibv, sizeof(*cmd), &resp,
+				     sizeof(resp));
+#endif
+}
+
+static bool has_sends(const struct verbena_qp *qp)
+{
+	return qp->send_source.wq;
+}
+
+static bool has_receives(const struct verbena_qp *qp)
+{
+	return qp->recv_source.wq || qp->recv_source.srq;
+}
+
+static struct ibv_qp *verbena_create_qp_ex(struct ibv_context *context,
+					   struct ibv_qp_init_attr_ex *attr)
+{
+	bool builders = attr->comp_mask & IBV_QP_INIT_ATTR_SEND_OPS_FLAGS;
+	struct create_qp_cmd cmd = { .driver.cookie = verbena_new_cookie() };
+	struct ibv_qp_cap asked = attr->cap, granted;
+	struct verbena_qp *qp;
+	int err;
+
+	if (!check_comp_mask(attr->comp_mask, SUPPORTED_QP_ATTRS) ||
+	    device_qp_type(attr->qp_type) == VERBENA_QP_TYPES)
+		return verbena_fail(NULL, EOPNOTSUPP);
+	qp = alloc_qp(context);
+	if (!qp)
+		return NULL;
+	err = create_queues(qp, attr, &granted, &cmd.driver);
+	if (!err && builders && !verbena_qp_has_builders(qp, attr->send_ops_flags))
+		err = EOPNOTSUPP;
+	if (err)
+		goto err_free;
+	attr->cap = granted;
+	err = create_kernel_qp(context, qp, attr, &cmd);
+	if (err)
+		goto err_free;
+
+	qp->send_source.qpn = qp->ibv.qp.qp_num;
+	qp->recv_source.qpn = qp->ibv.qp.qp_num;
+	if (has_sends(qp))
+		verbena_attach_source(attr->send_cq, &qp->send_source, cmd.driver.cookie, false);
+	if (has_receives(qp))
+		verbena_attach_source(attr->recv_cq, &qp->recv_source, cmd.driver.cookie, true);
+	if (builders) {
+		qp->ibv.comp_mask |= VERBS_QP_EX;
+		verbena_qp_set_builders(&qp->ibv.qp_ex);
+	}
+	return &qp->ibv.qp;
+
+err_free:
+	attr->cap = asked;
+	free_qp(qp);
+	return verbena_fail(NULL, err);
+}
+
+static struct ibv_qp *verbena_create_qp(struct ibv_pd *pd, struct ibv_qp_init_attr *attr)
+{
+	struct ibv_qp_init_attr_ex attr_ex = { .comp_mask = IBV_QP_INIT_ATTR_PD, .pd = pd };
+	struct ibv_qp *qp;
+
+	/* One structure begins with the other; the padding at the end is left out. */
+	memcpy(&attr_ex, attr, offsetof(struct ibv_qp_init_attr_ex, comp_mask));
+	qp = verbena_create_qp_ex(pd->context, &attr_ex);
+	attr->cap = attr_ex.cap;
+	return qp;
+}
+
+static struct ibv_qp *verbena_open_qp(struct ibv_context *context, struct ibv_qp_open_attr *attr)
+{
+	struct verbena_qp *qp = alloc_qp(context);
+	struct ib_uverbs_create_qp_resp resp;
+	struct ibv_open_qp cmd;
+	int err;
+
+	if (!qp)
+		return NULL;
+	err = ibv_cmd_open_qp(context, &qp->ibv, sizeof(qp->ibv), attr, &cmd, sizeof(cmd), &resp,
+			      sizeof(resp));
+	return err ? verbena_fail(qp, err) : &qp->ibv.qp;
+}
+
+static void reset_sq(struct verbena_qp *qp)
+{
+	struct verbena_cq *cq = to_cq(qp->ibv.qp.send_cq);
+
+	verbena_lock(&cq->lock);
+	verbena_cq_purge(&cq->ring, &qp->send_source);
+	verbena_lock(&qp->sq_lock);
+	verbena_sq_reset(&qp->sq);
+	verbena_unlock(&qp->sq_lock);
+	verbena_unlock(&cq->lock);
+}
+
+static void reset_rq(struct verbena_qp *qp)
+{
+	struct verbena_cq *cq = to_cq(qp->ibv.qp.recv_cq);
+
+	verbena_lock(&cq->lock);
+	verbena_cq_purge(&cq->ring, &qp->recv_source);
+	if (qp->recv_source.wq) {
+		verbena_lock(&qp->rq_lock);
+		verbena_wq_reset(&qp->rq);
+		verbena_unlock(&qp->rq_lock);
+	}
+	verbena_unlock(&cq->lock);
+}
+
+static int verbena_modify_qp(struct ibv_qp *ibv, struct ibv_qp_attr *attr, int mask)
+{
+	struct verbena_qp *qp = to_qp(ibv);
+	struct ibv_modify_qp cmd = {};
+	int err;
+
+	err = ibv_cmd_modify_qp(ibv, attr, mask, &cmd, sizeof(cmd));
+	if (err || !(mask & IBV_QP_STATE) || attr->qp_state != IBV_QPS_RESET)
+		return err;
+	if (has_sends(qp))
+		reset_sq(qp);
+	if (has_receives(qp))
+		reset_rq(qp);
+	return 0;
+}
+
+static int verbena_query_qp(struct ibv_qp *qp, struct ibv_qp_attr *attr, int mask,
+			    struct ibv_qp_init_attr *init_attr)
+{
+	struct ibv_query_qp cmd;
+
+	return ibv_cmd_query_qp(qp, attr, mask, init_attr, &cmd, sizeof(cmd));
+}
+
+static int verbena_destroy_qp(struct ibv_qp *ibv)
+{
+	struct verbena_qp *qp = to_qp(ibv);
+	int err = ibv_cmd_destroy_qp(ibv);
+
+	if (err)
+		return err;
+	if (has_sends(qp))
+		verbena_detach_source(ibv->send_cq, &qp->send_source);
+	if (has_receives(qp))
+		verbena_detach_source(ibv->recv_cq, &qp->recv_source);
+	free_qp(qp);
+	return 0;
+}
+
+const struct verbs_context_ops verbena_qp_ops = {
+	.attach_mcast = ibv_cmd_attach_mcast,
+	.create_qp = verbena_create_qp,
+	.create_qp_ex = verbena_create_qp_ex,
+	.destroy_qp = verbena_destroy_qp,
+	.detach_mcast = ibv_cmd_detach_mcast,
+	.modify_qp = verbena_modify_qp,
+	.open_qp = verbena_open_qp,
+	.query_qp = verbena_query_qp,
+};
