@@ -19,13 +19,13 @@ demo: ## Boot two guests and show Verbena at work
 	@scripts/demo
 
 test: ## Run the linters and all tests, or with T=PATTERN some of them
-	@scripts/run-tests $(T)
+	@scripts/in-root scripts/run-tests $(T)
 
 soak: ## Run the long tests
-	@scripts/run-tests --soak $(T)
+	@scripts/in-root scripts/run-tests --soak $(T)
 
 lint: ## Run the linters alone
-	@scripts/run-tests lint
+	@scripts/in-root scripts/run-tests ^lint
 
 adapter: ## Build the verbena program with the system's tools
 	$(MAKE) -C tools/adapter O=$(out)/adapter

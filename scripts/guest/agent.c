@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /*
  * Process 1 of a lab guest. It carries channels over one virtio serial port:
- * the host opens one to run a command here, and lab-sync and lab-ctl, which
- * are other names of this program, open one to call the host.
+ * the host opens one to run a command here, and lab-sync, lab-ctl and lab-ssh,
+ * which are other names of this program, open one to call the host.
  *
  * scripts/labkit/frames.py is the other end.
  */

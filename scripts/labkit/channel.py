@@ -31,7 +31,8 @@ async def read_frames(reader: asyncio.StreamReader) -> AsyncIterator[tuple[int, 
     """Frames until the peer goes away or stops making sense."""
     try:
         while True:
-            number, kind, length = frames.HEADER.unpack(await reader.readexactly(frames.HEADER.size))
+            header = await reader.readexactly(frames.HEADER.size)
+            number, kind, length = frames.HEADER.unpack(header)
             if length > frames.MAX_PAYLOAD:
                 return
             yield number, Kind(kind), await reader.readexactly(length)

@@ -117,8 +117,10 @@ def dispatch(argv: list[str]) -> int:
 
     if args.action in ("run", "up", "build"):
         args.check()
-        labs()
-        enter_root([str(SCRIPTS / "lab"), *argv], args.packages)
+        if args.artifacts:
+            args.artifacts.mkdir(parents=True, exist_ok=True)
+        enter_root([str(SCRIPTS / "lab"), *argv], args.packages,
+                   [labs(), current_lab().parent, args.artifacts, *args.share, *args.kernel_trees()])
         return start(args, command)
     if args.action == "shell":
         return shell(args.node)

@@ -98,7 +98,7 @@ def make_initrd(initrd: Path, stage: Path, kernel: Kernel) -> None:
 
 
 def make_lab_disk(directory: Path, options: Options, parts: Parts) -> None:
-    """Make DIRECTORY/disk.img and DIRECTORY/initrd.img: a snapshot that later builds leave alone."""
+    """Make disk.img and initrd.img in DIRECTORY: a snapshot that later builds leave alone."""
     stage = directory / "stage"
 
     def place(path: str) -> Path:
@@ -110,7 +110,7 @@ def make_lab_disk(directory: Path, options: Options, parts: Parts) -> None:
     add_modules(stage, parts)
     for program in parts.agent, TREE / "scripts/guest/lab-link":
         shutil.copy(program, place(f"usr/local/bin/{program.name}"))
-    for name in "lab-sync", "lab-ctl":
+    for name in "lab-sync", "lab-ctl", "lab-ssh":
         place(f"usr/local/bin/{name}").symlink_to("lab-agent")
     # The test runner's programs, which would start slowly from a shared directory.
     for programs in filter(None, os.environ.get("VERBENA_LAB_PROGRAMS", "").split(":")):

@@ -11,8 +11,8 @@ from .cache import CACHE, MAKE, cached, digest, fingerprint, locked, make_image,
 
 BOOT_MODULES = ("virtio_pci", "virtio_blk", "virtio_console", "erofs", "overlay", "9pnet_virtio",
                 "9p")
-REQUIRED = """MODULES BLK_DEV_INITRD DEVTMPFS TMPFS CONFIGFS_FS SERIAL_8250_CONSOLE PCI_MSI UNIX IPV6
-    VIRTIO_PCI VIRTIO_BLK VIRTIO_CONSOLE EROFS_FS OVERLAY_FS NET_9P_VIRTIO 9P_FS INFINIBAND
+REQUIRED = """MODULES BLK_DEV_INITRD DEVTMPFS TMPFS CONFIGFS_FS SERIAL_8250_CONSOLE PCI_MSI UNIX
+    IPV6 VIRTIO_PCI VIRTIO_BLK VIRTIO_CONSOLE EROFS_FS OVERLAY_FS NET_9P_VIRTIO 9P_FS INFINIBAND
     INFINIBAND_USER_ACCESS INFINIBAND_ADDR_TRANS""".split()
 # Of Debian's drivers, those that a guest could have a use for.
 DRIVERS = """acpi block char dax dma-buf infiniband/core infiniband/sw infiniband/ulp iommu md
@@ -144,7 +144,7 @@ def debug_tree() -> Path:
         run(*make, "bzImage", "modules")
 
     return cached("debug-build", digest(tree.name, wanted),
-                  "building the debug kernel, once; this takes about 10 minutes on two cores", build)
+                  "building the debug kernel, once; about 10 minutes on two cores", build)
 
 
 def find(choice: str, needs: list[str]) -> Kernel:

@@ -54,8 +54,6 @@ def up(directory: Path, options: Options, owner: int) -> int:
     """Start a lab in DIRECTORY, which goes down at the latest when the process OWNER ends."""
     parts = disks.gather(options)
     claim(directory)
-    if options.artifacts:
-        options.artifacts.mkdir(parents=True, exist_ok=True)
     disks.make_lab_disk(directory, options, parts)
     start_supervisor(Topology(directory, options, parts), owner)
     if options.gdb is not None:

@@ -16,7 +16,7 @@ from .process import Process
 from .topology import Topology
 
 BOOT_TIMEOUT = 240
-REPORT = re.compile(r"\] (WARNING: |BUG: |kernel BUG|Oops|Kernel panic|UBSAN: |INFO: task .* blocked"
+REPORT = re.compile(r"\] (WARNING: |BUG: |kernel BUG|Oops|Kernel panic|UBSAN: "
                     r"|INFO: .*(lock|key)|rcu: INFO: |kmemleak: \d+ new|BUG \S+ \()")
 
 
@@ -51,7 +51,8 @@ class Node:
             channel.incoming.put_nowait((Kind.CLOSE, b""))
         self.channels.clear()
 
-    async def read_console(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+    async def read_console(self, reader: asyncio.StreamReader,
+                           writer: asyncio.StreamWriter) -> None:
         self.console = writer
         with self.log.open("a", buffering=1) as log:
             async for raw in reader:

@@ -49,6 +49,12 @@ class Options(argparse.Namespace):
         wanted = {Path.cwd(), *self.share}
         return sorted(path for path in wanted if wanted.isdisjoint(path.parents))
 
+    def kernel_trees(self) -> list[Path]:
+        """A user's own kernel's build directory, and its source if that is elsewhere."""
+        if self.kernel in KERNELS:
+            return []
+        return [Path(self.kernel), Path(self.kernel, "source").resolve()]
+
     def check(self) -> None:
         if len(self.device) not in (1, self.nodes):
             raise LabError(f"--device names {len(self.device)} devices for {self.nodes} nodes")
@@ -99,7 +105,7 @@ def packages(text: str) -> list[str]:
 
 def directory(text: str) -> Path:
     path = Path(text).resolve()
-    if not path.is_dir() and not Path(f"/host{path}").is_dir():
+    if not path.is_dir():
         raise argparse.ArgumentTypeError(f"'{text}' is not a directory")
     return path
 

@@ -32,7 +32,8 @@ class Supervisor:
         self.directory = topology.directory
         self.logs = self.options.artifacts or self.directory
         self.adapters = [Process(f"adapter{index}", topology.adapter_command(index), self.directory,
-                                 self.logs / f"adapter{index}.log") for index in topology.adapters()]
+                                 self.logs / f"adapter{index}.log")
+                         for index in topology.adapters()]
         self.nodes = [Node(number, topology, self.logs, self.on_guest_call)
                       for number in range(self.options.nodes)]
         self.barrier = Barrier(self.options.nodes)
@@ -82,13 +83,16 @@ class Supervisor:
         async def control(channel: Channel, *args: str) -> int:
             return await self.control(channel, *args, adapter=self.topology.adapter_of(node.number))
 
+        async def ssh(channel: Channel, name: str = "", *words: str) -> int:
+            return await self.node(name).run(["sh", "-c", " ".join(words)], channel.send)
+
         async def until_closed(task: asyncio.Task[None]) -> None:
             await channel.incoming.get()
             task.cancel()
 
         # Tasks start in order, so the request has taken its START before this looks for a CLOSE.
-        watcher = asyncio.create_task(
-            until_closed(self.answer(channel, {"lab-sync": sync, "lab-ctl": control})))
+        watcher = asyncio.create_task(until_closed(
+            self.answer(channel, {"lab-sync": sync, "lab-ctl": control, "lab-ssh": ssh})))
         self.tasks.add(watcher)
         watcher.add_done_callback(self.tasks.discard)
 
@@ -99,7 +103,8 @@ class Supervisor:
         raise LabError(f"there is no node '{name}'; the nodes are 0 to {len(self.nodes) - 1}")
 
     def process(self, name: str) -> Process:
-        return {adapter.name: adapter for adapter in self.adapters}.get(name) or self.node(name).qemu
+        adapters = {adapter.name: adapter for adapter in self.adapters}
+        return adapters.get(name) or self.node(name).qemu
 
     # Starting and stopping
 

@@ -133,7 +133,8 @@ class Topology:
             # lab-link finds a rail's device by this address.
             argv += ["-device", f"pcie-root-port,id=slot{rail},addr=0x1{rail},chassis={rail + 1}"]
             if options.device_of(node) != "verbena":
-                argv += [word for netdev in self.netdevs(node, rail) for word in ("-netdev", netdev)]
+                for netdev in self.netdevs(node, rail):
+                    argv += ["-netdev", netdev]
             argv += ["-device", json.dumps(self.device(node, rail))]
         if options.gdb == node:
             argv += ["-gdb", f"unix:{prefix}.gdb,server=on,wait=off"]
@@ -145,4 +146,5 @@ class Topology:
                 f"TERM={os.environ.get('TERM', 'dumb')}", f"NODE={node}", f"NODES={options.nodes}",
                 f"LAB_DEVICE={options.device_of(node)}", f"LAB_KERNEL={self.parts.kernel.name}",
                 f"LAB_TRANSPORT={options.transport_of(node)}", f"LAB_RAILS={options.rails}",
-                *options.env]
+                "PRTE_MCA_plm_ssh_agent=lab-ssh", "OMPI_ALLOW_RUN_AS_ROOT=1",
+                "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1", *options.env]

@@ -55,7 +55,8 @@ def variants(path: Path, soak: bool, override: str | None) -> Iterator[Test]:
     for options in (choice for line in lines for choice in expand_braces(line)):
         yield Test(str(name), path, canonical(options), in_guests,
                    not in_guests or "own" in field("boot"),
-                   int((field("timeout") or [DEFAULT_TIMEOUT])[0]), tuple(field("allow-log")))
+                   int((field("timeout") or [str(DEFAULT_TIMEOUT)])[0]),
+                   tuple(field("allow-log")))
 
 
 def discover(soak: bool, override: str | None) -> list[Test]:

@@ -6,6 +6,8 @@
 # shellcheck source=tools/testing/lib/tap.sh
 . "${BASH_SOURCE[0]%/*}/tap.sh"
 
+export RECIPES=${BASH_SOURCE[0]%/*}/../../../Documentation/recipes
+
 after_check() {
 	lab-sync
 }
@@ -107,4 +109,11 @@ fio_verify() {
 	fio --name=verify --filename="$1" --size=8M --rw=randwrite --bsrange=4k-256k --direct=1 \
 		--ioengine=libaio --iodepth=16 --verify=crc32c --verify_fatal=1 --verify_state_save=0 \
 		--randseed=$RANDOM --thread --clocksource=clock_gettime --disk_util=0 --eta=never "${@:2}"
+}
+
+# same_everywhere FILE: every node reads the same from it.
+same_everywhere() {
+	local sums
+
+	sums=$(lab-sync "$(md5sum <"$1")") && [ -s "$1" ] && [ "$(sort -u <<<"$sums" | wc -l)" = 1 ]
 }

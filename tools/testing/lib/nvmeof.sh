@@ -10,21 +10,12 @@ NVMET=/sys/kernel/config/nvmet
 
 # nvmeof_export [NAME...]: serve a RAM disk on port 4420 of each host NAME (default: this node's).
 nvmeof_export() {
-	local subsystem=$NVMET/subsystems/$NVME_NQN name port=0
+	local name addresses=()
 
-	ram_disk && modprobe nvmet-rdma && mkdir "$subsystem" "$subsystem/namespaces/1" &&
-		echo 1 >"$subsystem/attr_allow_any_host" &&
-		echo /dev/ram0 >"$subsystem/namespaces/1/device_path" &&
-		echo 1 >"$subsystem/namespaces/1/enable" || return
 	for name in "${@:-node$NODE}"; do
-		port=$((port + 1))
-		mkdir $NVMET/ports/$port &&
-			echo rdma >$NVMET/ports/$port/addr_trtype &&
-			echo "ipv$([[ $name = *-ip6 ]] && echo 6 || echo 4)" >$NVMET/ports/$port/addr_adrfam &&
-			address "$name" >$NVMET/ports/$port/addr_traddr &&
-			echo 4420 >$NVMET/ports/$port/addr_trsvcid &&
-			ln -s "$subsystem" $NVMET/ports/$port/subsystems/ || return
+		addresses+=("$(address "$name")")
 	done
+	ram_disk && "$RECIPES/nvmeof-target.sh" /dev/ram0 "${addresses[@]}"
 }
 
 nvmeof_unexport() {
@@ -42,8 +33,7 @@ nvmeof_find_disk() {
 
 # nvmeof_connect [NAME [NVME-CLI OPTION...]]: connect to host NAME (node0), and set NVME_DISK.
 nvmeof_connect() {
-	modprobe nvme-rdma &&
-		nvme connect -t rdma -a "$(address "${1:-node0}")" -s 4420 -n $NVME_NQN "${@:2}" &&
+	"$RECIPES/nvmeof-host.sh" "$(address "${1:-node0}")" "${@:2}" &&
 		retry 30 nvmeof_find_disk
 }
 
