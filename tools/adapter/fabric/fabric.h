@@ -11,6 +11,7 @@
 
 struct ethernet_port;
 struct ethernet_switch;
+struct held_packet;
 struct link_layer;
 
 struct fabric {
@@ -38,6 +39,7 @@ struct network {
 /* Packets that fault rules keep for later. */
 struct held_packets {
 	struct list packets;
+	struct held_packet *to_overtake[2];	/* one each way */
 	struct timer timer;
 	size_t bytes;
 };
@@ -50,6 +52,7 @@ struct fabric_port {
 	struct ethernet_port *ethernet;
 	bool enabled;		/* the cable is in: see fabric_enable_port() */
 	bool tapped;		/* it has captures, or rules for packets */
+	bool forwarding;	/* what arrives now is its own packet */
 	struct list node;
 	struct list network_node;
 	struct list captures;

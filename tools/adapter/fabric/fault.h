@@ -87,4 +87,14 @@ void fault_remove(struct fabric_port *port, struct fault *fault);
  */
 const struct rejection *fault_reject_connection(struct fabric_port *port);
 
+/* Counts an event, if @fault applies to it, and says whether the rule strikes. */
+bool fault_strikes(struct fault *fault, u32 qpn, unsigned int op);
+/* The inject() of struct link_ops. */
+unsigned int fault_inject(struct device *dev, enum inject_point point, u32 qpn, unsigned int op);
+
+static inline bool fault_is_for_packets(const struct fault_spec *spec)
+{
+	return spec->action <= FAULT_REJECT;
+}
+
 #endif

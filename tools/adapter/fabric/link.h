@@ -8,6 +8,7 @@
 #ifndef VERBENA_FABRIC_LINK_H
 #define VERBENA_FABRIC_LINK_H
 
+#include "fabric/capture.h"
 #include "fabric/fabric.h"
 
 /* Only @forward and @carrier_changed are required. */
@@ -62,8 +63,5 @@ static inline void fabric_forget_hops(struct fabric *fabric)
 {
 	fabric->generation++;
 }
-
-/* Writes the packets of @seg to the captures of @port, for what bypasses the path above. */
-void capture_segment(struct fabric_port *port, struct segment *seg);
 
 #endif

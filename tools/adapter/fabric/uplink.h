@@ -7,6 +7,9 @@
 #include "fabric/fabric.h"
 #include "fabric/frame_queue.h"
 
+/* The longest frame that is read; QEMU sends none longer. */
+#define UPLINK_MAX_FRAME	(68U << 10)
+
 enum uplink_kind {
 	UPLINK_TAP,
 	UPLINK_STREAM,
@@ -36,7 +39,8 @@ struct uplink {
 	struct error failure;	/* why it is not connected */
 	struct watch watch;
 	struct listener listener;
-	int listen_fd;
+	int listen_fd;		/* a stream server's */
+	int query_fd;		/* a socket for asking about a TAP interface */
 	struct timer check_timer;
 	struct timer flush_timer;
 	struct timer stall_timer;
@@ -67,5 +71,25 @@ bool uplink_must_wait(struct uplink *uplink);
 /* These return why the frame, or any packet, was dropped; or REASON_NONE. */
 enum verbena_counter uplink_send_frame(struct uplink *uplink, const u8 *frame, size_t length);
 enum verbena_counter uplink_send_segment(struct uplink *uplink, struct segment *seg);
+
+/* What differs between a TAP interface and a socket. */
+struct uplink_medium {
+	/* Fails only for what waiting cannot cure. */
+	int (*open)(struct uplink *uplink, struct error *err);
+	/* Called now and then: connects if need be, and brings @mtu up to date. */
+	void (*check)(struct uplink *uplink);
+	/* These two do a bounded amount, and return -1 with @failure set if the link is lost. */
+	int (*receive)(struct uplink *uplink);
+	int (*send)(struct uplink *uplink);
+	bool keeps_fd;		/* the descriptor outlasts a connection */
+};
+
+extern const struct uplink_medium tap_medium;
+extern const struct uplink_medium stream_medium;
+
+/* For a medium, once @fd leads somewhere. */
+void uplink_connected(struct uplink *uplink);
+/* For a medium that has set @failure. */
+void uplink_lost(struct uplink *uplink);
 
 #endif

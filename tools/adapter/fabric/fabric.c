@@ -1,0 +1,187 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "fabric/ethernet.h"
+#include "fabric/link.h"
+#include "fabric/path.h"
+#include "fabric/uplink.h"
+
+void fabric_init(struct fabric *fabric, struct loop *loop)
+{
+	*fabric = (struct fabric){ .generation = 1, .loop = loop };
+	list_init(&fabric->ports);
+	list_init(&fabric->networks);
+	list_init(&fabric->uplinks);
+	scheduler_init(&fabric->scheduler, loop);
+}
+
+void fabric_destroy(struct fabric *fabric)
+{
+	struct uplink *uplink, *next;
+
+	list_for_each_entry_safe(uplink, next, &fabric->uplinks, node)
+		uplink_remove(uplink);
+}
+
+struct network *network_get(struct fabric *fabric, const char *name, struct error *err)
+{
+	struct network *network;
+
+	if (!name || !*name)
+		name = DEFAULT_NETWORK;
+	if (strlen(name) >= NETWORK_NAME_SIZE) {
+		error_set(err, "a network's name has at most %d characters", NETWORK_NAME_SIZE - 1);
+		return NULL;
+	}
+	list_for_each_entry(network, &fabric->networks, node)
+		if (!strcmp(network->name, name))
+			return network;
+
+	network = calloc(1, sizeof(*network));
+	if (network)
+		network->ethernet = addresses_create();
+	if (!network || !network->ethernet) {
+		error_set_errno(err, "cannot add network %s", name);
+		free(network);
+		return NULL;
+	}
+	memcpy(network->name, name, strlen(name) + 1);
+	network->fabric = fabric;
+	list_init(&network->ports);
+	list_init(&network->uplinks);
+	list_add_tail(&network->node, &fabric->networks);
+	return network;
+}
+
+void network_put(struct network *network)
+{
+	if (!list_empty(&network->ports) || !list_empty(&network->uplinks))
+		return;
+	list_del(&network->node);
+	free(network->ethernet);
+	free(network);
+}
+
+static void port_changed(struct device *dev)
+{
+	struct fabric_port *port = to_fabric_port(dev);
+
+	if (port->ethernet)
+		addresses_update_port(port);
+	if (port->layer->changed)
+		port->layer->changed(port);
+	fabric_forget_hops(port->fabric);
+}
+
+static void port_reset(struct device *dev)
+{
+	struct fabric_port *port = to_fabric_port(dev);
+
+	if (port->layer->reset)
+		port->layer->reset(port);
+	fabric_forget_hops(port->fabric);
+}
+
+static enum verbena_cmd_status port_command(struct device *dev, struct verbena_cmd *cmd)
+{
+	struct fabric_port *port = to_fabric_port(dev);
+
+	return port->layer->command ? port->layer->command(port, cmd) : VERBENA_CMD_UNKNOWN;
+}
+
+static void port_qp_changed(struct device *dev, struct qp *qp)
+{
+	struct fabric_port *port = to_fabric_port(dev);
+
+	if (port->layer->qp_changed)
+		port->layer->qp_changed(port, qp);
+}
+
+static const struct link_ops fabric_link_ops = {
+	.transmit = path_transmit,
+	.transmit_frame = ethernet_transmit_frame,
+	.may_use_gid = addresses_may_use_gid,
+	.may_use_mac = addresses_may_use_mac,
+	.changed = port_changed,
+	.reset = port_reset,
+	.command = port_command,
+	.qp_changed = port_qp_changed,
+	.inject = fault_inject,
+};
+
+/* Stands in while a port has no link layer to tell. */
+static const struct link_layer no_link_layer;
+
+static void leave_network(struct fabric_port *port)
+{
+	addresses_remove_port(port);
+	list_del(&port->node);
+	list_del(&port->network_node);
+	fabric_forget_hops(port->fabric);
+	network_put(port->network);
+}
+
+int fabric_add_port(struct fabric *fabric, struct fabric_port *port, struct vfio_state *state,
+		    const struct device_config *config, const char *network, struct error *err)
+{
+	int ret;
+
+	memset(port, 0, sizeof(*port));
+	port->fabric = fabric;
+	port->layer = link_layer_of(config->transport);
+	if (!port->layer)
+		return error_set(err, "port %s has an unknown transport", config->name);
+	port->network = network_get(fabric, network, err);
+	if (!port->network)
+		return -1;
+	list_init(&port->captures);
+	list_init(&port->faults);
+	held_init(port);
+	list_add_tail(&port->node, &fabric->ports);
+	list_add_tail(&port->network_node, &port->network->ports);
+
+	ret = port_init(&port->port, &fabric->scheduler, state, config, &fabric_link_ops);
+	if (ret) {
+		errno = -ret;
+		error_set_errno(err, "cannot add port %s", config->name);
+		goto err_leave;
+	}
+	if (port->port.dev.rules->ethernet && addresses_add_port(port, err))
+		goto err_destroy;
+	if (port->layer->add_port && port->layer->add_port(port, err))
+		goto err_destroy;
+	fabric_enable_port(port, true);
+	return 0;
+
+err_destroy:
+	port->layer = &no_link_layer;
+	port_destroy(&port->port);
+err_leave:
+	leave_network(port);
+	return -1;
+}
+
+void fabric_remove_port(struct fabric_port *port)
+{
+	struct fault *fault, *next;
+
+	list_for_each_entry_safe(fault, next, &port->faults, node)
+		fault_remove(port, fault);
+	capture_stop_all(port);
+	port_destroy(&port->port);
+	held_destroy(port);
+	if (port->layer->remove_port)
+		port->layer->remove_port(port);
+	leave_network(port);
+}
+
+void fabric_enable_port(struct fabric_port *port, bool enabled)
+{
+	if (port->enabled == enabled)
+		return;
+	port->enabled = enabled;
+	port->layer->carrier_changed(port);
+	fabric_forget_hops(port->fabric);
+}

@@ -1,0 +1,139 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/* A port's list of rules, and when each one strikes. */
+#include <errno.h>
+#include <stdlib.h>
+
+#include "fabric/cm_mad.h"
+#include "fabric/path.h"
+
+static int check_rejection(const struct fabric_port *port, const struct rejection *rejection,
+			   struct error *err)
+{
+	if (port->port.dev.config.transport == VERBENA_TRANSPORT_IWARP) {
+		if (rejection->reason >= 0 || rejection->reason < -4095)
+			return error_set(err, "on iWARP a reason is a negative errno, such as %d",
+					 -ECONNREFUSED);
+		return 0;
+	}
+	if (rejection->reason < 0 || rejection->reason > UINT16_MAX)
+		return error_set(err, "on RoCE and InfiniBand a reason is a number from 0 to %d",
+				 UINT16_MAX);
+	if (rejection->length > CM_REJ_PRIVATE_LENGTH)
+		return error_set(err, "on RoCE and InfiniBand a reject has at most %d bytes of private data",
+				 CM_REJ_PRIVATE_LENGTH);
+	return 0;
+}
+
+struct fault *fault_add(struct fabric_port *port, const struct fault_spec *spec, struct error *err)
+{
+	unsigned int count = 0;
+	struct fault *fault;
+
+	list_for_each_entry(fault, &port->faults, node)
+		count++;
+	if (count >= FAULT_MAX_RULES) {
+		error_set(err, "port %s already has %d rules: delete some", fabric_port_name(port),
+			  FAULT_MAX_RULES);
+		return NULL;
+	}
+	if (spec->action == FAULT_REJECT && check_rejection(port, &spec->rejection, err))
+		return NULL;
+
+	fault = calloc(1, sizeof(*fault));
+	if (!fault) {
+		error_set_errno(err, "cannot add a rule");
+		return NULL;
+	}
+	fault->spec = *spec;
+	fault->id = ++port->fabric->last_fault_id;
+	/* Rules with one seed must not all pick the same events. */
+	fault->random = spec->seed ^ (u64)spec->action << 56;
+	list_add_tail(&fault->node, &port->faults);
+	path_update(port);
+	return fault;
+}
+
+void fault_remove(struct fabric_port *port, struct fault *fault)
+{
+	list_del(&fault->node);
+	free(fault);
+	path_update(port);
+}
+
+/* SplitMix64, so that a seed gives the same run with every C library. */
+static u64 next_random(u64 *state)
+{
+	u64 value = *state += 0x9e3779b97f4a7c15ULL;
+
+	value = (value ^ value >> 30) * 0xbf58476d1ce4e5b9ULL;
+	value = (value ^ value >> 27) * 0x94d049bb133111ebULL;
+	return value ^ value >> 31;
+}
+
+static bool is_chosen(struct fault *fault)
+{
+	const struct fault_spec *spec = &fault->spec;
+
+	if (spec->limit && fault->strikes >= spec->limit)
+		return false;
+	if (spec->nth)
+		return fault->events == spec->nth;
+	if (spec->every)
+		return fault->events % spec->every == 0;
+	return !spec->rate || next_random(&fault->random) % FAULT_RATE_ONE < spec->rate;
+}
+
+bool fault_strikes(struct fault *fault, u32 qpn, unsigned int op)
+{
+	if (op >= 32 || !(fault->spec.ops & BIT(op)) ||
+	    (fault->spec.qpn != NO_QPN && fault->spec.qpn != qpn))
+		return false;
+	fault->events++;
+	if (!is_chosen(fault))
+		return false;
+	fault->strikes++;
+	return true;
+}
+
+/* The management QPs and the netdev's are the guest's plumbing, not what it is testing. */
+static bool is_plumbing(const struct device *dev, u32 qpn)
+{
+	const struct qp *qp = qp_find(dev, qpn);
+
+	return qpn <= VERBENA_QPN_GSI ||
+	       (qp && qp->type == VERBENA_QP_RAW && qp->context == VERBENA_KERNEL_CONTEXT);
+}
+
+unsigned int fault_inject(struct device *dev, enum inject_point point, u32 qpn, unsigned int op)
+{
+	static const u8 actions[] = {
+		[INJECT_COMMAND] = FAULT_COMMAND,
+		[INJECT_SEND] = FAULT_ERROR,
+		[INJECT_RECEIVE] = FAULT_ERROR,
+		[INJECT_RNR] = FAULT_RNR,
+	};
+	bool only_by_number = point != INJECT_COMMAND && is_plumbing(dev, qpn);
+	unsigned int result = 0;
+	struct fault *fault;
+
+	list_for_each_entry(fault, &to_fabric_port(dev)->faults, node) {
+		if (fault->spec.action != actions[point] ||
+		    (only_by_number && fault->spec.qpn == NO_QPN))
+			continue;
+		if (fault_strikes(fault, qpn, op) && !result)
+			result = point == INJECT_RNR ? 1 : fault->spec.status;
+	}
+	return result;
+}
+
+const struct rejection *fault_reject_connection(struct fabric_port *port)
+{
+	const struct rejection *rejection = NULL;
+	struct fault *fault;
+
+	list_for_each_entry(fault, &port->faults, node)
+		if (fault->spec.action == FAULT_REJECT && fault_strikes(fault, NO_QPN, SEG_SEND) &&
+		    !rejection)
+			rejection = &fault->spec.rejection;
+	return rejection;
+}

@@ -1,0 +1,207 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/* What rules do to packets, and the packets that they keep for later. */
+#include <stdlib.h>
+
+#include "fabric/path.h"
+#include "fabric/wire.h"
+
+#define MAX_HELD_BYTES		(64U << 20)
+#define RELEASE_BATCH		256
+
+struct held_packet {
+	struct list node;	/* by deadline */
+	u64 deadline;
+	enum direction direction;
+	struct route route;
+	struct segment seg;
+	u8 payload[];
+};
+
+/* What all the rules of a port decide for one packet. */
+struct verdict {
+	u32 actions;		/* bits of enum fault_action */
+	u64 delay;
+	u64 overtake_time;
+	bool damaged;
+	bool altered;
+};
+
+static u32 own_qpn(const struct segment *seg, enum direction direction)
+{
+	return direction == DIRECTION_OUT ? seg->src_qpn : seg->dest_qpn;
+}
+
+static void lose_packet(struct fabric_port *port, enum direction direction,
+			const struct segment *seg, enum verbena_counter reason)
+{
+	stats_failure(&port->port.dev.stats, segment_op_name(seg->op), OUTCOME_DROPPED, reason,
+		      own_qpn(seg, direction));
+}
+
+static struct held_packet **overtake_slot(struct fabric_port *port, enum direction direction)
+{
+	return &port->held.to_overtake[direction == DIRECTION_IN];
+}
+
+static void release(struct fabric_port *port, struct held_packet *held)
+{
+	struct held_packet **slot = overtake_slot(port, held->direction);
+
+	if (*slot == held)
+		*slot = NULL;
+	list_del(&held->node);
+	port->held.bytes -= sizeof(*held) + held->seg.length;
+	path_continue(port, held->direction, &held->seg);
+	free(held);
+}
+
+static void release_due_packets(struct timer *timer)
+{
+	struct fabric_port *port = container_of(timer, struct fabric_port, held.timer);
+	struct loop *loop = port->fabric->loop;
+	unsigned int budget = RELEASE_BATCH;
+	struct held_packet *held;
+
+	while ((held = list_first(&port->held.packets, struct held_packet, node))) {
+		if (held->deadline > loop_now(loop) || !budget--) {
+			timer_arm(loop, timer,
+				  max(held->deadline, loop_now(loop) + 1) - loop_now(loop));
+			return;
+		}
+		release(port, held);
+	}
+}
+
+void held_init(struct fabric_port *port)
+{
+	list_init(&port->held.packets);
+	timer_init(&port->held.timer, release_due_packets);
+}
+
+void held_destroy(struct fabric_port *port)
+{
+	struct held_packet *held, *next;
+
+	timer_cancel(port->fabric->loop, &port->held.timer);
+	list_for_each_entry_safe(held, next, &port->held.packets, node)
+		free(held);
+}
+
+static void insert_by_deadline(struct fabric_port *port, struct held_packet *held)
+{
+	struct list *head = &port->held.packets, *before = head->prev;
+	struct held_packet *first = list_first(head, struct held_packet, node);
+	struct loop *loop = port->fabric->loop;
+
+	if (!first || held->deadline < first->deadline) {
+		list_add(&held->node, head);
+		timer_arm(loop, &port->held.timer, held->deadline - loop_now(loop));
+		return;
+	}
+	while (container_of(before, struct held_packet, node)->deadline > held->deadline)
+		before = before->prev;
+	list_add(&held->node, before);
+}
+
+struct held_packet *hold_packet(struct fabric_port *port, enum direction direction,
+				struct segment *seg, u64 delay)
+{
+	size_t size = sizeof(struct held_packet) + seg->length;
+	struct held_packet *held = NULL;
+
+	if (port->held.bytes + size <= MAX_HELD_BYTES)
+		held = malloc(size);
+	if (!held) {
+		lose_packet(port, direction, seg, VERBENA_CNT_DROP_CONGESTION);
+		return NULL;
+	}
+	if (seg->length && !cursor_read(&seg->payload, held->payload, seg->length)) {
+		free(held);
+		return NULL;
+	}
+	held->deadline = loop_now(port->fabric->loop) + delay;
+	held->direction = direction;
+	held->route = *seg->route;
+	held->seg = *seg;
+	held->seg.route = &held->route;
+	held->seg.payload = cursor_of_bytes(held->payload);
+	port->held.bytes += size;
+	insert_by_deadline(port, held);
+	return held;
+}
+
+/* Every rule sees every packet, so that none changes which events another one counts. */
+static struct verdict judge(struct fabric_port *port, enum direction direction,
+			    struct segment *seg)
+{
+	struct verdict verdict = {};
+	struct fault *fault;
+
+	list_for_each_entry(fault, &port->faults, node) {
+		const struct fault_spec *spec = &fault->spec;
+
+		if (spec->action == FAULT_REJECT) {
+			if (!(verdict.actions & BIT(FAULT_REJECT)) &&
+			    fault_reject_packet(port, fault, direction, seg))
+				verdict.actions |= BIT(FAULT_REJECT);
+			continue;
+		}
+		if (!fault_is_for_packets(spec) || !(spec->directions & direction) ||
+		    (spec->undetected && !seg->length) ||
+		    !fault_strikes(fault, own_qpn(seg, direction), seg->op))
+			continue;
+
+		verdict.actions |= BIT(spec->action);
+		if (spec->action == FAULT_DELAY)
+			verdict.delay += spec->delay;
+		if (spec->action == FAULT_REORDER)
+			verdict.overtake_time = spec->delay;
+		if (spec->action == FAULT_CORRUPT) {
+			verdict.altered |= spec->undetected;
+			verdict.damaged |= !spec->undetected;
+		}
+	}
+	return verdict;
+}
+
+static void pass_on(struct fabric_port *port, enum direction direction, struct segment *seg,
+		    const struct verdict *verdict)
+{
+	struct held_packet **slot = overtake_slot(port, direction);
+
+	if (verdict->actions & BIT(FAULT_DELAY)) {
+		hold_packet(port, direction, seg, verdict->delay);
+	} else if ((verdict->actions & BIT(FAULT_REORDER)) && !*slot) {
+		*slot = hold_packet(port, direction, seg, verdict->overtake_time);
+	} else {
+		path_continue(port, direction, seg);
+		if (*slot)
+			release(port, *slot);
+	}
+}
+
+void fault_packet(struct fabric_port *port, enum direction direction, struct segment *seg)
+{
+	struct verdict verdict = judge(port, direction, seg);
+	u8 altered[MAX_PATH_MTU];
+
+	if (verdict.actions & BIT(FAULT_FATAL))
+		device_fail(&port->port.dev, "a fault rule failed it");
+	if (verdict.actions & (BIT(FAULT_FATAL) | BIT(FAULT_REJECT) | BIT(FAULT_DROP))) {
+		lose_packet(port, direction, seg, VERBENA_CNT_DROP_INJECTED);
+		return;
+	}
+
+	if (verdict.damaged)
+		seg->flags |= SEG_DAMAGED;
+	if (verdict.altered) {
+		if (seg->length > sizeof(altered) ||
+		    !cursor_read(&seg->payload, altered, seg->length))
+			return;
+		altered[seg->length / 2] ^= 1;
+		seg->payload = cursor_of_bytes(altered);
+	}
+	pass_on(port, direction, seg, &verdict);
+	if (verdict.actions & BIT(FAULT_DUPLICATE))
+		pass_on(port, direction, seg, &verdict);
+}
