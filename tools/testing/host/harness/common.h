@@ -1,0 +1,35 @@
+/* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
+/* What all parts of the harness share: giving up, and seeded random numbers. */
+#ifndef VERBENA_HARNESS_COMMON_H
+#define VERBENA_HARNESS_COMMON_H
+
+#include "base/loop.h"
+
+/* Only a failure waits this long. */
+#define HARNESS_TIMEOUT		(20 * NSEC_PER_SEC)
+
+/* The program supplies it: a test fails, and a fuzzer or a benchmark stops. */
+__noreturn void harness_abort(const char *file, int line, const char *why);
+
+__noreturn void harness_fail_at(const char *file, int line, const char *fmt, ...) __printf(3, 4);
+
+#define harness_fail(...)	harness_fail_at(__FILE__, __LINE__, __VA_ARGS__)
+
+#define must(condition) do { \
+	if (unlikely(!(condition))) \
+		harness_fail("%s does not hold (errno: %m)", #condition); \
+} while (0)
+
+/* Zeroed, and never NULL. */
+void *must_alloc(size_t size);
+
+/* Any value will do as a seed. */
+u64 random_next(u64 *seed);
+void random_fill(u64 *seed, void *memory, size_t length);
+
+static inline u64 random_below(u64 *seed, u64 limit)
+{
+	return random_next(seed) % limit;
+}
+
+#endif

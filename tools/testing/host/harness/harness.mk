@@ -1,0 +1,48 @@
+# SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+#
+# For the tests, the fuzzers and the benchmark: builds the adapter and the harness into
+# $(O) with the includer's CC and CFLAGS. A program depends on $(libraries) and is made
+# with $(link).
+
+harness := $(patsubst %/,%,$(dir $(lastword $(MAKEFILE_LIST))))
+tree := $(harness)/../../../..
+adapter := $(tree)/tools/adapter
+MAKEFLAGS += --no-print-directory
+
+flags := $(filter-out -I. -I../../include,$(shell $(MAKE) -s -C $(adapter) print-flags)) \
+	-I. -I$(harness)/.. -I$(adapter) -I$(tree)/include
+libs := $(shell $(MAKE) -s -C $(adapter) print-libs)
+libraries := $(O)/libharness.a $(O)/adapter/libverbena.a
+
+ifneq ($(V),1)
+quiet = @printf '  %-7s %s\n' $1 $(@:$(O)/%=%);
+endif
+
+compile = $(call quiet,CC) mkdir -p $(@D) && $(CC) $(flags) $(CFLAGS) -MMD -MP -c -o $@ $<
+link = $(call quiet,LD) $(CC) $(CFLAGS) $(LDFLAGS) -o $@ $(filter %.o,$^) $(libraries) $(libs)
+# What the engine in a simulation knows of time; see sim.c.
+simulate := -Wl,--wrap=clock_gettime,--wrap=epoll_wait,--wrap=epoll_pwait2
+
+$(O)/%.o: %.c
+	$(compile)
+
+$(O)/harness/%.o: $(harness)/%.c
+	$(compile)
+
+$(O)/libharness.a: $(patsubst $(harness)/%.c,$(O)/harness/%.o,$(wildcard $(harness)/*.c))
+	$(call quiet,AR) rm -f $@ && $(AR) qcs $@ $^
+
+$(O)/adapter/libverbena.a: FORCE
+	@$(MAKE) -s -C $(adapter) O=$(abspath $(O))/adapter CC='$(CC)' CFLAGS='$(CFLAGS)' $(abspath $@)
+
+$(O)/adapter/verbena: $(O)/adapter/libverbena.a FORCE
+	@$(MAKE) -s -C $(adapter) O=$(abspath $(O))/adapter CC='$(CC)' CFLAGS='$(CFLAGS)' $(abspath $@)
+
+print-flags:
+	@echo $(flags)
+
+.PHONY: all print-flags FORCE
+.SECONDARY:
+.DELETE_ON_ERROR:
+
+-include $(wildcard $(O)/*.d $(O)/harness/*.d)
