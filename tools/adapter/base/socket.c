@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 #include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
@@ -43,7 +45,7 @@ int socket_connect(const char *path)
 	return open_socket(path, SOCK_STREAM, false);
 }
 
-static int remove_stale_socket(const char *path, struct error *err)
+int socket_remove_stale(const char *path, struct error *err)
 {
 	struct stat st;
 	int probe;
@@ -70,7 +72,7 @@ int socket_listen(const char *path, gid_t group, struct error *err)
 	mode_t old_mask;
 	int fd;
 
-	if (remove_stale_socket(path, err))
+	if (socket_remove_stale(path, err))
 		return -1;
 
 	/* Private from the first moment; the group is let in once it is the right one. */
@@ -80,7 +82,8 @@ int socket_listen(const char *path, gid_t group, struct error *err)
 	if (fd < 0)
 		return error_set_errno(err, "cannot listen on %s", path);
 
-	if (group != SOCKET_NO_GROUP && (lchown(path, -1, group) || chmod(path, 0660))) {
+	if (group != SOCKET_NO_GROUP &&
+	    (lchown(path, -1, group) || fchmodat(AT_FDCWD, path, 0660, AT_SYMLINK_NOFOLLOW))) {
 		error_set_errno(err, "cannot give %s to group %u, of which this user must be a member",
 				path, group);
 		unlink(path);
@@ -88,6 +91,33 @@ int socket_listen(const char *path, gid_t group, struct error *err)
 		return -1;
 	}
 	return fd;
+}
+
+int socket_file_create(struct socket_file *file, gid_t group, struct error *err)
+{
+	int fd = socket_listen(file->path, group, err);
+	char absolute[PATH_MAX];
+	struct stat st;
+
+	if (fd < 0)
+		return -1;
+	if (lstat(file->path, &st) || !realpath(file->path, absolute)) {
+		error_set_errno(err, "cannot find the full path of %s", file->path);
+		unlink(file->path);
+		close(fd);
+		return -1;
+	}
+	memcpy(file->path, absolute, strlen(absolute) + 1);
+	file->inode = st.st_ino;
+	return fd;
+}
+
+void socket_file_remove(const struct socket_file *file)
+{
+	struct stat st;
+
+	if (!lstat(file->path, &st) && S_ISSOCK(st.st_mode) && st.st_ino == file->inode)
+		unlink(file->path);
 }
 
 static void listener_ready(struct watch *watch, u32 events)

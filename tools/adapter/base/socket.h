@@ -3,6 +3,7 @@
 #ifndef VERBENA_BASE_SOCKET_H
 #define VERBENA_BASE_SOCKET_H
 
+#include <limits.h>
 #include <sys/types.h>
 
 #include "base/log.h"
@@ -16,8 +17,21 @@
  * program left there is replaced. Returns the descriptor, or -1.
  */
 int socket_listen(const char *path, gid_t group, struct error *err);
+/* Clears @path of a socket on which nothing listens. Returns -1 if something else is there. */
+int socket_remove_stale(const char *path, struct error *err);
 /* Returns the descriptor, or -1 with errno set. */
 int socket_connect(const char *path);
+
+/* A listening socket's name in the file system. */
+struct socket_file {
+	char path[PATH_MAX];
+	u64 inode;
+};
+
+/* socket_listen() on @file->path, which becomes absolute. */
+int socket_file_create(struct socket_file *file, gid_t group, struct error *err);
+/* Leaves the path alone if another program has taken it since. */
+void socket_file_remove(const struct socket_file *file);
 
 struct listener;
 typedef void listener_fn(struct listener *listener, int fd);

@@ -8,7 +8,8 @@
 
 #include "base/log.h"
 
-#define EXIT_USAGE 2
+#define VERBENA_VERSION	"0.1.0"
+#define EXIT_USAGE	2
 
 /* The common options that a subcommand takes, besides --help. */
 enum cli_flags {
@@ -60,15 +61,22 @@ void cli_usage_error(const char *fmt, ...) __printf(1, 2) __noreturn;
 /* Parses a decimal or 0x number in [low, high], or makes a usage error that names @what. */
 u64 cli_number(const char *what, const char *text, u64 low, u64 high);
 
+/* The control socket, what the user chose for it (or NULL), and where it lies otherwise. */
 const char *cli_control_path(void);
+const char *cli_chosen_control(void);
+const char *cli_default_directory(void);
 
 /* Starts a control request; add its arguments with the helpers in cli/json.h. */
 struct json_object *cli_request(const char *name);
+/* Names a port in it as the user did: by its name, or by any path to its socket. */
+void cli_set_port(struct json_object *request, const char *port);
 /*
  * Sends @request, which it consumes, with a copy of @fd unless that is -1.
  * Returns the reply for the caller to put, or prints the error and exits.
  */
 struct json_object *cli_call(struct json_object *request, int fd);
+/* The same, but returns NULL if the engine went away without answering. */
+struct json_object *cli_try_call(struct json_object *request, int fd);
 
 void cli_print_json(struct json_object *object);
 

@@ -7,11 +7,19 @@
 #ifndef VERBENA_CLI_CONTROL_H
 #define VERBENA_CLI_CONTROL_H
 
+#include <sys/socket.h>
+
 #include "base/list.h"
 #include "base/socket.h"
 #include "cli/json.h"
 
 #define CONTROL_MAX_REQUEST 16384
+
+/* Room for the one descriptor. */
+union control_rights {
+	struct cmsghdr header;
+	u8 space[CMSG_SPACE(sizeof(int))];
+};
 
 struct engine;
 struct engine_port;

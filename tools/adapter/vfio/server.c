@@ -55,6 +55,7 @@ pid_t vfio_client_pid(const struct vfio_dev *dev)
 static void fail(struct vfio_dev *dev, const char *reason)
 {
 	log_error("port %s: %s", dev->name, reason);
+	dev->failure = reason;
 	dev->ops->fail(dev, reason);
 }
 
@@ -177,6 +178,7 @@ static void release_client(struct vfio_dev *dev)
 	dev->state->replays = 0;
 	dev->replaying = false;
 	dev->breakage = NULL;
+	dev->failure = NULL;
 }
 
 void vfio_dev_disconnect(struct vfio_dev *dev)

@@ -52,6 +52,7 @@ struct vfio_ops {
 /* Embed it in the owner, and use container_of() in the callbacks. */
 struct vfio_dev {
 	struct dma_map dma;
+	const char *failure;	/* the latest reason given to fail(), for this client */
 
 	/* The rest is private to vfio/. */
 	const char *name;

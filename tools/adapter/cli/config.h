@@ -1,0 +1,58 @@
+/* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
+/* Ports and uplinks as users describe them, and the configuration file. */
+#ifndef VERBENA_CLI_CONFIG_H
+#define VERBENA_CLI_CONFIG_H
+
+#include <net/ethernet.h>
+#include <rdma/verbena_hw.h>
+
+#include "fabric/uplink.h"
+
+#define MAX_PORTS	256
+#define MAX_UPLINKS	16
+#define NAME_SIZE	32
+#define MAC_TEXT_SIZE	18
+
+#define PORT_OPTIONS_HELP \
+	"  name=NAME           what other commands call it; by default the socket's file\n" \
+	"                      name, less \".sock\"\n" \
+	"  transport=TYPE      roce (default), iwarp or ib\n" \
+	"  network=NAME        ports on different networks cannot reach each other\n" \
+	"  group=GROUP         lets a group connect, for a QEMU that runs as another user\n" \
+	"  mac=ADDRESS         by default made from the host's identity and the socket's path\n" \
+	"  irq=TYPE            msi (default) or msix; QEMU cannot unplug an MSI-X device\n"
+
+struct port_config {
+	struct socket_file socket;
+	char name[NAME_SIZE];
+	char network[NAME_SIZE];
+	char group[NAME_SIZE * 2];
+	enum verbena_transport transport;
+	bool msix;
+	u8 mac[ETH_ALEN];	/* all zero until one is chosen */
+};
+
+/*
+ * These parse "FIRST,KEY=VALUE,...", in which ",," is a comma. Keys and keywords
+ * may be in either case, and blanks around each part are ignored. They touch no
+ * file, and return 0 or -1.
+ */
+int port_config_parse(struct port_config *config, const char *text, struct error *err);
+int uplink_config_parse(struct uplink_config *config, const char *text, struct error *err);
+
+/* Makes the port's socket, and its MAC if it has none. Returns the descriptor, or -1. */
+int port_config_listen(struct port_config *config, struct error *err);
+
+const char *transport_name(enum verbena_transport transport);
+int parse_number(unsigned int *number, const char *what, const char *text, unsigned int low,
+		 unsigned int high, struct error *err);
+int parse_mac(u8 *mac, const char *text, struct error *err);
+void format_mac(char text[MAC_TEXT_SIZE], const u8 *mac);
+
+/* @key is in lower case; @value is empty if the line has none. Returns 0 or -1. */
+typedef int setting_fn(void *data, const char *key, const char *value, struct error *err);
+
+/* Calls @apply for each "KEY VALUE" line. An error names the file and the line. */
+int config_file_read(const char *path, setting_fn *apply, void *data, struct error *err);
+
+#endif

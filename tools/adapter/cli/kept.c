@@ -1,0 +1,74 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "cli/kept.h"
+
+struct kept *kept_map(int *fd, struct error *err)
+{
+	struct kept *kept = MAP_FAILED;
+
+	if (*fd < 0)
+		*fd = memfd_create("verbena-kept", MFD_CLOEXEC);
+	if (*fd >= 0 && !ftruncate(*fd, sizeof(*kept)))
+		kept = mmap(NULL, sizeof(*kept), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_NORESERVE,
+			    *fd, 0);
+	if (kept == MAP_FAILED) {
+		error_set_errno(err, "cannot reserve %zu GiB of address space (see \"ulimit -v\" and \"ulimit -f\")",
+				sizeof(*kept) >> 30);
+		return NULL;
+	}
+	/* Dumping it would fill its holes. */
+	madvise(kept, sizeof(*kept), MADV_DONTDUMP);
+	return kept;
+}
+
+void kept_unmap(struct kept *kept)
+{
+	munmap(kept, sizeof(*kept));
+}
+
+static int check_clash(const struct port_config *config, const struct port_config *other,
+		       struct error *err)
+{
+	char mac[MAC_TEXT_SIZE];
+
+	if (!strcmp(config->name, other->name))
+		return error_set(err, "there is already a port \"%s\": choose another name with name=",
+				 config->name);
+	if (memcmp(config->mac, other->mac, sizeof(config->mac)) != 0)
+		return 0;
+	format_mac(mac, config->mac);
+	return error_set(err, "port \"%s\" already has the address %s: choose another with mac=",
+			 other->name, mac);
+}
+
+int kept_add_port(struct kept *kept, const struct port_config *config, int listen_fd,
+		  struct error *err)
+{
+	int index = -1;
+
+	for (int i = 0; i < MAX_PORTS; i++) {
+		if (kept->ports[i].used && check_clash(config, &kept->ports[i].config, err))
+			return -1;
+		if (!kept->ports[i].used && index < 0)
+			index = i;
+	}
+	if (index < 0)
+		return error_set(err, "an adapter can have at most %d ports", MAX_PORTS);
+
+	kept->ports[index] = (struct kept_port){ .config = *config };
+	vfio_state_init(&kept->vfio[index], listen_fd);
+	barrier();
+	kept->ports[index].used = true;
+	return index;
+}
+
+void kept_remove_port(struct kept *kept, unsigned int index)
+{
+	kept->ports[index].used = false;
+	barrier();
+	if (kept->vfio[index].listen_fd >= 0)
+		close(kept->vfio[index].listen_fd);
+}

@@ -1,0 +1,91 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/* "verbena restart". The engine only leaves a note for the keeper, and the command polls. */
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "cli/cli.h"
+#include "cli/control.h"
+#include "cli/engine.h"
+
+#define POLL_MICROSECONDS	20000
+#define TIMEOUT			(30 * NSEC_PER_SEC)
+
+static int request_restart(struct control_request *request)
+{
+	json_set_u64(request->reply, "ticket", ++request->engine->kept->upgrade.requested);
+	return 0;
+}
+
+static int report_restart(struct control_request *request)
+{
+	const struct upgrade *upgrade = &request->engine->kept->upgrade;
+	bool done = READ_ONCE(upgrade->answered) >= json_get_u64(request->args, "ticket");
+
+	barrier();
+	if (done && upgrade->error.text[0])
+		return error_set(&request->error, "%s", upgrade->error.text);
+	json_set_bool(request->reply, "done", done);
+	json_set_string(request->reply, "version", VERBENA_VERSION);
+	json_set_u64(request->reply, "engine_pid", getpid());
+	return 0;
+}
+
+const struct control_handler restart_handlers[] = {
+	{ "restart", request_restart },
+	{ "restart-result", report_restart },
+	{}
+};
+
+static struct json_object *wait_for_restart(u64 ticket)
+{
+	u64 deadline = clock_now() + TIMEOUT;
+
+	while (clock_now() < deadline) {
+		struct json_object *request = cli_request("restart-result");
+		struct json_object *reply;
+
+		json_set_u64(request, "ticket", ticket);
+		/* The old engine may take a request with it. */
+		reply = cli_try_call(request, -1);
+		if (json_get_bool(reply, "done"))
+			return reply;
+		json_object_put(reply);
+		usleep(POLL_MICROSECONDS);
+	}
+	cli_die("the adapter has not restarted after %llu s; see its log", TIMEOUT / NSEC_PER_SEC);
+}
+
+static int run_restart(int argc, char **argv)
+{
+	struct json_object *reply;
+	u64 ticket;
+
+	cli_getopt(argc, argv, NULL, NULL);
+	if (optind < argc)
+		cli_usage_error("unexpected argument \"%s\"", argv[optind]);
+
+	reply = cli_call(cli_request("restart"), -1);
+	ticket = json_get_u64(reply, "ticket");
+	json_object_put(reply);
+
+	reply = wait_for_restart(ticket);
+	if (cli.json)
+		cli_print_json(reply);
+	else
+		printf("restarted: verbena %s\n", json_get_string(reply, "version"));
+	json_object_put(reply);
+	return EXIT_SUCCESS;
+}
+
+const struct command restart_command = {
+	.name = "restart",
+	.summary = "Restart the adapter, for an upgrade, with its guests attached",
+	.usage = "Usage: verbena restart\n\n"
+		 "Replaces the running adapter with the program that is now at the path it was\n"
+		 "started from. Guests stay attached: each sees a fatal error and resets its\n"
+		 "device. Ports and uplinks stay as they are; fault rules and captures end. If the\n"
+		 "new program cannot take over, the old one goes on.\n",
+	.flags = CLI_CONTROL | CLI_JSON,
+	.run = run_restart,
+};
