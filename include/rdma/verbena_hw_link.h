@@ -13,10 +13,11 @@ enum verbena_link_cmd_op {
 	VERBENA_CMD_IB_SET_PORT		= VERBENA_CMD_LINK_FIRST,	/* ib_port */
 	VERBENA_CMD_IB_MAD,		/* mad */
 	VERBENA_CMD_IW_LISTEN,		/* iw_listen; returns @id */
+	VERBENA_CMD_IW_UNLISTEN,	/* requests already fetched can still be answered */
 	VERBENA_CMD_IW_CONNECT,		/* iw_conn, all of it; returns @id */
 	VERBENA_CMD_IW_ACCEPT,		/* iw_conn: @qpn and @offer, which comes back */
 	VERBENA_CMD_IW_REJECT,		/* iw_conn: the private data */
-	VERBENA_CMD_IW_CLOSE,		/* ends listener or connection @id, with no event */
+	VERBENA_CMD_IW_ABORT,		/* resets connection @id, with no event for this side */
 	VERBENA_CMD_IW_NEXT_EVENT,	/* iw_event */
 };
 

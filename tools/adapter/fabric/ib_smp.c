@@ -1,0 +1,152 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/*
+ * The way of subnet management packets: by LID, by a directed route, or by LID to
+ * the switch and directed from there (IBA 14.2.2). They pass any link that is up.
+ *
+ * The agents answer here, as a card's firmware does, so a busy or stopped guest
+ * does not hold up a sweep. A response has no response, which bounds the recursion.
+ */
+#include "fabric/ib_subnet.h"
+
+static bool is_returning(const struct mad *smp)
+{
+	return be16toh(smp->status) & SMP_RETURNING;
+}
+
+/* An SMP in the part of its way that goes by LID has no hops behind it. */
+static bool is_between_hops(const struct mad *smp)
+{
+	return smp->class == MAD_CLASS_DIRECTED && smp->hop_pointer;
+}
+
+static bool is_up(const struct ib_node *node)
+{
+	return node->port.state != VERBENA_PORT_DOWN;
+}
+
+static void show(struct ib_adapter *adapter, const struct mad *smp, u16 slid, u16 dlid,
+		 void (*take)(struct fabric_port *port, struct segment *seg))
+{
+	struct route route = { .slid = slid, .dlid = dlid };
+	struct segment seg;
+
+	ib_mad_segment(&seg, &route, smp, VERBENA_QPN_SMI);
+	take(adapter->port, &seg);
+}
+
+/* Hands @smp to the adapter's agent or its guest. Returns whether it has become a response. */
+static bool visit(struct ib_adapter *adapter, struct mad *smp, u16 slid, u16 dlid)
+{
+	if (!ib_sma_claims(smp)) {
+		show(adapter, smp, slid, dlid, fabric_deliver);
+		return false;
+	}
+	show(adapter, smp, slid, dlid, capture_segment);
+	if (is_between_hops(smp))
+		smp->return_path[smp->hop_pointer] = IB_ADAPTER_PORT;
+	if (!ib_sma_run(&adapter->node, IB_ADAPTER_PORT, smp))
+		return false;
+	show(adapter, smp, dlid, slid, capture_segment);
+	return true;
+}
+
+/* Returns the adapter at the other end of a port whose link is up, or NULL. */
+static struct ib_adapter *neighbour(struct ib_switch *sw, u8 number)
+{
+	struct ib_port *port = ib_switch_port(sw, number);
+
+	return port && port->state != VERBENA_PORT_DOWN ? port->adapter : NULL;
+}
+
+/* A response's last hop, from the switch. */
+static enum verbena_counter hop_home(struct ib_switch *sw, const struct mad *smp)
+{
+	struct ib_adapter *to = neighbour(sw, smp->return_path[smp->hop_pointer]);
+
+	if (!to)
+		return VERBENA_CNT_DROP_NO_ROUTE;
+	show(to, smp, PERMISSIVE_LID, PERMISSIVE_LID, fabric_deliver);
+	return REASON_NONE;
+}
+
+/* A response has come from an adapter to the switch. */
+static enum verbena_counter pass_back(struct ib_switch *sw, struct mad *smp)
+{
+	struct ib_node *to;
+
+	if (--smp->hop_pointer)
+		return hop_home(sw, smp);
+
+	to = ib_switch_lookup(sw, be16toh(smp->directed_slid));
+	if (!to || ib_is_switch(to) || !is_up(to))
+		return VERBENA_CNT_DROP_NO_ROUTE;
+	show(to->port.adapter, smp, ib_lid(&sw->node), be16toh(smp->directed_slid), fabric_deliver);
+	return REASON_NONE;
+}
+
+/* A request at the switch has further to go. An adapter passes nothing on. */
+static enum verbena_counter pass_on(struct ib_switch *sw, struct mad *smp)
+{
+	struct ib_adapter *to = neighbour(sw, smp->initial_path[++smp->hop_pointer]);
+
+	if (!to || smp->hop_pointer != smp->hop_count)
+		return VERBENA_CNT_DROP_NO_ROUTE;
+	if (!visit(to, smp, PERMISSIVE_LID, PERMISSIVE_LID))
+		return REASON_NONE;
+	return pass_back(sw, smp);
+}
+
+static enum verbena_counter follow_path(struct ib_adapter *from, struct mad *smp)
+{
+	struct ib_switch *sw = from->node.sw;
+
+	if (!is_up(&from->node))
+		return VERBENA_CNT_DROP_LINK_DOWN;
+	if (is_returning(smp))
+		return pass_back(sw, smp);
+
+	smp->return_path[smp->hop_pointer] = from->switch_port;
+	if (smp->hop_pointer < smp->hop_count)
+		return pass_on(sw, smp);
+	return ib_sma_run(&sw->node, from->switch_port, smp) ? hop_home(sw, smp) : REASON_NONE;
+}
+
+enum verbena_counter ib_smp_to_lid(struct ib_node *from, struct mad *smp, u16 dlid)
+{
+	struct ib_adapter *sender = from->port.adapter;
+	struct ib_node *to = from;
+	u16 slid = ib_lid(from);
+	bool answered;
+
+	if (!ib_has_lid(from, dlid)) {
+		to = ib_switch_lookup(from->sw, dlid);
+		if (!to)
+			return VERBENA_CNT_DROP_NO_ROUTE;
+		if (!is_up(from) || !is_up(to))
+			return VERBENA_CNT_DROP_LINK_DOWN;
+	}
+
+	if (smp->class == MAD_CLASS_DIRECTED && smp->hop_count && !is_returning(smp))
+		return ib_is_switch(to) ? pass_on(to->sw, smp) : VERBENA_CNT_DROP_NO_ROUTE;
+	if (ib_is_switch(to))
+		answered = ib_sma_run(to, sender ? sender->switch_port : 0, smp);
+	else
+		answered = visit(to->port.adapter, smp, slid, dlid);
+	if (answered && sender)
+		show(sender, smp, dlid, slid, fabric_deliver);
+	return REASON_NONE;
+}
+
+enum verbena_counter ib_smp_from_guest(struct ib_adapter *from, struct mad *smp, u16 dlid)
+{
+	if (!mad_is_smp(smp))
+		return VERBENA_CNT_DROP_MALFORMED;
+	if (smp->class == MAD_CLASS_DIRECTED) {
+		if (smp->hop_count >= SMP_PATH_SIZE || smp->hop_pointer > smp->hop_count)
+			return VERBENA_CNT_DROP_MALFORMED;
+		/* With one switch, a route has no need to go on by LID after its hops. */
+		if (smp->hop_count && be16toh(smp->directed_dlid) != PERMISSIVE_LID)
+			return VERBENA_CNT_DROP_NO_ROUTE;
+	}
+	return is_between_hops(smp) ? follow_path(from, smp) : ib_smp_to_lid(&from->node, smp, dlid);
+}
