@@ -9,8 +9,6 @@
 
 #define MAX_LINE	1024
 #define MAX_LINES	10000
-#define MIN_STREAM_MTU	576
-#define MAX_STREAM_MTU	9216
 #define BLANKS		" \t\r\n\f\v"
 #define BYTE_ORDER_MARK	"\xef\xbb\xbf"
 
@@ -228,14 +226,14 @@ static int set_uplink_option(void *data, const char *key, const char *value, str
 		return 0;
 	}
 	if (!strcmp(key, "mtu") && config->kind == UPLINK_STREAM)
-		return parse_number(&config->mtu, key, value, MIN_STREAM_MTU, MAX_STREAM_MTU, err);
+		return parse_number(&config->mtu, key, value, ETH_MIN_MTU, ETH_MAX_MTU, err);
 	return error_set(err, "unknown option \"%s\"; an uplink has network, and a stream also server and mtu",
 			 key);
 }
 
 int uplink_config_parse(struct uplink_config *config, const char *text, struct error *err)
 {
-	*config = (struct uplink_config){ .network = DEFAULT_NETWORK };
+	*config = (struct uplink_config){ .network = DEFAULT_NETWORK, .mtu = VERBENA_MAX_ETH_MTU };
 	if (parse_parts(text, set_uplink_option, config, err))
 		return error_set(err, "uplink \"%.200s\": %s", text, err->text);
 	snprintf(config->name, sizeof(config->name), "%s:%s",

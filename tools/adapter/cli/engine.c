@@ -191,9 +191,13 @@ static int start(struct process *process, const struct settings *settings, struc
 	if (settings->sandbox && sandbox_enter(settings, err))
 		return -1;
 
-	for (unsigned int i = 0; i < MAX_PORTS; i++)
+	for (unsigned int i = 0; i < MAX_PORTS; i++) {
 		if (kept->ports[i].used && !start_port(engine, i, err))
 			return -1;
+		/* Taking up many large DMA tables is slow, but it is not a stall. */
+		if (kept->heartbeat)
+			WRITE_ONCE(kept->heartbeat, kept->heartbeat + 1);
+	}
 	if (!kept->heartbeat)
 		log_info("ready; the control socket is %s", settings->control.path);
 	timer_init(&process->heartbeat, beat);

@@ -33,7 +33,7 @@ static const unsigned long fcntl_commands[] = {
 };
 
 static const unsigned long tap_ioctls[] = {
-	TUNSETIFF, TUNGETIFF, SIOCGIFMTU, SIOCGIFFLAGS,
+	TUNSETIFF, SIOCGIFMTU, SIOCGIFFLAGS,
 };
 
 static int allow_if(scmp_filter_ctx filter, int call, unsigned int arg, u64 mask, u64 value)
@@ -62,13 +62,13 @@ static int allow_basics(scmp_filter_ctx filter)
 /* Only an adapter with such an uplink gets the calls that it takes to bring one back. */
 static int allow_uplink(scmp_filter_ctx filter, const struct uplink_config *uplink)
 {
-	int err;
+	int err = 0;
 
 	if (uplink->server)
 		return 0;
-	err = allow_if(filter, SCMP_SYS(socket), 0, UINT32_MAX, AF_UNIX);
 	if (uplink->kind == UPLINK_STREAM)
-		return err ?: seccomp_rule_add(filter, SCMP_ACT_ALLOW, SCMP_SYS(connect), 0);
+		return allow_if(filter, SCMP_SYS(socket), 0, UINT32_MAX, AF_UNIX) ?:
+		       seccomp_rule_add(filter, SCMP_ACT_ALLOW, SCMP_SYS(connect), 0);
 	for (size_t i = 0; i < ARRAY_SIZE(tap_ioctls) && !err; i++)
 		err = allow_if(filter, SCMP_SYS(ioctl), 1, UINT32_MAX, tap_ioctls[i]);
 	return err;
