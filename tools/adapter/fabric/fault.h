@@ -10,6 +10,8 @@
 #define FAULT_MAX_PRIVATE_DATA	255
 #define FAULT_RATE_ONE		1000000000U
 #define FAULT_PENDING_REJECTS	16
+#define FAULT_TEXT_SIZE		1024
+#define FAULT_FATAL_CAUSE	"a fault rule failed it"
 
 enum fault_action {
 	/* These strike packets. */
@@ -40,12 +42,13 @@ struct rejection {
 };
 
 struct fault_spec {
+	char text[FAULT_TEXT_SIZE];	/* the rule as it is listed */
 	enum fault_action action;
 
 	/* Which events count. */
 	u32 qpn;		/* of this port's QP, or NO_QPN for any */
 	u32 ops;		/* bits of enum segment_op, verbena_op or verbena_cmd_op */
-	u8 directions;		/* of packets */
+	u32 directions;		/* of packets */
 
 	/* Which of those are struck: all, unless one of the first three is set. */
 	u64 nth;

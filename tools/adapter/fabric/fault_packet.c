@@ -186,7 +186,7 @@ void fault_packet(struct fabric_port *port, enum direction direction, struct seg
 	u8 altered[MAX_PATH_MTU];
 
 	if (verdict.actions & BIT(FAULT_FATAL))
-		device_fail(&port->port.dev, "a fault rule failed it");
+		device_fail(&port->port.dev, FAULT_FATAL_CAUSE);
 	if (verdict.actions & (BIT(FAULT_FATAL) | BIT(FAULT_REJECT) | BIT(FAULT_DROP))) {
 		lose_packet(port, direction, seg, VERBENA_CNT_DROP_INJECTED);
 		return;

@@ -248,7 +248,7 @@ struct uplink *uplink_add(struct fabric *fabric, const struct uplink_config *con
 	*uplink = (struct uplink){
 		.config = *config,
 		.network = network,
-		.mtu = config->mtu,
+		.mtu = config->mtu ?: VERBENA_MAX_ETH_MTU,
 		.medium = config->kind == UPLINK_TAP ? &tap_medium : &stream_medium,
 		.fd = -1,
 		.listen_fd = -1,

@@ -21,7 +21,7 @@ struct uplink_config {
 	char target[SOCKET_PATH_SIZE];				/* NAME or PATH */
 	char network[NETWORK_NAME_SIZE];
 	bool server;		/* a stream that listens */
-	u32 mtu;		/* of a stream */
+	u32 mtu;		/* of a stream, or 0 for the largest */
 };
 
 struct uplink {
@@ -50,11 +50,6 @@ struct uplink {
 	struct frame_queue out;
 };
 
-/*
- * Parses "tap:NAME" or "stream:PATH[,server][,mtu=N]", either with
- * [,network=NAME]. Returns 0 or -1.
- */
-int uplink_parse(struct uplink_config *config, const char *text, struct error *err);
 /*
  * Opens files, so it comes before the sandbox. A peer that is absent is no error:
  * the uplink keeps trying. Returns NULL with @err set.
