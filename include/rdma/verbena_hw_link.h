@@ -81,7 +81,7 @@ struct verbena_iw_offer {
 static_assert(sizeof(struct verbena_iw_offer) == 260);
 
 /*
- * The QP is RC, not past RTR and not yet in a connection; the adapter takes it to
+ * The QP is RC, in INIT or RTR and not yet in a connection; the adapter takes it to
  * RTS. From there SQD closes the connection gracefully and ERR, RESET or
  * destruction abruptly. Either way both QPs end in ERR.
  *

@@ -37,16 +37,21 @@ static void show(struct ib_adapter *adapter, const struct mad *smp, u16 slid, u1
 /* Hands @smp to the adapter's agent or its guest. Returns whether it has become a response. */
 static bool visit(struct ib_adapter *adapter, struct mad *smp, u16 slid, u16 dlid)
 {
+	/* The sender's captures get both the request and the response elsewhere. */
+	bool capture = adapter->port->tapped && !adapter->port->forwarding;
+
 	if (!ib_sma_claims(smp)) {
 		show(adapter, smp, slid, dlid, fabric_deliver);
 		return false;
 	}
-	show(adapter, smp, slid, dlid, capture_segment);
+	if (capture)
+		show(adapter, smp, slid, dlid, capture_segment);
 	if (is_between_hops(smp))
 		smp->return_path[smp->hop_pointer] = IB_ADAPTER_PORT;
 	if (!ib_sma_run(&adapter->node, IB_ADAPTER_PORT, smp))
 		return false;
-	show(adapter, smp, dlid, slid, capture_segment);
+	if (capture)
+		show(adapter, smp, dlid, slid, capture_segment);
 	return true;
 }
 
@@ -65,22 +70,23 @@ static enum verbena_counter hop_home(struct ib_switch *sw, const struct mad *smp
 
 	if (!to)
 		return VERBENA_CNT_DROP_NO_ROUTE;
-	show(to, smp, PERMISSIVE_LID, PERMISSIVE_LID, fabric_deliver);
+	show(to, smp, PERMISSIVE_LID, PERMISSIVE_LID, ib_deliver_reply);
 	return REASON_NONE;
 }
 
 /* A response has come from an adapter to the switch. */
 static enum verbena_counter pass_back(struct ib_switch *sw, struct mad *smp)
 {
+	u16 home = be16toh(smp->directed_slid);
 	struct ib_node *to;
 
 	if (--smp->hop_pointer)
 		return hop_home(sw, smp);
 
-	to = ib_switch_lookup(sw, be16toh(smp->directed_slid));
+	to = ib_switch_lookup(sw, home);
 	if (!to || ib_is_switch(to) || !is_up(to))
 		return VERBENA_CNT_DROP_NO_ROUTE;
-	show(to->port.adapter, smp, ib_lid(&sw->node), be16toh(smp->directed_slid), fabric_deliver);
+	show(to->port.adapter, smp, ib_lid(&sw->node), home, ib_deliver_reply);
 	return REASON_NONE;
 }
 
@@ -133,7 +139,7 @@ enum verbena_counter ib_smp_to_lid(struct ib_node *from, struct mad *smp, u16 dl
 	else
 		answered = visit(to->port.adapter, smp, slid, dlid);
 	if (answered && sender)
-		show(sender, smp, dlid, slid, fabric_deliver);
+		show(sender, smp, dlid, slid, ib_deliver_reply);
 	return REASON_NONE;
 }
 

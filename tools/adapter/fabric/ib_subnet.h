@@ -135,6 +135,8 @@ void ib_forward(struct fabric_port *from, struct segment *seg);
 struct ib_node *ib_switch_lookup(struct ib_switch *sw, u16 lid);
 /* Makes @seg of a MAD in the adapter's own memory, between two QPs of number @qpn. */
 void ib_mad_segment(struct segment *seg, struct route *route, const struct mad *mad, u32 qpn);
+/* fabric_deliver() for an agent's response. */
+void ib_deliver_reply(struct fabric_port *to, struct segment *seg);
 
 /* ib_smp.c. These route an SMP, and return why it was dropped or REASON_NONE. */
 enum verbena_counter ib_smp_from_guest(struct ib_adapter *from, struct mad *smp, u16 dlid);

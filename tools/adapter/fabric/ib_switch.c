@@ -50,6 +50,14 @@ void ib_mad_segment(struct segment *seg, struct route *route, const struct mad *
 	};
 }
 
+void ib_deliver_reply(struct fabric_port *to, struct segment *seg)
+{
+	/* The fabric takes what reaches a port while it sends for its own packet. */
+	if (to->forwarding)
+		capture_segment(to, seg);
+	fabric_deliver(to, seg);
+}
+
 static enum verbena_counter read_mad(struct segment *seg, struct mad *mad)
 {
 	if (seg->service != SERVICE_UD)
@@ -101,7 +109,7 @@ static enum verbena_counter ask_switch(struct ib_adapter *from, struct segment *
 	ib_mad_segment(&reply, &back, &mad, VERBENA_QPN_GSI);
 	reply.dest_qpn = seg->src_qpn;
 	reply.pkey = pkey;
-	fabric_deliver(from->port, &reply);
+	ib_deliver_reply(from->port, &reply);
 	return REASON_NONE;
 }
 
