@@ -16,7 +16,7 @@ from .options import Options
 
 def labs() -> Path:
     """A private place with a short name, for sockets. It is the same inside the root."""
-    path = Path(os.environ.setdefault("VERBENA_LABS", f"/tmp/verbena-{os.getuid()}"))
+    path = Path(os.environ.get("VERBENA_LABS", f"/tmp/verbena-{os.getuid()}"))
     path.mkdir(mode=0o700, exist_ok=True)
     if path.lstat().st_uid != os.getuid():
         raise LabError(f"{path} belongs to another user; set VERBENA_LABS to a private directory")
@@ -119,8 +119,8 @@ def dispatch(argv: list[str]) -> int:
         args.check()
         if args.artifacts:
             args.artifacts.mkdir(parents=True, exist_ok=True)
-        enter_root([str(SCRIPTS / "lab"), *argv], args.packages,
-                   [labs(), current_lab().parent, args.artifacts, *args.share, *args.kernel_trees()])
+        enter_root([str(SCRIPTS / "lab"), *argv], args.packages, [
+            labs(), current_lab().parent, args.artifacts, *args.share, *args.kernel_trees()])
         return start(args, command)
     if args.action == "shell":
         return shell(args.node)
