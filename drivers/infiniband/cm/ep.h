@@ -107,6 +107,7 @@ void verbena_ep_stop_posting(struct verbena_ep *ep);
 void verbena_ep_finish_sends(struct verbena_ep *ep);
 
 /* ep_work.c */
+void verbena_cm_destroy_id(struct rdma_cm_id *id);
 void verbena_ep_schedule(struct verbena_ep *ep, enum verbena_ep_step step);
 void verbena_ep_work(struct work_struct *work);
 

@@ -18,6 +18,20 @@ void verbena_ep_schedule(struct verbena_ep *ep, enum verbena_ep_step step)
 		kref_get(&ep->kref);
 }
 
+/*
+ * rdma_destroy_id() lets a pending device removal go on before it drops the ID's
+ * GID, whose table could then be freed under it. So hold the device across it.
+ */
+void verbena_cm_destroy_id(struct rdma_cm_id *id)
+{
+	struct ib_device *device = READ_ONCE(id->device);
+	bool held = device && ib_device_try_get(device);
+
+	rdma_destroy_id(id);
+	if (held)
+		ib_device_put(device);
+}
+
 static void apply_timers(struct verbena_ep *ep)
 {
 	const struct verbena_conn_param *param = &ep->conn.param;
@@ -202,7 +216,7 @@ static void step_close(struct verbena_ep *ep)
 
 	/* This may reinitialise the endpoint, so ep->conn is not used after it. */
 	ep->ops->closed(ep, &ep->conn.outcome);
-	rdma_destroy_id(id);
+	verbena_cm_destroy_id(id);
 
 	spin_lock_irq(&ep->lock);
 	ep->finished++;

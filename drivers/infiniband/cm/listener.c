@@ -95,7 +95,7 @@ static int start_listening(struct verbena_listener *listener)
 	return 0;
 
 err_destroy_id:
-	rdma_destroy_id(id);
+	verbena_cm_destroy_id(id);
 	return ret;
 }
 
@@ -107,7 +107,7 @@ static void listener_work(struct work_struct *work)
 
 	mutex_lock(&listener->id_mutex);
 	if (listener->id) {
-		rdma_destroy_id(listener->id);
+		verbena_cm_destroy_id(listener->id);
 		listener->id = NULL;
 		ret = READ_ONCE(listener->device_removed) ? -ENODEV : start_listening(listener);
 	}
@@ -165,7 +165,7 @@ void verbena_listener_destroy(struct verbena_listener *listener)
 	else
 		disable_work_sync(&listener->work);
 	if (listener->id)
-		rdma_destroy_id(listener->id);
+		verbena_cm_destroy_id(listener->id);
 
 	spin_lock_irq(&listener->lock);
 	wait_event_lock_irq(listener->wait, !listener->requests, listener->lock);

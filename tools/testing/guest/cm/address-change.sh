@@ -1,0 +1,31 @@
+#!/bin/bash
+# SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+# A bond's failover is what makes rdma_cm report an address change.
+# lab: --kernel {lts,latest} --nodes 1 --device none
+. tools/testing/lib/cm.sh
+
+make_bond() {
+	modprobe -a dummy bonding rdma_rxe && ip -batch - <<-EOF &&
+		link add cm-bond type bond mode active-backup miimon 100
+		link add cm-a master cm-bond type dummy
+		link add cm-b master cm-bond type dummy
+		link set cm-bond up
+		address add 192.0.2.1/24 dev cm-bond
+	EOF
+		rdma link add cm-rxe type rxe netdev cm-bond &&
+		retry 60 grep -qs c000:0201 /sys/class/infiniband/cm-rxe/ports/1/gids/{0,1,2,3} &&
+		modprobe verbena_cm_cases address=192.0.2.1
+}
+
+failover() {
+	cm_case hold && ip link set cm-bond type bond active_slave cm-b && cm_case moved
+}
+
+remove_bond() {
+	rmmod verbena_cm_cases && rdma link delete cm-rxe &&
+		printf 'link delete %s\n' cm-bond cm-a cm-b | ip -batch -
+}
+
+check "Soft-RoCE on a bond" make_bond || exit
+check "a failover ends connections, and the listener listens again" failover
+check "the bond is removed" remove_bond
