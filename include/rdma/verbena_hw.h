@@ -36,7 +36,7 @@
 #define VERBENA_MAX_SGE			30
 #define VERBENA_MAX_INLINE		960
 #define VERBENA_MAX_WR			32768
-#define VERBENA_MAX_CQE			4194304
+#define VERBENA_MAX_CQE			524288
 #define VERBENA_MAX_RD_ATOMIC		16
 #define VERBENA_MAX_MESSAGE		0x80000000U
 #define VERBENA_MAX_FAST_REG_PAGES	512
@@ -158,13 +158,13 @@ struct verbena_arm {
 
 static_assert(sizeof(struct verbena_arm) == 8);
 
-/* Each half has its own cache line and one writer. */
+/* Three cache lines, each with one writer, that change at different rates. */
 struct verbena_ring_ctrl {
 	/* Written by the guest, for CQs and EQs. */
 	__le32 consumed;	/* entries taken so far: index - VERBENA_RING_START */
-	__u8 reserved0[4];
+	__u8 reserved0[60];
 	struct verbena_arm arm[VERBENA_ARM_KINDS];
-	__u8 reserved1[40];
+	__u8 reserved1[48];
 
 	/*
 	 * Written by the adapter, for a QP's queues. It increments @wake when it
@@ -177,7 +177,7 @@ struct verbena_ring_ctrl {
 	__u8 reserved2[56];
 };
 
-static_assert(sizeof(struct verbena_ring_ctrl) == 128);
+static_assert(sizeof(struct verbena_ring_ctrl) == 192);
 
 /* Addresses and keys */
 
@@ -588,7 +588,7 @@ static_assert(sizeof(struct verbena_cmd_eq) == 32);
 /*
  * A CQ holds as many completions as its ring has entries. To resize, its owner
  * neither polls nor arms during the command. The adapter copies the pending entries,
- * at the same indices, and the guest's half of the control block; or it says INVALID
+ * at the same indices, and the guest's part of the control block; or it says INVALID
  * if they do not fit.
  */
 struct verbena_cmd_cq {

@@ -107,7 +107,6 @@ struct device_config {
 /* How the transports differ, besides addressing and connection set-up. */
 struct transport_rules {
 	u32 qp_types;		/* bits of enum verbena_qp_type */
-	u32 ops;		/* bits of enum verbena_op */
 	u32 read_sink_access;
 	u8 max_read_sge;
 	bool rnr_retry;
@@ -165,6 +164,13 @@ void device_fail(struct device *dev, const char *why);
 /* Memory that a guest can ask for. Zeroed; NULL past DEVICE_MAX_MEMORY. */
 void *device_alloc(struct device *dev, size_t size);
 void device_free(struct device *dev, void *memory, size_t size);
+/* The same for a structure that begins with a struct object, which gets its number. */
+void *device_new_object(struct device *dev, struct table *table, size_t size);
+void device_delete_object(struct device *dev, struct table *table, struct object *object,
+			  size_t size);
+
+/* The clock of completion timestamps. */
+u64 device_clock(void);
 
 /* Tells the guest that dev->link changed. On InfiniBand it also remakes GID 0. */
 void device_link_changed(struct device *dev);

@@ -30,6 +30,8 @@ struct qp_attr {
 	bool sqd_notify;
 };
 
+extern const struct qp_attr qp_default_attr;
+
 struct qp {
 	struct object object;	/* its number is the QPN */
 	enum verbena_qp_type type;
@@ -37,6 +39,7 @@ struct qp {
 	u8 flags;
 	struct device *dev;
 	struct ring sq;
+	u32 ops;		/* bits of enum verbena_op that @sq takes */
 	u32 sq_wake;
 	u32 rq_wake;
 	u32 cookie;
@@ -103,7 +106,7 @@ static inline bool qp_can_receive(const struct qp *qp)
 const char *qp_type_name(enum verbena_qp_type type);
 const char *qp_state_name(enum verbena_qp_state state);
 
-/* What VERBENA_CMD_MODIFY_QP does. Any state may follow any other: the driver checks that. */
+/* What VERBENA_CMD_MODIFY_QP does. The driver has checked the transition. */
 enum verbena_cmd_status qp_modify(struct qp *qp, struct verbena_cmd_qp_attr *attr);
 /* A transition that the adapter causes; @event tells the guest. */
 void qp_move(struct qp *qp, enum verbena_qp_state state, enum verbena_event event);

@@ -77,6 +77,12 @@ static inline void *ring_entry(struct ring *ring, u32 index)
 	return ring_map(ring, &ring->entries, (u64)(index & ring->mask) << ring->log_stride);
 }
 
+/* Starts to fetch the entry after @entry, which the guest's CPU has in its cache. */
+static inline void ring_prefetch(const struct ring *ring, const void *entry)
+{
+	__builtin_prefetch((const u8 *)entry + ring_stride(ring));
+}
+
 /* Pairs with the producer's release of the stamp: the rest of the entry is there. */
 static inline bool entry_is_valid(const void *entry, u32 index)
 {
@@ -97,7 +103,7 @@ static inline void *ring_ctrl_field(struct ring *ring, size_t offset)
 	return ring_map(ring, &ring->ctrl, ((u64)ring_size(ring) << ring->log_stride) + offset);
 }
 
-/* The halves of the control block may lie on different pages: take one field at a time. */
+/* The lines of the control block may lie on different pages: take one field at a time. */
 #define ring_ctrl(ring, field) \
 	((__typeof__(((struct verbena_ring_ctrl *)0)->field) *) \
 	 ring_ctrl_field(ring, offsetof(struct verbena_ring_ctrl, field)))

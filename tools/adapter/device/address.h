@@ -1,0 +1,16 @@
+/* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
+/* The commands that read and set a port's addresses. */
+#ifndef VERBENA_DEVICE_ADDRESS_H
+#define VERBENA_DEVICE_ADDRESS_H
+
+#include "device/device.h"
+
+/* Forgets what the guest has set. */
+void addresses_reset(struct device *dev);
+
+enum verbena_cmd_status port_query_cmd(struct device *dev, struct verbena_cmd *cmd);
+enum verbena_cmd_status ethernet_set_cmd(struct device *dev, struct verbena_cmd *cmd);
+enum verbena_cmd_status gid_set_cmd(struct device *dev, struct verbena_cmd *cmd);
+enum verbena_cmd_status gid_clear_cmd(struct device *dev, struct verbena_cmd *cmd);
+
+#endif

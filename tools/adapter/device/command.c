@@ -1,0 +1,124 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+#include <string.h>
+
+#include "device/address.h"
+#include "device/command.h"
+#include "device/cq.h"
+#include "device/mcast.h"
+
+static enum verbena_cmd_status device_query_cmd(struct device *dev, struct verbena_cmd *cmd)
+{
+	cmd->device = (struct verbena_cmd_device){
+		.transport = dev->config.transport,
+		.clock = htole64(device_clock()),
+		.max_mr_size = htole64(DEVICE_MAX_MR_SIZE),
+		.max_qp = htole32(DEVICE_MAX_QPS),
+		.max_cq = htole32(DEVICE_MAX_CQS),
+		.max_srq = htole32(DEVICE_MAX_SRQS),
+		.max_mr = htole32(DEVICE_MAX_MRS),
+		.max_mcast_groups = htole32(DEVICE_MAX_MCAST_GROUPS),
+		.max_mcast_qps = htole32(DEVICE_MAX_MCAST_QPS),
+		.num_counters = htole32(VERBENA_COUNTERS),
+		.firmware = htole32(DEVICE_FIRMWARE),
+	};
+	memcpy(cmd->device.guid, dev->config.guid, sizeof(cmd->device.guid));
+	memcpy(cmd->device.mac, dev->config.mac, sizeof(cmd->device.mac));
+	return VERBENA_CMD_OK;
+}
+
+static enum verbena_cmd_status counters_query_cmd(struct device *dev, struct verbena_cmd *cmd)
+{
+	u64 counter = le32toh(cmd->id);
+
+	for (unsigned int i = 0; i < VERBENA_COUNTERS_PER_CMD; i++, counter++)
+		cmd->counters[i] = counter < VERBENA_COUNTERS ?
+				   htole64(dev->stats.counters[counter]) : 0;
+	return VERBENA_CMD_OK;
+}
+
+#define COMMAND(op, handler) [VERBENA_CMD_##op] = { #op, handler }
+
+static const struct {
+	const char *name;
+	enum verbena_cmd_status (*run)(struct device *dev, struct verbena_cmd *cmd);
+} commands[] = {
+	COMMAND(QUERY_DEVICE, device_query_cmd),
+	COMMAND(QUERY_PORT, port_query_cmd),
+	COMMAND(QUERY_COUNTERS, counters_query_cmd),
+	COMMAND(SET_ETHERNET, ethernet_set_cmd),
+	COMMAND(SET_GID, gid_set_cmd),
+	COMMAND(CLEAR_GID, gid_clear_cmd),
+	COMMAND(CREATE_EQ, eq_create),
+	COMMAND(CREATE_CQ, cq_create_cmd),
+	COMMAND(MODERATE_CQ, cq_moderate_cmd),
+	COMMAND(RESIZE_CQ, cq_resize_cmd),
+	COMMAND(DESTROY_CQ, cq_destroy_cmd),
+	COMMAND(CREATE_MR, mr_create_cmd),
+	COMMAND(MODIFY_MR, mr_modify_cmd),
+	COMMAND(DESTROY_MR, mr_destroy_cmd),
+	COMMAND(CREATE_SRQ, srq_create_cmd),
+	COMMAND(ARM_SRQ, srq_arm_cmd),
+	COMMAND(RESIZE_SRQ, srq_resize_cmd),
+	COMMAND(QUERY_SRQ, srq_query_cmd),
+	COMMAND(DESTROY_SRQ, srq_destroy_cmd),
+	COMMAND(CREATE_QP, qp_create_cmd),
+	COMMAND(MODIFY_QP, qp_modify_cmd),
+	COMMAND(QUERY_QP, qp_query_cmd),
+	COMMAND(DESTROY_QP, qp_destroy_cmd),
+	COMMAND(ATTACH_MCAST, mcast_attach_cmd),
+	COMMAND(DETACH_MCAST, mcast_detach_cmd),
+};
+
+static enum verbena_cmd_status execute(struct device *dev, struct verbena_cmd *cmd)
+{
+	unsigned int op = le16toh(cmd->op);
+	u32 qpn = op == VERBENA_CMD_MODIFY_QP ? le32toh(cmd->id) : NO_QPN;
+	bool known = op < ARRAY_SIZE(commands) && commands[op].run;
+	enum verbena_cmd_status status = device_inject(dev, INJECT_COMMAND, qpn, op);
+	enum verbena_counter reason = status ? VERBENA_CNT_INJECTED : VERBENA_CNT_COMMAND_FAILED;
+
+	dev->stats.counters[VERBENA_CNT_COMMANDS]++;
+	if (!dev->running)
+		return VERBENA_CMD_FAILED;
+	/* These fail in the ordinary course of things, and account for it themselves. */
+	if (!status && op >= VERBENA_CMD_LINK_FIRST)
+		return dev->link_ops->command(dev, cmd);
+	if (!status)
+		status = known ? commands[op].run(dev, cmd) : VERBENA_CMD_UNKNOWN;
+	if (status)
+		stats_failure(&dev->stats, known ? commands[op].name : "command", OUTCOME_REFUSED,
+			      reason, qpn);
+	return status;
+}
+
+static bool run_next(struct device *dev)
+{
+	u64 addr = dev->cmd_ring + dev->cmd_index % VERBENA_CMD_SLOTS * sizeof(struct verbena_cmd);
+	struct verbena_cmd *slot = dma_translate_whole(&dev->vfio.dma, addr, sizeof(*slot), true);
+	struct verbena_cmd cmd;
+
+	if (!slot) {
+		device_fail(dev, "the command ring is not mapped for DMA");
+		return false;
+	}
+	if (!entry_is_valid(slot, dev->cmd_index))
+		return false;
+	cmd = *slot;
+	/* From here on only the copy counts. */
+	barrier();
+
+	cmd.status = htole16(execute(dev, &cmd));
+	if (!dev->running)
+		return false;
+	slot->status = cmd.status;
+	slot->id = cmd.id;
+	memcpy(slot->body, cmd.body, sizeof(cmd.body));
+	__atomic_store_n(&slot->done, htole32(verbena_stamp(dev->cmd_index++)), __ATOMIC_RELEASE);
+	return true;
+}
+
+void commands_run(struct device *dev)
+{
+	for (unsigned int i = 0; i < VERBENA_CMD_SLOTS && run_next(dev); i++)
+		;
+}

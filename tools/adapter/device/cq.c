@@ -1,0 +1,220 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+#include "device/cq.h"
+#include "device/qp.h"
+
+static __cold void cq_break(struct cq *cq, enum verbena_counter reason)
+{
+	struct qp *qp;
+
+	cq->broken = true;
+	stats_failure(&cq->dev->stats, "completion", OUTCOME_DROPPED, reason, NO_QPN);
+	event_raise(cq->dev, 0, &cq->error, VERBENA_EV_CQ_ERR);
+	list_for_each_entry(qp, &cq->send_qps, send_cq_node)
+		qp_fail_later(qp, VERBENA_EV_QP_FATAL);
+	list_for_each_entry(qp, &cq->recv_qps, recv_cq_node)
+		qp_fail_later(qp, VERBENA_EV_QP_FATAL);
+}
+
+static bool cq_looks_full(const struct cq *cq)
+{
+	return cq->producer - cq->consumer > cq->ring.mask;
+}
+
+/* The consumer's index is read only when the last reading has been used up. */
+static bool cq_make_room(struct cq *cq)
+{
+	if (!ring_read_consumer(&cq->ring, &cq->consumer))
+		cq_break(cq, VERBENA_CNT_BAD_RING);
+	else if (!cq_looks_full(cq))
+		return true;
+	else if (cq->flags & VERBENA_CQ_IGNORE_OVERRUN)
+		cq->dev->stats.counters[VERBENA_CNT_CQ_OVERRUN]++;
+	else
+		cq_break(cq, VERBENA_CNT_CQ_OVERRUN);
+	return false;
+}
+
+static void cq_mark_filled(struct cq *cq)
+{
+	if (!list_linked(&cq->filled_node))
+		list_add_tail(&cq->filled_node, &cq->dev->filled_cqs);
+}
+
+void cq_push(struct cq *cq, struct verbena_cqe *cqe, bool solicited)
+{
+	if (unlikely(cq->broken) || (unlikely(cq_looks_full(cq)) && !cq_make_room(cq)))
+		return;
+	if (cq->flags & VERBENA_CQ_TIMESTAMPS)
+		cqe->timestamp = htole64(device_clock());
+	if (unlikely(!ring_produce(&cq->ring, cq->producer, cqe))) {
+		cq_break(cq, VERBENA_CNT_BAD_RING);
+		return;
+	}
+	if (solicited || cqe->status != VERBENA_WC_SUCCESS) {
+		cq->solicited = true;
+		cq->last_solicited = cq->producer;
+	}
+	cq->producer++;
+	cq_mark_filled(cq);
+}
+
+static bool cq_is_due(struct cq *cq)
+{
+	return cq->held ||
+	       ring_armed_for(&cq->ring, &cq->answered, VERBENA_ARM_NEXT, cq->producer - 1) ||
+	       (cq->solicited && ring_armed_for(&cq->ring, &cq->answered, VERBENA_ARM_SOLICITED,
+						cq->last_solicited));
+}
+
+static void cq_notify(struct cq *cq)
+{
+	struct device *dev = cq->dev;
+
+	cq->held += cq->producer - cq->considered;
+	if (cq->period_us && cq->held < cq->max_count && !cq->overdue) {
+		if (!timer_armed(&cq->timer))
+			timer_arm(dev->loop, &cq->timer, cq->period_us * NSEC_PER_USEC);
+		return;
+	}
+	timer_cancel(dev->loop, &cq->timer);
+	cq->held = 0;
+	cq->overdue = false;
+	ring_disarm(&cq->ring, &cq->answered);
+	event_raise(dev, cq->eq, &cq->notification, VERBENA_EV_COMPLETION);
+}
+
+void cqs_notify(struct device *dev)
+{
+	struct cq *cq;
+
+	/* Either this sees an arming, or the guest's poll after it sees the completions. */
+	full_fence();
+	while ((cq = list_first(&dev->filled_cqs, struct cq, filled_node))) {
+		list_del(&cq->filled_node);
+		if (cq_is_due(cq))
+			cq_notify(cq);
+		cq->considered = cq->producer;
+		cq->solicited = false;
+	}
+}
+
+static void cq_period_over(struct timer *timer)
+{
+	struct cq *cq = container_of(timer, struct cq, timer);
+
+	cq->overdue = true;
+	cq_mark_filled(cq);
+}
+
+static bool cq_ring_init(struct device *dev, struct ring *ring, const struct verbena_cmd *cmd)
+{
+	return ring_init(ring, &dev->vfio.dma, &cmd->cq.ring, VERBENA_MAX_CQE) &&
+	       ring_stride(ring) == sizeof(struct verbena_cqe);
+}
+
+enum verbena_cmd_status cq_create_cmd(struct device *dev, struct verbena_cmd *cmd)
+{
+	struct ring ring;
+	struct cq *cq;
+
+	if (!cq_ring_init(dev, &ring, cmd) || !eq_exists(dev, le32toh(cmd->cq.eq)))
+		return VERBENA_CMD_INVALID;
+	cq = device_new_object(dev, &dev->cqs, sizeof(*cq));
+	if (!cq)
+		return VERBENA_CMD_NO_RESOURCES;
+
+	cq->dev = dev;
+	cq->ring = ring;
+	cq->eq = le32toh(cmd->cq.eq);
+	cq->flags = le32toh(cmd->cq.flags);
+	cq->producer = VERBENA_RING_START;
+	cq->consumer = VERBENA_RING_START;
+	cq->considered = VERBENA_RING_START;
+	list_init(&cq->filled_node);
+	list_init(&cq->send_qps);
+	list_init(&cq->recv_qps);
+	timer_init(&cq->timer, cq_period_over);
+	event_source_init(&cq->notification, cq->object.id);
+	event_source_init(&cq->error, cq->object.id);
+	cmd->id = htole32(cq->object.id);
+	return VERBENA_CMD_OK;
+}
+
+enum verbena_cmd_status cq_moderate_cmd(struct device *dev, struct verbena_cmd *cmd)
+{
+	struct cq *cq = cq_find(dev, le32toh(cmd->id));
+
+	if (!cq)
+		return VERBENA_CMD_NO_OBJECT;
+	cq->max_count = le16toh(cmd->moderation.count);
+	cq->period_us = le16toh(cmd->moderation.period_us);
+	return VERBENA_CMD_OK;
+}
+
+static bool cq_copy_ring(struct cq *cq, struct ring *to)
+{
+	const struct verbena_arm *old_arm = ring_ctrl(&cq->ring, arm[0]);
+	struct verbena_arm *arm = ring_ctrl(to, arm[0]);
+	__le32 *consumed = ring_ctrl(to, consumed);
+
+	if (!old_arm || !arm || !consumed)
+		return false;
+	for (unsigned int kind = 0; kind < VERBENA_ARM_KINDS; kind++)
+		arm[kind] = old_arm[kind];
+	*consumed = htole32(cq->consumer - VERBENA_RING_START);
+
+	for (u32 index = cq->consumer; index != cq->producer; index++) {
+		const struct verbena_cqe *entry = ring_entry(&cq->ring, index);
+		struct verbena_cqe cqe;
+
+		if (!entry)
+			return false;
+		cqe = *entry;
+		if (!ring_produce(to, index, &cqe))
+			return false;
+	}
+	return true;
+}
+
+enum verbena_cmd_status cq_resize_cmd(struct device *dev, struct verbena_cmd *cmd)
+{
+	struct cq *cq = cq_find(dev, le32toh(cmd->id));
+	struct ring ring;
+
+	if (!cq)
+		return VERBENA_CMD_NO_OBJECT;
+	if (!cq_ring_init(dev, &ring, cmd) || !ring_read_consumer(&cq->ring, &cq->consumer) ||
+	    cq->producer - cq->consumer > ring_size(&ring) || !cq_copy_ring(cq, &ring))
+		return VERBENA_CMD_INVALID;
+	cq->ring = ring;
+	return VERBENA_CMD_OK;
+}
+
+static void cq_destroy(struct cq *cq)
+{
+	list_del(&cq->filled_node);
+	timer_cancel(cq->dev->loop, &cq->timer);
+	event_source_cancel(&cq->notification);
+	event_source_cancel(&cq->error);
+	device_delete_object(cq->dev, &cq->dev->cqs, &cq->object, sizeof(*cq));
+}
+
+enum verbena_cmd_status cq_destroy_cmd(struct device *dev, struct verbena_cmd *cmd)
+{
+	struct cq *cq = cq_find(dev, le32toh(cmd->id));
+
+	if (!cq)
+		return VERBENA_CMD_NO_OBJECT;
+	if (cq->srqs || !list_empty(&cq->send_qps) || !list_empty(&cq->recv_qps))
+		return VERBENA_CMD_BUSY;
+	cq_destroy(cq);
+	return VERBENA_CMD_OK;
+}
+
+void cq_destroy_all(struct device *dev)
+{
+	struct object *object;
+
+	for (u32 slot = 0; (object = table_next(&dev->cqs, &slot));)
+		cq_destroy((struct cq *)object);
+}

@@ -1,0 +1,88 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/* The commands that make and destroy memory regions and windows. */
+#include "device/key.h"
+
+static struct mr *mr_of_cmd(struct device *dev, const struct verbena_cmd *cmd)
+{
+	return mr_find(dev, le32toh(cmd->id));
+}
+
+static bool region_is_sound(const struct verbena_cmd_mr *hw)
+{
+	u64 length = le64toh(hw->length);
+	struct buffer buf;
+
+	return buffer_init(&buf, &hw->buf) && (!buf.levels || length <= DEVICE_MAX_MR_SIZE) &&
+	       (!length || length - 1 <= UINT64_MAX - le64toh(hw->iova));
+}
+
+static void region_set(struct mr *mr, const struct verbena_cmd_mr *hw)
+{
+	buffer_init(&mr->buf, &hw->buf);
+	mr->pd = le32toh(hw->pd);
+	mr->access = le32toh(hw->access);
+	mr->iova = mr->access & VERBENA_ACCESS_ZERO_BASED ? 0 : le64toh(hw->iova);
+	mr->length = le64toh(hw->length);
+	mr->valid = true;
+}
+
+enum verbena_cmd_status mr_create_cmd(struct device *dev, struct verbena_cmd *cmd)
+{
+	bool plain = cmd->mr.type == VERBENA_MR_PLAIN;
+	struct mr *mr;
+
+	if (cmd->mr.type > VERBENA_MR_WINDOW2 || (plain && !region_is_sound(&cmd->mr)))
+		return VERBENA_CMD_INVALID;
+	mr = device_new_object(dev, &dev->mrs, sizeof(*mr));
+	if (!mr)
+		return VERBENA_CMD_NO_RESOURCES;
+
+	mr->key = mr->object.id << VERBENA_KEY_SHIFT;
+	mr->type = cmd->mr.type;
+	mr->pd = le32toh(cmd->mr.pd);
+	if (plain)
+		region_set(mr, &cmd->mr);
+	cmd->id = htole32(mr->key);
+	return VERBENA_CMD_OK;
+}
+
+enum verbena_cmd_status mr_modify_cmd(struct device *dev, struct verbena_cmd *cmd)
+{
+	struct mr *mr = mr_of_cmd(dev, cmd);
+
+	if (!mr)
+		return VERBENA_CMD_NO_OBJECT;
+	if (mr->type != VERBENA_MR_PLAIN || !region_is_sound(&cmd->mr))
+		return VERBENA_CMD_INVALID;
+	if (mr->windows)
+		return VERBENA_CMD_BUSY;
+	region_set(mr, &cmd->mr);
+	return VERBENA_CMD_OK;
+}
+
+static void mr_destroy(struct device *dev, struct mr *mr)
+{
+	device_free(dev, mr->table, mr->table_size * sizeof(*mr->table));
+	device_delete_object(dev, &dev->mrs, &mr->object, sizeof(*mr));
+}
+
+enum verbena_cmd_status mr_destroy_cmd(struct device *dev, struct verbena_cmd *cmd)
+{
+	struct mr *mr = mr_of_cmd(dev, cmd);
+
+	if (!mr)
+		return VERBENA_CMD_NO_OBJECT;
+	if (mr->windows)
+		return VERBENA_CMD_BUSY;
+	window_unbind(mr);
+	mr_destroy(dev, mr);
+	return VERBENA_CMD_OK;
+}
+
+void mr_destroy_all(struct device *dev)
+{
+	struct object *object;
+
+	for (u32 slot = 0; (object = table_next(&dev->mrs, &slot));)
+		mr_destroy(dev, (struct mr *)object);
+}

@@ -1,0 +1,92 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+#include <string.h>
+
+#include "device/ring.h"
+
+bool ring_move_window(struct ring *ring, struct ring_window *window, u64 page)
+{
+	struct buffer whole_pages = ring->buf;
+	u64 len = RING_PAGE_SIZE;
+	u8 *host;
+
+	whole_pages.offset = 0;
+	host = buffer_map(ring->dma, &whole_pages, page << RING_PAGE_SHIFT, &len, true);
+	if (!host || len != RING_PAGE_SIZE || (uintptr_t)host % RING_PAGE_SIZE)
+		return false;
+	*window = (struct ring_window){
+		.generation = ring->dma->generation,
+		.page = page,
+		.host = host,
+	};
+	return true;
+}
+
+bool ring_init(struct ring *ring, struct dma_map *dma, const struct verbena_hw_ring *hw,
+	       u32 max_entries)
+{
+	if (hw->log_stride < VERBENA_MIN_LOG_STRIDE || hw->log_stride > VERBENA_MAX_LOG_STRIDE ||
+	    hw->log_entries >= 32 || BIT(hw->log_entries) > max_entries)
+		return false;
+	*ring = (struct ring){
+		.dma = dma,
+		.mask = BIT(hw->log_entries) - 1,
+		.log_stride = hw->log_stride,
+	};
+	if (!buffer_init(&ring->buf, &hw->buf))
+		return false;
+
+	/* Windows are whole pages, so a ring that starts inside one is an offset from it. */
+	if (!ring->buf.levels) {
+		u64 start = ring->buf.addr + ring->buf.offset;
+
+		ring->buf.addr = ALIGN_DOWN(start, RING_PAGE_SIZE);
+		ring->buf.offset = start % RING_PAGE_SIZE;
+	}
+	/* The alignment keeps each entry inside one window. */
+	return !(ring->buf.offset % ring_stride(ring)) && ring_ctrl(ring, state) &&
+	       ring_entry(ring, VERBENA_RING_START);
+}
+
+bool ring_produce(struct ring *ring, u32 index, const void *entry)
+{
+	__le32 *stamp = ring_entry(ring, index);
+
+	if (unlikely(!stamp))
+		return false;
+	memcpy(stamp + 1, (const __le32 *)entry + 1, RING_LINE - sizeof(*stamp));
+	__atomic_store_n(stamp, htole32(verbena_stamp(index)), __ATOMIC_RELEASE);
+	return true;
+}
+
+/* Acquires, so that the guest has finished with what the word speaks of. */
+static u32 read_word(const __le32 *word)
+{
+	return le32toh(__atomic_load_n(word, __ATOMIC_ACQUIRE));
+}
+
+bool ring_read_consumer(struct ring *ring, u32 *consumer)
+{
+	const __le32 *consumed = ring_ctrl(ring, consumed);
+
+	if (consumed)
+		*consumer = VERBENA_RING_START + read_word(consumed);
+	return consumed;
+}
+
+bool ring_armed_for(struct ring *ring, const struct arm_state *answered,
+		    enum verbena_arm_kind kind, u32 index)
+{
+	const struct verbena_arm *arm = ring_ctrl(ring, arm[0]);
+
+	if (!arm || read_word(&arm[kind].seq) == answered->seq[kind])
+		return false;
+	return (s32)(index - read_word(&arm[kind].index)) >= 0;
+}
+
+void ring_disarm(struct ring *ring, struct arm_state *answered)
+{
+	const struct verbena_arm *arm = ring_ctrl(ring, arm[0]);
+
+	for (unsigned int kind = 0; arm && kind < VERBENA_ARM_KINDS; kind++)
+		answered->seq[kind] = read_word(&arm[kind].seq);
+}
