@@ -20,6 +20,9 @@ __noreturn void harness_fail_at(const char *file, int line, const char *fmt, ...
 		harness_fail("%s does not hold (errno: %m)", #condition); \
 } while (0)
 
+#define for_each_in(item, array) \
+	for (__auto_type item = &(array)[0]; item < (array) + ARRAY_SIZE(array); item++)
+
 /* Zeroed, and never NULL. */
 void *must_alloc(size_t size);
 

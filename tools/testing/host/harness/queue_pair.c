@@ -240,6 +240,8 @@ void qp_aim(struct guest_qp *qp, struct guest_qp *peer)
 	qp->attr.av = guest_av(peer->guest, qp->attr.av.sgid_index);
 	qp->attr.dest_qpn = htole32(peer->qpn);
 	qp->attr.rq_psn = peer->attr.sq_psn;
+	if (peer->type == VERBENA_QP_XRC_TGT && peer->spec.srq)
+		qp->peer_srqn = peer->spec.srq->id;
 }
 
 void qp_connect(struct guest_qp *a, struct guest_qp *b)
@@ -250,10 +252,10 @@ void qp_connect(struct guest_qp *a, struct guest_qp *b)
 	qp_start(b);
 }
 
-static void set_operands(struct verbena_wr *wr, const struct work *work)
+static void set_operands(const struct guest_qp *qp, struct verbena_wr *wr, const struct work *work)
 {
 	verbena_wr_set_remote(wr, work->remote.addr, work->remote.key);
-	verbena_wr_set_xrc(wr, work->srqn);
+	verbena_wr_set_xrc(wr, work->srqn ?: qp->peer_srqn);
 	wr->wqe->imm = work->imm;
 
 	switch (work->op) {
@@ -294,7 +296,7 @@ int post_prepare(struct guest_qp *qp, const struct work *work, struct verbena_se
 	if (err)
 		return err;
 	*wqe = wr.wqe;
-	set_operands(&wr, work);
+	set_operands(qp, &wr, work);
 	if (verbena_is_datagram(qp->type))
 		verbena_wr_set_ud(&wr, work->av ?: &qp->attr.av,
 				  work->av ? work->qpn : le32toh(qp->attr.dest_qpn),

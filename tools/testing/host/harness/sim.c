@@ -181,3 +181,25 @@ void sim_kill(struct sim *sim, struct guest *guest)
 		sim_step(sim);
 	}
 }
+
+struct fault *sim_add_fault(struct guest *guest, struct fault_spec spec)
+{
+	struct fault *fault;
+	struct error err;
+
+	spec.qpn = spec.qpn ?: NO_QPN;
+	spec.ops = spec.ops ?: ~0U;
+	spec.directions = spec.directions ?: DIRECTION_OUT;
+	fault = fault_add(&sim_port_of(guest)->fabric_port, &spec, &err);
+	if (!fault)
+		harness_fail("%s", err.text);
+	return fault;
+}
+
+void sim_clear_faults(struct guest *guest)
+{
+	struct fabric_port *port = &sim_port_of(guest)->fabric_port;
+
+	while (!list_empty(&port->faults))
+		fault_remove(port, list_first(&port->faults, struct fault, node));
+}

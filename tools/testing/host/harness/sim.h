@@ -7,7 +7,7 @@
 #ifndef VERBENA_HARNESS_SIM_H
 #define VERBENA_HARNESS_SIM_H
 
-#include "fabric/fabric.h"
+#include "fabric/fault.h"
 #include "harness/verbs.h"
 
 #define SIM_MAX_PORTS	16
@@ -52,6 +52,12 @@ bool sim_step(struct sim *sim);
 void sim_settle(struct sim *sim);
 /* Runs for @duration nanoseconds. */
 void sim_run(struct sim *sim, u64 duration);
+
+/* Adds a rule to the guest's port: for any QP and operation, and outwards, unless @spec says. */
+struct fault *sim_add_fault(struct guest *guest, struct fault_spec spec);
+void sim_clear_faults(struct guest *guest);
+
+#define sim_fault(guest, ...)	sim_add_fault(guest, (struct fault_spec){ __VA_ARGS__ })
 
 static inline struct sim_port *sim_port_of(const struct guest *guest)
 {

@@ -132,8 +132,7 @@ void expect_traffic(struct end *a, struct end *b, u32 length)
 	id++;
 	mr_fill(a->mr, 0, length, id);
 	post_recv(b->qp, id, mr_sge(b->mr, 0, header + length));
-	post(a->qp, .id = id, .op = VERBENA_OP_SEND, .local = mr_sge(a->mr, 0, length),
-	     .srqn = b->qp->spec.srq ? b->qp->spec.srq->id : 0);
+	post(a->qp, .id = id, .op = VERBENA_OP_SEND, .local = mr_sge(a->mr, 0, length));
 	expect_wc(a->cq, id, SUCCESS);
 	assert_int_equal(le32toh(expect_wc(b->cq, id, SUCCESS).byte_len), header + length);
 	assert_memory_equal(b->mr->data + header, a->mr->data, length);

@@ -130,6 +130,7 @@ struct guest_qp {
 	enum verbena_qp_type type;
 	u32 qpn;
 	u32 context;
+	u32 peer_srqn;
 	/* What qp_move_to() sends. Change it beforehand for other timers, PSNs and so on. */
 	struct verbena_cmd_qp_attr attr;
 	struct region *sq_region;
@@ -180,7 +181,7 @@ struct work {
 	u8 flush_type;
 	u8 flush_level;
 	const struct region *pages;	/* REG_MR */
-	u32 srqn;
+	u32 srqn;			/* the XRC target's own unless set */
 
 	/* Datagrams: those of qp->attr unless set. */
 	const struct verbena_av *av;
