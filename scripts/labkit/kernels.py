@@ -160,4 +160,8 @@ def find(choice: str, needs: list[str]) -> Kernel:
     if missing:
         raise LabError(f"the kernel in {kdir} lacks options. Add them and build it again:\n"
                        f"  scripts/config --file {kdir}/.config -e " + " -e ".join(missing))
+    # Through another path, kbuild would put our modules' files on top of the kernel's own.
+    home = re.search(r"^export KBUILD_OUTPUT = (.*)", (kdir / "Makefile").read_text(), re.M)
+    if home and Path(home[1]) != kdir:
+        raise LabError(f"the kernel in {kdir} was built in {home[1]}; run make in it again")
     return built("own", kdir)
