@@ -11,10 +11,6 @@
 
 #define MAX_OPTIONS 48
 
-#pragma weak fault_command
-#pragma weak capture_command
-#pragma weak explain_command
-
 enum {
 	OPTION_HELP = 0x10000,
 	OPTION_CONTROL,
@@ -163,8 +159,7 @@ static void print_help(FILE *to)
 	      "A PCIe RDMA adapter for QEMU guests, in software.\n\n"
 	      "Commands:\n", to);
 	for (size_t i = 0; i < ARRAY_SIZE(commands); i++)
-		if (commands[i])
-			fprintf(to, "  %-13s %s\n", commands[i]->name, commands[i]->summary);
+		fprintf(to, "  %-13s %s\n", commands[i]->name, commands[i]->summary);
 	fputs("\n\"verbena COMMAND --help\" describes a command, and \"verbena --version\" prints the version.\n",
 	      to);
 }
@@ -172,7 +167,7 @@ static void print_help(FILE *to)
 static const struct command *find_command(const char *name)
 {
 	for (size_t i = 0; i < ARRAY_SIZE(commands); i++)
-		if (commands[i] && !strcmp(commands[i]->name, name))
+		if (!strcmp(commands[i]->name, name))
 			return commands[i];
 	cli_usage_error("unknown command \"%s\"", name);
 }

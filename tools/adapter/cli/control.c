@@ -10,9 +10,6 @@
 #define MAX_CLIENTS	64
 #define CLIENT_TIMEOUT	(30 * NSEC_PER_SEC)
 
-#pragma weak fault_handlers
-#pragma weak capture_handlers
-
 struct control_client {
 	struct control_server *server;
 	struct list node;
@@ -53,7 +50,7 @@ static int dispatch(struct control_request *request)
 		return error_set(&request->error,
 				 "a request must be a JSON object with a \"request\" member");
 	for (size_t i = 0; i < ARRAY_SIZE(handler_lists); i++)
-		for (const struct control_handler *h = handler_lists[i]; h && h->name; h++)
+		for (const struct control_handler *h = handler_lists[i]; h->name; h++)
 			if (!strcmp(h->name, name))
 				return h->run(request);
 	return error_set(&request->error, "the adapter does not know the request \"%s\"", name);
