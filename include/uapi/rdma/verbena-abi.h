@@ -29,6 +29,11 @@ struct verbena_ib_status {
 	__u32 transport;		/* enum verbena_transport */
 };
 
+/* Optional, in the extended query. */
+struct verbena_ib_query_device_resp {
+	__aligned_u64 clock;		/* now, on the clock of completion timestamps */
+};
+
 /*
  * A ring in the process's memory: page-aligned and zeroed. The driver pins the
  * entries and the control block. A @log_stride of 0 means that there is no ring.

@@ -20,9 +20,8 @@
 #include <rdma/verbena-abi.h>
 #include <rdma/verbena_hw.h>
 
+#define VERBENA_NAME_PATTERN	"verbena%d"
 #define VERBENA_PORT		1
-/* The adapter has no line rate, so every interface reports 4X EDR. */
-#define VERBENA_SPEED_MBPS	100000
 
 /* Raised by the driver, for each object, once the adapter is dead and fenced. */
 #define VERBENA_EV_DEAD		VERBENA_EV_COUNT
@@ -102,6 +101,7 @@ struct verbena_dev {
 	struct ida contexts;
 	struct ida domains;		/* PDs and XRC domains */
 	atomic_long_t dm_bytes;
+	atomic_t cookies;
 	struct verbena_cmd_port reported;
 	struct verbena_addresses *addresses;
 
@@ -111,12 +111,13 @@ struct verbena_dev {
 };
 
 /*
- * What a transport adds to the ib_device. Every member is optional and may sleep.
+ * What a transport adds to the ib_device. The functions are optional and may sleep.
  * @event and @dead never run at the same time, nor before @start or after @stop.
  */
 struct verbena_link {
 	const struct ib_device_ops *ops;
 	int (*start)(struct verbena_dev *dev);	/* before registration */
+	void (*leave)(struct verbena_dev *dev);	/* before unregistration */
 	void (*stop)(struct verbena_dev *dev);	/* after unregistration */
 	void (*event)(struct verbena_dev *dev);	/* VERBENA_EV_IW_CM came */
 	void (*dead)(struct verbena_dev *dev);	/* commands fail from now on */
@@ -145,7 +146,7 @@ static inline bool verbena_is_iwarp(const struct verbena_adapter *adapter)
 	return adapter->caps.transport == VERBENA_TRANSPORT_IWARP;
 }
 
-static inline bool verbena_is_dead(const struct verbena_adapter *adapter)
+static inline bool verbena_has_died(const struct verbena_adapter *adapter)
 {
 	return READ_ONCE(adapter->dead);
 }
@@ -181,11 +182,9 @@ void verbena_obj_broadcast(struct xarray *table, u32 event);
 
 /* verbena_qp.c. Destroying a QP tells the adapter first, and then waits for these references. */
 struct ib_qp *verbena_qp_get(struct ib_device *ibdev, u32 qpn);
-void verbena_qp_hold(struct ib_qp *ibqp);
 void verbena_qp_put(struct ib_qp *ibqp);
 
 /* verbena_eq.c */
-int verbena_eqs_init(struct verbena_adapter *adapter);
 int verbena_eqs_start(struct verbena_adapter *adapter);
 void verbena_eqs_stop(struct verbena_adapter *adapter);
 
@@ -200,6 +199,7 @@ void verbena_silence(struct verbena_adapter *adapter);
 /* verbena_device.c */
 int verbena_register(struct verbena_adapter *adapter);
 void verbena_unregister(struct verbena_adapter *adapter);
+void verbena_format_firmware(const struct verbena_adapter *adapter, char *str, size_t size);
 
 /* verbena_port.c */
 void verbena_port_init(struct verbena_adapter *adapter);

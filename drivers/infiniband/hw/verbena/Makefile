@@ -1,0 +1,21 @@
+# SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+obj-$(CONFIG_INFINIBAND_VERBENA) += verbena.o
+
+verbena-y := verbena_addresses.o verbena_ah.o verbena_cmd.o verbena_context.o \
+	     verbena_counters.o verbena_cq.o verbena_device.o verbena_dm.o \
+	     verbena_eq.o verbena_ethtool.o verbena_health.o verbena_iwarp.o \
+	     verbena_mad.o verbena_main.o verbena_mem.o verbena_mr.o \
+	     verbena_netdev.o verbena_obj.o verbena_pd.o verbena_port.o \
+	     verbena_post.o verbena_qp.o verbena_qp_state.o verbena_srq.o \
+	     verbena_trace.o verbena_txrx.o
+
+CFLAGS_verbena_trace.o := -I$(src)
+
+# For verbena_compat.h. Stable kernels backport these, so the version does not tell.
+verbena-probe = $(shell grep -qw $(2) $(srctree)/include/rdma/$(1) && echo -DHAVE_$(3))
+verbena-features := \
+	$(call verbena-probe,ib_verbs.h,ib_dmah,IB_DMAH) \
+	$(call verbena-probe,ib_verbs.h,resize_user_cq,RESIZE_USER_CQ) \
+	$(call verbena-probe,ib_verbs.h,report_port_event,NETDEV_PORT_EVENTS) \
+	$(call verbena-probe,ib_umem.h,ib_umem_get_va,UMEM_GET_VA)
+ccflags-y += $(verbena-features)

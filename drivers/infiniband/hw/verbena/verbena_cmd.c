@@ -1,0 +1,143 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/* The command ring. */
+
+#include "verbena.h"
+#include "verbena_trace.h"
+
+#define VERBENA_CMD_RING_BYTES	(VERBENA_CMD_SLOTS * sizeof(struct verbena_cmd))
+/* Most commands finish sooner than an interrupt could wake us. */
+#define VERBENA_CMD_SPIN_NS	(150 * NSEC_PER_USEC)
+/*
+ * The timeout counts naps rather than time, so that it cannot expire across one long
+ * pause of the guest. Naps also stand in for the interrupt until there is one.
+ */
+#define VERBENA_CMD_NAP_MS	10
+#define VERBENA_CMD_NAPS	1000
+
+static int verbena_cmd_errno(u16 status)
+{
+	switch (status) {
+	case VERBENA_CMD_OK:
+		return 0;
+	case VERBENA_CMD_UNKNOWN:
+		return -EOPNOTSUPP;
+	case VERBENA_CMD_INVALID:
+		return -EINVAL;
+	case VERBENA_CMD_NO_OBJECT:
+		return -ENOENT;
+	case VERBENA_CMD_NO_RESOURCES:
+		return -ENOMEM;
+	case VERBENA_CMD_BUSY:
+		return -EBUSY;
+	case VERBENA_CMD_BAD_STATE:
+		return -ESTALE;
+	case VERBENA_CMD_ADDRESS_IN_USE:
+		return -EADDRINUSE;
+	default:
+		return -EREMOTEIO;
+	}
+}
+
+static bool verbena_cmd_done(const struct verbena_cmd *cmd, __le32 stamp)
+{
+	return READ_ONCE(cmd->done) == stamp;
+}
+
+static bool verbena_cmd_wait(struct verbena_adapter *adapter, const struct verbena_cmd *cmd,
+			     __le32 stamp)
+{
+	u64 deadline = ktime_get_ns() + VERBENA_CMD_SPIN_NS;
+	unsigned int naps;
+
+	do {
+		if (verbena_cmd_done(cmd, stamp))
+			return true;
+		cpu_relax();
+	} while (ktime_get_ns() < deadline);
+
+	if (READ_ONCE(adapter->eqs_running))
+		writel(VERBENA_CMD_DOORBELL_NOTIFY, adapter->regs + VERBENA_REG_CMD_DOORBELL);
+
+	for (naps = 0; naps < VERBENA_CMD_NAPS; naps++)
+		if (wait_event_timeout(adapter->cmdq.wait,
+				       verbena_cmd_done(cmd, stamp) || verbena_has_died(adapter),
+				       msecs_to_jiffies(VERBENA_CMD_NAP_MS)))
+			return verbena_cmd_done(cmd, stamp);
+
+	verbena_fail(adapter, "a command timed out");
+	return false;
+}
+
+/* Any answer but -EIO fills @out. Only success changes @id. */
+int verbena_cmd_exec(struct verbena_adapter *adapter, u16 op, u32 *id,
+		     const void *in, size_t in_len, void *out, size_t out_len)
+{
+	struct verbena_cmdq *cmdq = &adapter->cmdq;
+	struct verbena_cmd *cmd;
+	int err = -EIO;
+	__le32 stamp;
+
+	if (WARN_ON_ONCE(max(in_len, out_len) > VERBENA_CMD_BODY))
+		return -EINVAL;
+
+	mutex_lock(&cmdq->lock);
+	if (verbena_has_died(adapter))
+		goto out;
+
+	cmd = &cmdq->ring[cmdq->index % VERBENA_CMD_SLOTS];
+	stamp = cpu_to_le32(verbena_stamp(cmdq->index++));
+	cmd->op = cpu_to_le16(op);
+	cmd->status = 0;
+	cmd->id = cpu_to_le32(*id);
+	memcpy_and_pad(cmd->body, sizeof(cmd->body), in, in_len, 0);
+	/* The stamp hands the command over, so it comes last. */
+	dma_wmb();
+	WRITE_ONCE(cmd->stamp, stamp);
+	writel(VERBENA_CMD_DOORBELL_RUN, adapter->regs + VERBENA_REG_CMD_DOORBELL);
+
+	if (!verbena_cmd_wait(adapter, cmd, stamp))
+		goto out;
+
+	/* Read the answer only after the word that announces it. */
+	dma_rmb();
+	err = verbena_cmd_errno(le16_to_cpu(READ_ONCE(cmd->status)));
+	if (!err)
+		*id = le32_to_cpu(READ_ONCE(cmd->id));
+	if (out)
+		memcpy(out, cmd->body, out_len);
+out:
+	mutex_unlock(&cmdq->lock);
+	trace_verbena_cmd(adapter, op, *id, err);
+	return err;
+}
+
+/* The caller may free the object's memory afterwards, whatever the adapter said. */
+void verbena_cmd_destroy(struct verbena_adapter *adapter, u16 op, u32 id)
+{
+	if (verbena_cmd_set(adapter, op, id, NULL, 0))
+		verbena_fail(adapter, "adapter refused to destroy an object");
+}
+
+void verbena_cmdq_enable(struct verbena_adapter *adapter)
+{
+	struct verbena_cmdq *cmdq = &adapter->cmdq;
+
+	mutex_lock(&cmdq->lock);
+	memset(cmdq->ring, 0, VERBENA_CMD_RING_BYTES);
+	cmdq->index = VERBENA_RING_START;
+	writel(lower_32_bits(cmdq->dma), adapter->regs + VERBENA_REG_CMD_RING_LO);
+	writel(upper_32_bits(cmdq->dma), adapter->regs + VERBENA_REG_CMD_RING_HI);
+	writel(VERBENA_CONTROL_ENABLE, adapter->regs + VERBENA_REG_CONTROL);
+	mutex_unlock(&cmdq->lock);
+}
+
+int verbena_cmdq_init(struct verbena_adapter *adapter)
+{
+	struct verbena_cmdq *cmdq = &adapter->cmdq;
+
+	mutex_init(&cmdq->lock);
+	init_waitqueue_head(&cmdq->wait);
+	cmdq->ring = dmam_alloc_coherent(&adapter->pdev->dev, VERBENA_CMD_RING_BYTES, &cmdq->dma,
+					 GFP_KERNEL);
+	return cmdq->ring ? 0 : -ENOMEM;
+}

@@ -1,0 +1,312 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/* Completion queues. */
+
+#include "verbena_compat.h"
+#include "verbena_trace.h"
+#include "verbena_verbs.h"
+
+#define VERBENA_CQ_CREATE_FLAGS	(IB_UVERBS_CQ_FLAGS_TIMESTAMP_COMPLETION | \
+				 IB_UVERBS_CQ_FLAGS_IGNORE_OVERRUN)
+
+static_assert(IB_UVERBS_CQ_FLAGS_TIMESTAMP_COMPLETION == VERBENA_CQ_TIMESTAMPS);
+static_assert(IB_UVERBS_CQ_FLAGS_IGNORE_OVERRUN == VERBENA_CQ_IGNORE_OVERRUN);
+
+static void verbena_cq_base_free(struct verbena_adapter *adapter, struct verbena_cq_base *cq)
+{
+	verbena_cq_ring_cleanup(&cq->ring);
+	verbena_ring_free(adapter, &cq->mem);
+}
+
+/* The memory of a CQ that the kernel polls. */
+int verbena_cq_base_alloc(struct verbena_adapter *adapter, struct verbena_cq_base *cq, u32 cqe)
+{
+	struct verbena_ring_shape shape;
+	int err;
+
+	err = verbena_cq_size(&shape, cqe) ?: verbena_ring_alloc(adapter, &cq->mem, shape);
+	if (err)
+		return err;
+
+	err = verbena_cq_ring_init(&cq->ring, cq->mem.va, shape, &adapter->status->dead);
+	if (err)
+		verbena_cq_base_free(adapter, cq);
+	return err;
+}
+
+/* Frees the memory if it fails. */
+int verbena_cq_base_create(struct verbena_adapter *adapter, struct verbena_cq_base *cq,
+			   u32 comp_vector, u32 flags)
+{
+	struct verbena_cmd_cq cmd = {
+		.ring = verbena_ring_describe(&cq->mem),
+		.eq = cpu_to_le32(1 + comp_vector),
+		.flags = cpu_to_le32(flags),
+	};
+	int err;
+
+	err = verbena_obj_create(adapter, &adapter->cqs, &cq->obj, VERBENA_CMD_CREATE_CQ,
+				 &cmd, sizeof(cmd));
+	if (err)
+		verbena_cq_base_free(adapter, cq);
+	return err;
+}
+
+void verbena_cq_base_destroy(struct verbena_adapter *adapter, struct verbena_cq_base *cq)
+{
+	verbena_obj_destroy(adapter, &adapter->cqs, &cq->obj);
+	verbena_cq_base_free(adapter, cq);
+}
+
+static void verbena_cq_notify(struct verbena_cq *cq)
+{
+	if (cq->ibcq.comp_handler)
+		cq->ibcq.comp_handler(&cq->ibcq, cq->ibcq.cq_context);
+}
+
+static void verbena_cq_flush_work(struct irq_work *work)
+{
+	struct verbena_cq *cq = container_of(work, struct verbena_cq, flush_work);
+	unsigned long flags;
+	bool due;
+
+	spin_lock_irqsave(&cq->lock, flags);
+	due = cq->armed && verbena_cq_arm(&cq->base.ring, false);
+	if (due)
+		cq->armed = false;
+	spin_unlock_irqrestore(&cq->lock, flags);
+
+	if (due)
+		verbena_cq_notify(cq);
+}
+
+static void verbena_cq_event(struct verbena_obj *obj, u32 event)
+{
+	struct verbena_cq *cq = container_of(obj, struct verbena_cq, base.obj);
+	struct ib_event ibevent = {
+		.device = cq->ibcq.device,
+		.element.cq = &cq->ibcq,
+		.event = IB_EVENT_CQ_ERR,
+	};
+
+	if (event == VERBENA_EV_CQ_ERR) {
+		if (cq->ibcq.event_handler)
+			cq->ibcq.event_handler(&ibevent, cq->ibcq.cq_context);
+	} else if (event == VERBENA_EV_DEAD && cq->base.mem.va) {
+		irq_work_queue(&cq->flush_work);
+	} else {
+		/* A process that sleeps on its CQ must wake to find the adapter dead. */
+		WRITE_ONCE(cq->armed, false);
+		verbena_cq_notify(cq);
+	}
+}
+
+static int verbena_cq_pin(struct ib_device *ibdev, struct verbena_ring_mem *mem, u32 cqe,
+			  const struct verbena_ib_ring *ring)
+{
+	if (!cqe || cqe > VERBENA_MAX_CQE || ring->log_entries < order_base_2(cqe) ||
+	    ring->log_stride != ilog2(sizeof(struct verbena_cqe)))
+		return -EINVAL;
+
+	return verbena_ring_pin(ibdev, mem, ring, VERBENA_MAX_CQE);
+}
+
+static int verbena_create_cq(struct ib_cq *ibcq, const struct ib_cq_init_attr *attr,
+			     struct uverbs_attr_bundle *attrs)
+{
+	struct verbena_adapter *adapter = to_adapter(ibcq->device);
+	struct verbena_cq *cq = to_vcq(ibcq);
+	struct verbena_ib_create_cq req;
+	int err;
+
+	if (attr->flags & ~VERBENA_CQ_CREATE_FLAGS)
+		return -EOPNOTSUPP;
+	if (attr->comp_vector >= ibcq->device->num_comp_vectors)
+		return -EINVAL;
+
+	mutex_init(&cq->resize_lock);
+	spin_lock_init(&cq->lock);
+	init_irq_work(&cq->flush_work, verbena_cq_flush_work);
+	cq->base.obj.event = verbena_cq_event;
+
+	if (attrs)
+		err = verbena_copy_request(&req, sizeof(req), &attrs->driver_udata) ?:
+		      verbena_cq_pin(ibcq->device, &cq->base.mem, attr->cqe, &req.ring);
+	else
+		err = verbena_cq_base_alloc(adapter, &cq->base, attr->cqe);
+	if (err)
+		return err;
+
+	ibcq->cqe = verbena_shape_entries(cq->base.mem.shape);
+	return verbena_cq_base_create(adapter, &cq->base, attr->comp_vector, attr->flags);
+}
+
+static int verbena_destroy_cq(struct ib_cq *ibcq, struct ib_udata *udata)
+{
+	struct verbena_adapter *adapter = to_adapter(ibcq->device);
+	struct verbena_cq *cq = to_vcq(ibcq);
+
+	verbena_obj_destroy(adapter, &adapter->cqs, &cq->base.obj);
+	irq_work_sync(&cq->flush_work);
+	verbena_cq_base_free(adapter, &cq->base);
+	return 0;
+}
+
+static int verbena_resize_cq(struct ib_cq *ibcq, verbena_cqe_count cqe, struct ib_udata *udata)
+{
+	struct verbena_adapter *adapter = to_adapter(ibcq->device);
+	struct verbena_cq *cq = to_vcq(ibcq);
+	struct verbena_ib_resize_cq req;
+	struct verbena_cmd_cq cmd = {};
+	struct verbena_ring_mem mem;
+	int err;
+
+	if (!udata)
+		return -EOPNOTSUPP;
+
+	err = verbena_copy_request(&req, sizeof(req), udata) ?:
+	      verbena_cq_pin(ibcq->device, &mem, cqe, &req.ring);
+	if (err)
+		return err;
+
+	cmd.ring = verbena_ring_describe(&mem);
+	mutex_lock(&cq->resize_lock);
+	err = verbena_cmd_set(adapter, VERBENA_CMD_RESIZE_CQ, cq->base.obj.id, &cmd, sizeof(cmd));
+	if (!err) {
+		ibcq->cqe = verbena_shape_entries(mem.shape);
+		swap(cq->base.mem, mem);
+	}
+	mutex_unlock(&cq->resize_lock);
+
+	verbena_ring_free(adapter, &mem);
+	return err;
+}
+
+static int verbena_modify_cq(struct ib_cq *ibcq, u16 count, u16 period_us)
+{
+	struct verbena_cmd_moderation cmd = {
+		.count = cpu_to_le16(count),
+		.period_us = cpu_to_le16(period_us),
+	};
+
+	return verbena_cmd_set(to_adapter(ibcq->device), VERBENA_CMD_MODERATE_CQ,
+			       to_vcq(ibcq)->base.obj.id, &cmd, sizeof(cmd));
+}
+
+static const u8 verbena_wc_opcodes[VERBENA_OP_COUNT] = {
+	[VERBENA_OP_SEND]		= IB_WC_SEND,
+	[VERBENA_OP_SEND_IMM]		= IB_WC_SEND,
+	[VERBENA_OP_SEND_INV]		= IB_WC_SEND,
+	[VERBENA_OP_WRITE]		= IB_WC_RDMA_WRITE,
+	[VERBENA_OP_WRITE_IMM]		= IB_WC_RDMA_WRITE,
+	[VERBENA_OP_READ]		= IB_WC_RDMA_READ,
+	[VERBENA_OP_READ_INV]		= IB_WC_RDMA_READ,
+	[VERBENA_OP_CMP_SWAP]		= IB_WC_COMP_SWAP,
+	[VERBENA_OP_FETCH_ADD]		= IB_WC_FETCH_ADD,
+	[VERBENA_OP_LOCAL_INV]		= IB_WC_LOCAL_INV,
+	[VERBENA_OP_REG_MR]		= IB_WC_REG_MR,
+	[VERBENA_OP_RECV]		= IB_WC_RECV,
+	[VERBENA_OP_RECV_WRITE_IMM]	= IB_WC_RECV_RDMA_WITH_IMM,
+};
+
+static void verbena_parse_datagram(struct verbena_adapter *adapter, const struct verbena_cqe *cqe,
+				   struct ib_wc *wc)
+{
+	if (cqe->flags & VERBENA_CQE_GRH)
+		wc->wc_flags |= IB_WC_GRH;
+
+	if (verbena_is_ib(adapter))
+		return;
+
+	wc->wc_flags |= IB_WC_WITH_SMAC | IB_WC_WITH_NETWORK_HDR_TYPE;
+	wc->network_hdr_type = cqe->flags & VERBENA_CQE_IPV4 ? RDMA_NETWORK_IPV4 :
+							       RDMA_NETWORK_IPV6;
+	memcpy(wc->smac, cqe->smac, sizeof(wc->smac));
+	if (cqe->flags & VERBENA_CQE_VLAN) {
+		wc->wc_flags |= IB_WC_WITH_VLAN;
+		wc->vlan_id = le16_to_cpu(cqe->vlan) & VLAN_VID_MASK;
+	}
+}
+
+static void verbena_parse_completion(const struct verbena_completion *done, struct ib_wc *wc)
+{
+	const struct verbena_cqe *cqe = &done->cqe;
+	struct verbena_qp *qp = done->owner;
+
+	*wc = (struct ib_wc) {
+		.wr_id = done->wr_id,
+		.status = min_t(u8, cqe->status, IB_WC_GENERAL_ERR),
+		.opcode = verbena_wc_opcodes[cqe->op],
+		.vendor_err = cqe->reason,
+		.byte_len = le32_to_cpu(cqe->byte_len),
+		.qp = &qp->ibqp,
+		.src_qp = le32_to_cpu(cqe->src_qpn),
+		.slid = le16_to_cpu(cqe->slid),
+		.pkey_index = le16_to_cpu(cqe->pkey_index),
+		.sl = cqe->sl,
+		.dlid_path_bits = cqe->path_bits,
+		.port_num = VERBENA_PORT,
+	};
+
+	if (unlikely(wc->status != IB_WC_SUCCESS)) {
+		if (wc->status != IB_WC_WR_FLUSH_ERR)
+			trace_verbena_completion_error(wc);
+		return;
+	}
+	if (cqe->op < VERBENA_OP_RECV)
+		return;
+
+	if (cqe->flags & VERBENA_CQE_IMM) {
+		wc->wc_flags |= IB_WC_WITH_IMM;
+		wc->ex.imm_data = cqe->imm;
+	} else if (cqe->flags & VERBENA_CQE_INV) {
+		wc->wc_flags |= IB_WC_WITH_INVALIDATE;
+		wc->ex.invalidate_rkey = le32_to_cpu(cqe->invalidated_key);
+	}
+
+	if (verbena_is_datagram(qp->type))
+		verbena_parse_datagram(to_adapter(qp->ibqp.device), cqe, wc);
+}
+
+static int verbena_poll_cq(struct ib_cq *ibcq, int count, struct ib_wc *wc)
+{
+	struct verbena_cq *cq = to_vcq(ibcq);
+	struct verbena_completion done;
+	unsigned long flags;
+	int polled;
+
+	spin_lock_irqsave(&cq->lock, flags);
+	for (polled = 0; polled < count && verbena_cq_poll(&cq->base.ring, &done); polled++)
+		verbena_parse_completion(&done, &wc[polled]);
+	spin_unlock_irqrestore(&cq->lock, flags);
+	return polled;
+}
+
+static int verbena_req_notify_cq(struct ib_cq *ibcq, enum ib_cq_notify_flags notify)
+{
+	struct verbena_cq *cq = to_vcq(ibcq);
+	unsigned long flags;
+	bool missed;
+
+	spin_lock_irqsave(&cq->lock, flags);
+	cq->armed = true;
+	missed = verbena_cq_arm(&cq->base.ring, (notify & IB_CQ_SOLICITED_MASK) == IB_CQ_SOLICITED);
+	spin_unlock_irqrestore(&cq->lock, flags);
+
+	if (notify & IB_CQ_REPORT_MISSED_EVENTS)
+		return missed;
+
+	if (missed && verbena_has_died(to_adapter(ibcq->device)))
+		irq_work_queue(&cq->flush_work);
+	return 0;
+}
+
+const struct ib_device_ops verbena_cq_ops = {
+	.create_cq	= verbena_create_cq,
+	.destroy_cq	= verbena_destroy_cq,
+	.modify_cq	= verbena_modify_cq,
+	.poll_cq	= verbena_poll_cq,
+	.req_notify_cq	= verbena_req_notify_cq,
+	.resize_user_cq	= verbena_resize_cq,
+
+	INIT_RDMA_OBJ_SIZE(ib_cq, verbena_cq, ibcq),
+};

@@ -1,0 +1,287 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/* The ib_device: its registration and its attributes. */
+
+#include <rdma/iw_cm.h>
+
+#include "verbena_verbs.h"
+
+/* A fast registration must fit in one mapping, which swiotlb keeps small. */
+static u32 verbena_max_fast_reg_pages(struct verbena_adapter *adapter)
+{
+	return min_t(size_t, dma_max_mapping_size(&adapter->pdev->dev) >> VERBENA_MIN_PAGE_SHIFT,
+		     VERBENA_MAX_FAST_REG_PAGES);
+}
+
+static int verbena_limit(__le32 count)
+{
+	return min_t(u32, le32_to_cpu(count), INT_MAX);
+}
+
+/* What InfiniBand and RoCE have and iWARP lacks. */
+static void verbena_query_ib_features(struct verbena_adapter *adapter, struct ib_device_attr *attr)
+{
+	attr->device_cap_flags |= IB_DEVICE_RC_RNR_NAK_GEN | IB_DEVICE_PORT_ACTIVE_EVENT |
+				  IB_DEVICE_XRC | IB_DEVICE_FLUSH_GLOBAL |
+				  IB_DEVICE_FLUSH_PERSISTENT | IB_DEVICE_ATOMIC_WRITE;
+	attr->kernel_cap_flags |= IBK_BLOCK_MULTICAST_LOOPBACK;
+	attr->max_sge_rd = VERBENA_MAX_SGE;
+	attr->atomic_cap = IB_ATOMIC_HCA;
+	attr->max_ah = INT_MAX;
+	attr->max_pkeys = verbena_num_pkeys(adapter);
+	attr->max_mcast_grp = verbena_limit(adapter->caps.max_mcast_groups);
+	attr->max_mcast_qp_attach = verbena_limit(adapter->caps.max_mcast_qps);
+	attr->max_total_mcast_qp_attach = min_t(u64, INT_MAX, (u64)attr->max_mcast_grp *
+							      attr->max_mcast_qp_attach);
+}
+
+static int verbena_report_clock(struct verbena_adapter *adapter, struct ib_udata *udata)
+{
+	struct verbena_ib_query_device_resp resp;
+	struct verbena_cmd_device now;
+	int err;
+
+	if (udata->outlen < sizeof(resp))
+		return 0;
+
+	err = verbena_cmd_query(adapter, VERBENA_CMD_QUERY_DEVICE, 0, &now, sizeof(now));
+	if (err)
+		return err;
+
+	resp.clock = le64_to_cpu(now.clock);
+	return ib_copy_to_udata(udata, &resp, sizeof(resp));
+}
+
+static int verbena_query_device(struct ib_device *ibdev, struct ib_device_attr *attr,
+				struct ib_udata *udata)
+{
+	struct verbena_adapter *adapter = to_adapter(ibdev);
+	const struct verbena_cmd_device *caps = &adapter->caps;
+
+	*attr = (struct ib_device_attr) {
+		.fw_ver = (u64)(le32_to_cpu(caps->firmware) >> 16) << 32 |
+			  (le32_to_cpu(caps->firmware) & 0xff00) << 8 |
+			  (le32_to_cpu(caps->firmware) & 0xff),
+		.sys_image_guid = ibdev->node_guid,
+		.max_mr_size = le64_to_cpu(caps->max_mr_size),
+		.page_size_cap = GENMASK_ULL(VERBENA_MAX_PAGE_SHIFT, VERBENA_MIN_PAGE_SHIFT),
+		.vendor_id = adapter->pdev->vendor,
+		.vendor_part_id = adapter->pdev->device,
+		.hw_ver = adapter->pdev->revision,
+		.max_qp = verbena_limit(caps->max_qp),
+		.max_qp_wr = VERBENA_MAX_WR,
+		.device_cap_flags = IB_DEVICE_CURR_QP_STATE_MOD | IB_DEVICE_SYS_IMAGE_GUID |
+				    IB_DEVICE_SRQ_RESIZE | IB_DEVICE_MEM_MGT_EXTENSIONS |
+				    IB_DEVICE_MEM_WINDOW | IB_DEVICE_MEM_WINDOW_TYPE_2B,
+		.kernel_cap_flags = IBK_LOCAL_DMA_LKEY,
+		.max_send_sge = VERBENA_MAX_SGE,
+		.max_recv_sge = VERBENA_MAX_SGE,
+		.max_sge_rd = 1,
+		.max_cq = verbena_limit(caps->max_cq),
+		.max_cqe = VERBENA_MAX_CQE,
+		.max_mr = verbena_limit(caps->max_mr),
+		.max_mw = verbena_limit(caps->max_mr),
+		.max_pd = VERBENA_MAX_DOMAINS,
+		.max_qp_rd_atom = VERBENA_MAX_RD_ATOMIC,
+		.max_qp_init_rd_atom = VERBENA_MAX_RD_ATOMIC,
+		.max_res_rd_atom = min_t(u64, INT_MAX, (u64)le32_to_cpu(caps->max_qp) *
+						       VERBENA_MAX_RD_ATOMIC),
+		.max_srq = verbena_limit(caps->max_srq),
+		.max_srq_wr = VERBENA_MAX_WR,
+		.max_srq_sge = VERBENA_MAX_SGE,
+		.max_fast_reg_page_list_len = verbena_max_fast_reg_pages(adapter),
+		.timestamp_mask = U64_MAX,
+		.hca_core_clock = NSEC_PER_MSEC,	/* in kHz: one tick a nanosecond */
+		.cq_caps.max_cq_moderation_count = U16_MAX,
+		.cq_caps.max_cq_moderation_period = U16_MAX,
+		.max_dm_size = VERBENA_DM_SIZE,
+	};
+
+	if (!verbena_is_iwarp(adapter))
+		verbena_query_ib_features(adapter, attr);
+	return udata ? verbena_report_clock(adapter, udata) : 0;
+}
+
+static void verbena_get_fw_str(struct ib_device *ibdev, char *str)
+{
+	verbena_format_firmware(to_adapter(ibdev), str, IB_FW_VERSION_NAME_MAX);
+}
+
+void verbena_format_firmware(const struct verbena_adapter *adapter, char *str, size_t size)
+{
+	u32 version = le32_to_cpu(adapter->caps.firmware);
+
+	snprintf(str, size, "%u.%u.%u", version >> 16, (version >> 8) & 0xff, version & 0xff);
+}
+
+static int verbena_modify_device(struct ib_device *ibdev, int mask, struct ib_device_modify *modify)
+{
+	if (mask != IB_DEVICE_MODIFY_NODE_DESC)
+		return -EOPNOTSUPP;
+
+	memcpy(ibdev->node_desc, modify->node_desc, sizeof(ibdev->node_desc));
+	return 0;
+}
+
+static ssize_t hca_type_show(struct device *device, struct device_attribute *attr, char *buf)
+{
+	return sysfs_emit(buf, "Verbena\n");
+}
+static DEVICE_ATTR_RO(hca_type);
+
+static ssize_t hw_rev_show(struct device *device, struct device_attribute *attr, char *buf)
+{
+	return sysfs_emit(buf, "%x\n", rdma_device_to_ibdev(device)->attrs.hw_ver);
+}
+static DEVICE_ATTR_RO(hw_rev);
+
+static struct attribute *verbena_attrs[] = {
+	&dev_attr_hca_type.attr,
+	&dev_attr_hw_rev.attr,
+	NULL
+};
+
+static const struct attribute_group verbena_attr_group = {
+	.attrs = verbena_attrs,
+};
+
+static const struct ib_device_ops verbena_device_ops = {
+	.owner		= THIS_MODULE,
+	.driver_id	= RDMA_DRIVER_UNKNOWN,
+	.uverbs_abi_ver	= VERBENA_ABI_VERSION,
+	.device_group	= &verbena_attr_group,
+	.get_dev_fw_str	= verbena_get_fw_str,
+	.modify_device	= verbena_modify_device,
+	.query_device	= verbena_query_device,
+};
+
+static const struct ib_device_ops *const verbena_common_ops[] = {
+	&verbena_device_ops, &verbena_port_ops, &verbena_counter_ops, &verbena_context_ops,
+	&verbena_pd_ops, &verbena_mr_ops, &verbena_dm_ops, &verbena_cq_ops, &verbena_srq_ops,
+	&verbena_qp_ops, &verbena_qp_state_ops, &verbena_post_ops,
+};
+
+static const struct verbena_link verbena_roce_link = {
+	.ops = &verbena_roce_gid_ops,
+};
+
+static const struct verbena_link *const verbena_links[] = {
+	[VERBENA_TRANSPORT_ROCE] = &verbena_roce_link,
+	[VERBENA_TRANSPORT_IWARP] = &verbena_iwarp_link,
+	[VERBENA_TRANSPORT_IB] = &verbena_ib_link,
+};
+
+static void verbena_describe(struct verbena_dev *dev)
+{
+	struct verbena_adapter *adapter = dev->adapter;
+	struct ib_device *ibdev = &dev->ibdev;
+	int i;
+
+	ibdev->dev.parent = &adapter->pdev->dev;
+	ibdev->phys_port_cnt = 1;
+	ibdev->num_comp_vectors = adapter->num_eqs - 1;
+	ibdev->local_dma_lkey = VERBENA_RESERVED_LKEY;
+	ibdev->driver_def = verbena_dm_defs;
+	memcpy(&ibdev->node_guid, adapter->caps.guid, sizeof(ibdev->node_guid));
+	strscpy(ibdev->node_desc, "Verbena virtual RDMA adapter");
+	dev->port_cap_flags = IB_PORT_CM_SUP;
+
+	/* First, because an operation that is already set stays. */
+	dev->link = verbena_links[adapter->caps.transport];
+	ib_set_device_ops(ibdev, dev->link->ops);
+
+	for (i = 0; i < ARRAY_SIZE(verbena_common_ops); i++)
+		ib_set_device_ops(ibdev, verbena_common_ops[i]);
+
+	if (verbena_is_iwarp(adapter)) {
+		ibdev->node_type = RDMA_NODE_RNIC;
+		strscpy(ibdev->iw_ifname, adapter->netdev->name);
+	} else {
+		ibdev->node_type = RDMA_NODE_IB_CA;
+		ib_set_device_ops(ibdev, &verbena_ah_ops);
+		ib_set_device_ops(ibdev, &verbena_mcast_ops);
+		ib_set_device_ops(ibdev, &verbena_xrcd_ops);
+	}
+}
+
+static void verbena_publish(struct verbena_adapter *adapter, struct verbena_dev *dev)
+{
+	mutex_lock(&adapter->event_lock);
+	adapter->dev = dev;
+	mutex_unlock(&adapter->event_lock);
+}
+
+static void verbena_stop_link(struct verbena_dev *dev)
+{
+	verbena_publish(dev->adapter, NULL);
+	if (dev->link->stop)
+		dev->link->stop(dev);
+}
+
+static void verbena_dev_free(struct verbena_dev *dev)
+{
+	verbena_addresses_stop(dev);
+	ida_destroy(&dev->contexts);
+	ida_destroy(&dev->domains);
+	ib_dealloc_device(&dev->ibdev);
+}
+
+int verbena_register(struct verbena_adapter *adapter)
+{
+	struct verbena_dev *dev;
+	int err;
+
+	dev = ib_alloc_device(verbena_dev, ibdev);
+	if (!dev)
+		return -ENOMEM;
+
+	dev->adapter = adapter;
+	ida_init(&dev->contexts);
+	ida_init(&dev->domains);
+	init_waitqueue_head(&dev->consumers_wait);
+	verbena_describe(dev);
+	verbena_port_read(adapter, &dev->reported);
+
+	err = adapter->netdev ? ib_device_set_netdev(&dev->ibdev, adapter->netdev, VERBENA_PORT) : 0;
+	if (err)
+		goto err_free;
+
+	err = verbena_is_iwarp(adapter) ? verbena_addresses_start(dev) : 0;
+	if (err)
+		goto err_free;
+
+	err = dev->link->start ? dev->link->start(dev) : 0;
+	if (err)
+		goto err_free;
+	verbena_publish(adapter, dev);
+
+	err = ib_register_device(&dev->ibdev, adapter->ib_name, &adapter->pdev->dev);
+	if (err) {
+		/* Another device may have taken the old name meanwhile. */
+		if (err == -ENFILE)
+			strscpy(adapter->ib_name, VERBENA_NAME_PATTERN);
+		goto err_stop;
+	}
+
+	/* No event could be dispatched during registration. */
+	verbena_port_event(adapter, VERBENA_EV_PORT);
+	return 0;
+
+err_stop:
+	verbena_stop_link(dev);
+err_free:
+	verbena_dev_free(dev);
+	return err;
+}
+
+void verbena_unregister(struct verbena_adapter *adapter)
+{
+	struct verbena_dev *dev = adapter->dev;
+
+	if (dev->link->leave)
+		dev->link->leave(dev);
+	ib_unregister_device(&dev->ibdev);
+	/* The next ib_device takes over the name, which the user may have changed. */
+	strscpy(adapter->ib_name, dev->ibdev.name);
+	verbena_stop_link(dev);
+	verbena_dev_free(dev);
+}

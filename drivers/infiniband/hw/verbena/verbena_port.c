@@ -1,0 +1,219 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/* The port: its attributes, and the events that concern the whole device. */
+
+#include <rdma/ib_addr.h>
+#include <rdma/ib_mad.h>
+
+#include "verbena_compat.h"
+#include "verbena_netdev.h"
+#include "verbena_verbs.h"
+
+/* A port that cannot be read is down. An Ethernet port's state is that of its netdev. */
+void verbena_port_read(struct verbena_adapter *adapter, struct verbena_cmd_port *port)
+{
+	struct net_device *netdev = adapter->netdev;
+
+	if (!netdev &&
+	    !verbena_cmd_query(adapter, VERBENA_CMD_QUERY_PORT, 0, port, sizeof(*port))) {
+		port->state = clamp_t(u8, port->state, VERBENA_PORT_DOWN, VERBENA_PORT_ACTIVE);
+		return;
+	}
+
+	*port = (struct verbena_cmd_port) {
+		.state = VERBENA_PORT_DOWN,
+		.pkeys[0] = cpu_to_le16(IB_DEFAULT_PKEY_FULL),
+	};
+	if (netdev && netif_running(netdev) && netif_carrier_ok(netdev) &&
+	    !verbena_has_died(adapter))
+		port->state = VERBENA_PORT_ACTIVE;
+}
+
+static int verbena_num_gids(const struct verbena_adapter *adapter)
+{
+	return adapter->caps.transport == VERBENA_TRANSPORT_ROCE ? VERBENA_MAX_GIDS : 1;
+}
+
+static int verbena_query_port(struct ib_device *ibdev, u32 port_num, struct ib_port_attr *attr)
+{
+	struct verbena_adapter *adapter = to_adapter(ibdev);
+	struct verbena_cmd_port port;
+
+	verbena_port_read(adapter, &port);
+	attr->state = port.state;
+	attr->port_cap_flags = READ_ONCE(to_vdev(ibdev)->port_cap_flags);
+	attr->max_mtu = IB_MTU_4096;
+	attr->active_mtu = IB_MTU_4096;
+	attr->max_msg_sz = VERBENA_MAX_MESSAGE;
+	attr->gid_tbl_len = verbena_num_gids(adapter);
+	attr->pkey_tbl_len = verbena_num_pkeys(adapter);
+	attr->max_vl_num = 1;
+	/* There is no line rate, but tools expect a standard one. */
+	attr->active_width = IB_WIDTH_4X;
+	attr->active_speed = IB_SPEED_EDR;
+	attr->lid = le16_to_cpu(port.lid);
+	attr->sm_lid = le16_to_cpu(port.sm_lid);
+	attr->lmc = port.lmc;
+	attr->sm_sl = port.sm_sl;
+	attr->subnet_timeout = port.subnet_timeout;
+
+	if (port.state != VERBENA_PORT_DOWN)
+		attr->phys_state = IB_PORT_PHYS_STATE_LINK_UP;
+	else if (adapter->netdev && !netif_running(adapter->netdev))
+		attr->phys_state = IB_PORT_PHYS_STATE_DISABLED;
+	else
+		attr->phys_state = IB_PORT_PHYS_STATE_POLLING;
+
+	if (adapter->netdev) {
+		attr->phys_mtu = READ_ONCE(adapter->netdev->mtu);
+		attr->active_mtu = max(iboe_get_mtu(attr->phys_mtu), IB_MTU_256);
+		attr->ip_gids = !verbena_is_iwarp(adapter);
+	}
+	return 0;
+}
+
+static int verbena_get_port_immutable(struct ib_device *ibdev, u32 port_num,
+				      struct ib_port_immutable *immutable)
+{
+	static const u32 protocols[] = {
+		[VERBENA_TRANSPORT_ROCE] = RDMA_CORE_PORT_IBA_ROCE_UDP_ENCAP |
+					   RDMA_CORE_PORT_RAW_PACKET,
+		[VERBENA_TRANSPORT_IWARP] = RDMA_CORE_PORT_IWARP,
+		[VERBENA_TRANSPORT_IB] = RDMA_CORE_PORT_IBA_IB,
+	};
+	struct verbena_adapter *adapter = to_adapter(ibdev);
+
+	immutable->core_cap_flags = protocols[adapter->caps.transport];
+	immutable->gid_tbl_len = verbena_num_gids(adapter);
+	immutable->pkey_tbl_len = verbena_num_pkeys(adapter);
+	immutable->max_mad_size = verbena_is_iwarp(adapter) ? 0 : IB_MGMT_MAD_SIZE;
+	return 0;
+}
+
+static enum rdma_link_layer verbena_get_link_layer(struct ib_device *ibdev, u32 port_num)
+{
+	return verbena_is_ib(to_adapter(ibdev)) ? IB_LINK_LAYER_INFINIBAND : IB_LINK_LAYER_ETHERNET;
+}
+
+/* The core keeps a RoCE port's table itself, and does not ask. */
+static int verbena_query_gid(struct ib_device *ibdev, u32 port_num, int index, union ib_gid *gid)
+{
+	struct verbena_adapter *adapter = to_adapter(ibdev);
+	struct verbena_cmd_port port;
+
+	if (index)
+		return -EINVAL;
+
+	memset(gid, 0, sizeof(*gid));
+	if (adapter->netdev) {
+		memcpy(gid->raw, adapter->netdev->dev_addr, ETH_ALEN);
+		return 0;
+	}
+
+	verbena_port_read(adapter, &port);
+	memcpy(&gid->global.subnet_prefix, port.gid_prefix, sizeof(port.gid_prefix));
+	gid->global.interface_id = ibdev->node_guid;
+	return 0;
+}
+
+static int verbena_query_pkey(struct ib_device *ibdev, u32 port_num, u16 index, u16 *pkey)
+{
+	struct verbena_adapter *adapter = to_adapter(ibdev);
+	struct verbena_cmd_port port;
+
+	if (index >= verbena_num_pkeys(adapter))
+		return -EINVAL;
+
+	verbena_port_read(adapter, &port);
+	*pkey = le16_to_cpu(port.pkeys[index]);
+	return 0;
+}
+
+const struct ib_device_ops verbena_port_ops = {
+	.get_link_layer		= verbena_get_link_layer,
+	.get_port_immutable	= verbena_get_port_immutable,
+	.query_gid		= verbena_query_gid,
+	.query_pkey		= verbena_query_pkey,
+	.query_port		= verbena_query_port,
+};
+
+static void verbena_dispatch(struct verbena_dev *dev, enum ib_event_type type)
+{
+	struct ib_event event = {
+		.device = &dev->ibdev,
+		.element.port_num = VERBENA_PORT,
+		.event = type,
+	};
+
+	ib_dispatch_event(&event);
+}
+
+static void verbena_report_port(struct verbena_dev *dev, unsigned long events)
+{
+	struct verbena_cmd_port *old = &dev->reported, new;
+	bool active;
+
+	verbena_port_read(dev->adapter, &new);
+	active = new.state == VERBENA_PORT_ACTIVE;
+
+	if (memcmp(new.gid_prefix, old->gid_prefix, sizeof(new.gid_prefix)))
+		verbena_dispatch(dev, IB_EVENT_GID_CHANGE);
+	if (new.lid != old->lid || new.lmc != old->lmc)
+		verbena_dispatch(dev, IB_EVENT_LID_CHANGE);
+	if (new.sm_lid != old->sm_lid || new.sm_sl != old->sm_sl)
+		verbena_dispatch(dev, IB_EVENT_SM_CHANGE);
+	if (memcmp(new.pkeys, old->pkeys, sizeof(new.pkeys)))
+		verbena_dispatch(dev, IB_EVENT_PKEY_CHANGE);
+	if (events & BIT(VERBENA_EV_CLIENT_REREGISTER))
+		verbena_dispatch(dev, IB_EVENT_CLIENT_REREGISTER);
+	if (active != (old->state == VERBENA_PORT_ACTIVE) &&
+	    !(dev->adapter->netdev && VERBENA_CORE_WATCHES_NETDEV))
+		verbena_dispatch(dev, active ? IB_EVENT_PORT_ACTIVE : IB_EVENT_PORT_ERR);
+
+	*old = new;
+}
+
+static void verbena_report(struct verbena_dev *dev, unsigned long events)
+{
+	bool died = events & BIT(VERBENA_EV_DEAD);
+
+	if (events & BIT(VERBENA_EV_IW_CM) && dev->link->event)
+		dev->link->event(dev);
+	if (died && dev->link->dead)
+		dev->link->dead(dev);
+
+	/* The core takes events only while the device is registered. */
+	if (!ib_device_try_get(&dev->ibdev))
+		return;
+
+	if (died)
+		verbena_dispatch(dev, IB_EVENT_DEVICE_FATAL);
+	else if (events & ~BIT(VERBENA_EV_IW_CM) && !verbena_has_died(dev->adapter))
+		verbena_report_port(dev, events);
+	ib_device_put(&dev->ibdev);
+}
+
+static void verbena_event_work(struct work_struct *work)
+{
+	struct verbena_adapter *adapter = container_of(work, typeof(*adapter), event_work);
+	unsigned long events = xchg(&adapter->pending_events, 0);
+
+	mutex_lock(&adapter->event_lock);
+	if (events & (BIT(VERBENA_EV_PORT) | BIT(VERBENA_EV_DEAD)) && adapter->netdev)
+		verbena_netdev_update_carrier(adapter);
+	if (adapter->dev)
+		verbena_report(adapter->dev, events);
+	mutex_unlock(&adapter->event_lock);
+}
+
+/* May be called in any context. */
+void verbena_port_event(struct verbena_adapter *adapter, u32 event)
+{
+	set_bit(event, &adapter->pending_events);
+	queue_work(adapter->wq, &adapter->event_work);
+}
+
+void verbena_port_init(struct verbena_adapter *adapter)
+{
+	mutex_init(&adapter->event_lock);
+	INIT_WORK(&adapter->event_work, verbena_event_work);
+}

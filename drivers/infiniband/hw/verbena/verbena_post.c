@@ -1,0 +1,199 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/* Posting the work requests of kernel consumers. */
+
+#include "verbena_verbs.h"
+
+static_assert(sizeof(struct ib_sge) == sizeof(struct verbena_cpu_sge));
+static_assert((int)IB_SEND_INLINE == VERBENA_SEND_INLINE);
+
+static enum verbena_op verbena_send_op(enum ib_wr_opcode opcode)
+{
+	static const u8 ops[] = {
+		[IB_WR_RDMA_WRITE]		= VERBENA_OP_WRITE,
+		[IB_WR_RDMA_WRITE_WITH_IMM]	= VERBENA_OP_WRITE_IMM,
+		[IB_WR_SEND]			= VERBENA_OP_SEND,
+		[IB_WR_SEND_WITH_IMM]		= VERBENA_OP_SEND_IMM,
+		[IB_WR_SEND_WITH_INV]		= VERBENA_OP_SEND_INV,
+		[IB_WR_RDMA_READ]		= VERBENA_OP_READ,
+		[IB_WR_RDMA_READ_WITH_INV]	= VERBENA_OP_READ_INV,
+		[IB_WR_ATOMIC_CMP_AND_SWP]	= VERBENA_OP_CMP_SWAP,
+		[IB_WR_ATOMIC_FETCH_AND_ADD]	= VERBENA_OP_FETCH_ADD,
+		[IB_WR_LOCAL_INV]		= VERBENA_OP_LOCAL_INV,
+		[IB_WR_REG_MR]			= VERBENA_OP_REG_MR,
+	};
+
+	return opcode < ARRAY_SIZE(ops) ? ops[opcode] : 0;
+}
+
+static void verbena_set_reg(struct verbena_wr *entry, const struct ib_reg_wr *wr)
+{
+	verbena_wr_set_remote(entry, wr->mr->iova, wr->key);
+	verbena_wr_set_reg(entry, &to_vmr(wr->mr)->tree.hw, wr->mr->length,
+			   wr->access & VERBENA_MR_ACCESS);
+}
+
+static int verbena_set_ud(struct verbena_qp *qp, struct verbena_wr *entry,
+			  const struct ib_ud_wr *wr)
+{
+	if (unlikely(!wr->ah))
+		return -EINVAL;
+
+	verbena_wr_set_ud(entry, &to_vah(wr->ah)->av, wr->remote_qpn, wr->remote_qkey);
+	if (qp->type == VERBENA_QP_GSI)
+		entry->wqe->ud.pkey_index = cpu_to_le16(wr->pkey_index);
+	return 0;
+}
+
+static int verbena_fill_send(struct verbena_qp *qp, struct verbena_wr *entry, enum verbena_op op,
+			     const struct ib_send_wr *wr)
+{
+	switch (op) {
+	case VERBENA_OP_SEND_IMM:
+		entry->wqe->imm = wr->ex.imm_data;
+		break;
+	case VERBENA_OP_WRITE_IMM:
+		entry->wqe->imm = wr->ex.imm_data;
+		fallthrough;
+	case VERBENA_OP_WRITE:
+	case VERBENA_OP_READ:
+	case VERBENA_OP_READ_INV:
+		verbena_wr_set_remote(entry, rdma_wr(wr)->remote_addr, rdma_wr(wr)->rkey);
+		break;
+	case VERBENA_OP_SEND_INV:
+	case VERBENA_OP_LOCAL_INV:
+		verbena_wr_set_invalidate(entry, wr->ex.invalidate_rkey);
+		break;
+	case VERBENA_OP_CMP_SWAP:
+	case VERBENA_OP_FETCH_ADD:
+		verbena_wr_set_remote(entry, atomic_wr(wr)->remote_addr, atomic_wr(wr)->rkey);
+		verbena_wr_set_atomic(entry, atomic_wr(wr)->compare_add, atomic_wr(wr)->swap);
+		break;
+	case VERBENA_OP_REG_MR:
+		verbena_set_reg(entry, reg_wr(wr));
+		break;
+	default:
+		break;
+	}
+
+	if (verbena_is_datagram(qp->type) && verbena_set_ud(qp, entry, ud_wr(wr)))
+		return -EINVAL;
+
+	return verbena_wr_set_data(&qp->sq, entry, wr->send_flags, wr->sg_list, wr->num_sge);
+}
+
+/* ib_drain_sq() posts an RDMA WRITE to any type of QP, only to see it flushed. */
+static bool verbena_is_drain(struct verbena_qp *qp, enum verbena_op op)
+{
+	return op == VERBENA_OP_WRITE &&
+	       (verbena_load(&qp->sq.wq.ring.ctrl->state) == VERBENA_QPS_ERR ||
+		verbena_is_dead(qp->sq.wq.dead));
+}
+
+static int verbena_post_one_send(struct verbena_qp *qp, const struct ib_send_wr *wr)
+{
+	enum verbena_op op = verbena_send_op(wr->opcode);
+	struct verbena_wr entry;
+	int err;
+
+	err = verbena_sq_reserve(&qp->sq, &entry, op, wr->send_flags, wr->wr_id);
+	if (unlikely(err == -EINVAL) && verbena_is_drain(qp, op))
+		return verbena_sq_reserve(&qp->sq, &entry, VERBENA_OP_SEND, 0, wr->wr_id);
+	if (unlikely(err))
+		return err;
+
+	err = verbena_fill_send(qp, &entry, op, wr);
+	if (unlikely(err))
+		verbena_sq_cancel(&qp->sq);
+	return err;
+}
+
+/* A dead adapter flushes nothing: polling does, and the CQ's owner must be told to poll. */
+static void verbena_posted(struct verbena_qp *qp, struct ib_cq *ibcq, bool ring)
+{
+	struct verbena_adapter *adapter = to_adapter(qp->ibqp.device);
+
+	if (unlikely(verbena_has_died(adapter)))
+		irq_work_queue(&to_vcq(ibcq)->flush_work);
+	else if (ring)
+		writel(qp->obj.id, adapter->doorbell);
+}
+
+static int verbena_post_send(struct ib_qp *ibqp, const struct ib_send_wr *wr,
+			     const struct ib_send_wr **bad_wr)
+{
+	struct verbena_qp *qp = to_vqp(ibqp);
+	unsigned long flags;
+	int err;
+
+	if (unlikely(!verbena_qp_is_kernel(qp))) {
+		*bad_wr = wr;
+		return -EINVAL;
+	}
+
+	spin_lock_irqsave(&qp->sq_lock, flags);
+	err = verbena_sq_check_state(&qp->sq);
+	while (wr && !err) {
+		err = verbena_post_one_send(qp, wr);
+		if (!err)
+			wr = wr->next;
+	}
+	verbena_posted(qp, ibqp->send_cq, verbena_sq_commit(&qp->sq));
+	spin_unlock_irqrestore(&qp->sq_lock, flags);
+
+	if (unlikely(err))
+		*bad_wr = wr;
+	return err;
+}
+
+static int verbena_post_recv(struct ib_qp *ibqp, const struct ib_recv_wr *wr,
+			     const struct ib_recv_wr **bad_wr)
+{
+	struct verbena_qp *qp = to_vqp(ibqp);
+	unsigned long flags;
+	int err;
+
+	if (unlikely(!qp->rq_mem.va)) {
+		*bad_wr = wr;
+		return -EINVAL;
+	}
+
+	spin_lock_irqsave(&qp->rq_lock, flags);
+	err = verbena_rq_check_state(&qp->rq);
+	while (wr && !err) {
+		err = verbena_rq_post(&qp->rq, wr->wr_id, wr->sg_list, wr->num_sge);
+		if (!err)
+			wr = wr->next;
+	}
+	verbena_posted(qp, ibqp->recv_cq, verbena_rq_commit(&qp->rq));
+	spin_unlock_irqrestore(&qp->rq_lock, flags);
+
+	if (unlikely(err))
+		*bad_wr = wr;
+	return err;
+}
+
+static int verbena_post_srq_recv(struct ib_srq *ibsrq, const struct ib_recv_wr *wr,
+				 const struct ib_recv_wr **bad_wr)
+{
+	struct verbena_shared_rq *rq = &to_vsrq(ibsrq)->rq;
+	unsigned long flags;
+	int err = 0;
+
+	spin_lock_irqsave(&rq->lock.lock, flags);
+	while (wr && !err) {
+		err = verbena_srq_post(rq, wr->wr_id, wr->sg_list, wr->num_sge);
+		if (!err)
+			wr = wr->next;
+	}
+	spin_unlock_irqrestore(&rq->lock.lock, flags);
+
+	if (unlikely(err))
+		*bad_wr = wr;
+	return err;
+}
+
+const struct ib_device_ops verbena_post_ops = {
+	.post_recv	= verbena_post_recv,
+	.post_send	= verbena_post_send,
+	.post_srq_recv	= verbena_post_srq_recv,
+};

@@ -1,0 +1,371 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/* Creating and destroying queue pairs, their events, and multicast groups. */
+
+#include "verbena_verbs.h"
+
+struct ib_qp *verbena_qp_get(struct ib_device *ibdev, u32 qpn)
+{
+	struct verbena_obj *obj = verbena_obj_get(&to_adapter(ibdev)->qps, qpn);
+
+	return obj ? &container_of(obj, struct verbena_qp, obj)->ibqp : NULL;
+}
+
+void verbena_qp_put(struct ib_qp *ibqp)
+{
+	verbena_obj_put(&to_vqp(ibqp)->obj);
+}
+
+static void verbena_qp_raise(struct verbena_qp *qp, enum ib_event_type type)
+{
+	struct ib_event event = {
+		.device = qp->ibqp.device,
+		.element.qp = &qp->ibqp,
+		.event = type,
+	};
+
+	qp->ibqp.event_handler(&event, qp->ibqp.qp_context);
+}
+
+/* Once between resets, whether the adapter or its death is the cause. */
+void verbena_qp_last_wqe(struct verbena_qp *qp)
+{
+	if ((qp->ibqp.srq || qp->type == VERBENA_QP_XRC_TGT) &&
+	    !test_and_set_bit(VERBENA_QP_LAST_WQE_SENT, &qp->flags))
+		verbena_qp_raise(qp, IB_EVENT_QP_LAST_WQE_REACHED);
+}
+
+static void verbena_qp_event(struct verbena_obj *obj, u32 event)
+{
+	struct verbena_qp *qp = container_of(obj, struct verbena_qp, obj);
+
+	switch (event) {
+	case VERBENA_EV_COMM_EST:
+		verbena_qp_raise(qp, IB_EVENT_COMM_EST);
+		break;
+	case VERBENA_EV_SQ_DRAINED:
+		verbena_qp_raise(qp, IB_EVENT_SQ_DRAINED);
+		break;
+	case VERBENA_EV_QP_FATAL:
+		verbena_qp_raise(qp, IB_EVENT_QP_FATAL);
+		break;
+	case VERBENA_EV_QP_REQ_ERR:
+		verbena_qp_raise(qp, IB_EVENT_QP_REQ_ERR);
+		break;
+	case VERBENA_EV_QP_ACCESS_ERR:
+		verbena_qp_raise(qp, IB_EVENT_QP_ACCESS_ERR);
+		break;
+	case VERBENA_EV_LAST_WQE:
+	case VERBENA_EV_DEAD:
+		verbena_qp_last_wqe(qp);
+		break;
+	}
+}
+
+static int verbena_qp_type(struct verbena_adapter *adapter, enum ib_qp_type type, bool user)
+{
+	if (verbena_is_iwarp(adapter) && type != IB_QPT_RC)
+		return -EOPNOTSUPP;
+
+	switch (type) {
+	case IB_QPT_SMI:
+		return !user && verbena_is_ib(adapter) ? VERBENA_QP_SMI : -EOPNOTSUPP;
+	case IB_QPT_GSI:
+		return !user ? VERBENA_QP_GSI : -EOPNOTSUPP;
+	case IB_QPT_RC:
+		return VERBENA_QP_RC;
+	case IB_QPT_UC:
+		return VERBENA_QP_UC;
+	case IB_QPT_UD:
+		return VERBENA_QP_UD;
+	case IB_QPT_RAW_PACKET:
+		return !verbena_is_ib(adapter) ? VERBENA_QP_RAW : -EOPNOTSUPP;
+	case IB_QPT_XRC_INI:
+		return user ? VERBENA_QP_XRC_INI : -EOPNOTSUPP;
+	case IB_QPT_XRC_TGT:
+		return VERBENA_QP_XRC_TGT;
+	default:
+		return -EOPNOTSUPP;
+	}
+}
+
+static bool verbena_qp_has_rq(const struct verbena_qp *qp)
+{
+	return !qp->ibqp.srq && qp->type != VERBENA_QP_XRC_INI;
+}
+
+/* Works out the rings that hold @cap, and records what they grant. */
+static int verbena_qp_size(struct verbena_qp *qp, const struct ib_qp_cap *cap,
+			   struct verbena_wq_caps *sq, struct verbena_wq_caps *rq)
+{
+	*sq = (struct verbena_wq_caps) {
+		.max_wr = cap->max_send_wr,
+		.max_sge = cap->max_send_sge,
+		.max_inline = cap->max_inline_data,
+	};
+	*rq = (struct verbena_wq_caps) {};
+	if (verbena_qp_has_rq(qp)) {
+		rq->max_wr = cap->max_recv_wr;
+		rq->max_sge = cap->max_recv_sge;
+		if (verbena_rq_size(rq))
+			return -EINVAL;
+	}
+	if (verbena_sq_size(sq, qp->type))
+		return -EINVAL;
+
+	qp->cap = (struct ib_qp_cap) {
+		.max_send_wr = sq->max_wr,
+		.max_recv_wr = rq->max_wr,
+		.max_send_sge = sq->max_sge,
+		.max_recv_sge = rq->max_sge,
+		.max_inline_data = sq->max_inline,
+		.max_rdma_ctxs = cap->max_rdma_ctxs,
+	};
+	return 0;
+}
+
+static int verbena_qp_pin(struct verbena_qp *qp, struct ib_udata *udata, u32 *cookie)
+{
+	struct verbena_ib_create_qp req;
+	int err;
+
+	err = verbena_copy_request(&req, sizeof(req), udata);
+	if (err || req.reserved)
+		return err ?: -EINVAL;
+
+	*cookie = req.cookie;
+	err = verbena_ring_pin(qp->ibqp.device, &qp->sq_mem, &req.sq, VERBENA_MAX_WR);
+	if (err || !verbena_qp_has_rq(qp))
+		return err;
+
+	return verbena_ring_pin(qp->ibqp.device, &qp->rq_mem, &req.rq, VERBENA_MAX_WR);
+}
+
+static int verbena_qp_alloc(struct verbena_qp *qp, const struct verbena_wq_caps *sq,
+			    const struct verbena_wq_caps *rq, u32 *cookie)
+{
+	struct verbena_dev *dev = to_vdev(qp->ibqp.device);
+	struct verbena_adapter *adapter = dev->adapter;
+	const u32 *dead = &adapter->status->dead;
+	int err;
+
+	*cookie = atomic_inc_return(&dev->cookies);
+	err = verbena_ring_alloc(adapter, &qp->sq_mem, sq->shape) ?:
+	      verbena_sq_init(&qp->sq, qp->sq_mem.va, sq, dead, qp->type, adapter->caps.transport);
+	if (err || !verbena_qp_has_rq(qp))
+		return err;
+
+	return verbena_ring_alloc(adapter, &qp->rq_mem, rq->shape) ?:
+	       verbena_wq_init(&qp->rq, qp->rq_mem.va, rq, dead);
+}
+
+static void verbena_qp_free(struct verbena_qp *qp)
+{
+	struct verbena_adapter *adapter = to_adapter(qp->ibqp.device);
+
+	verbena_wq_cleanup(&qp->rq);
+	verbena_wq_cleanup(&qp->sq.wq);
+	verbena_ring_free(adapter, &qp->rq_mem);
+	verbena_ring_free(adapter, &qp->sq_mem);
+}
+
+/* Sets up the queues of any QP but an XRC target, which has none. */
+static int verbena_qp_add_queues(struct verbena_qp *qp, const struct ib_qp_init_attr *init,
+				 struct ib_udata *udata, struct verbena_cmd_qp *cmd)
+{
+	bool receives = qp->type != VERBENA_QP_XRC_INI;
+	struct verbena_wq_caps sq, rq;
+	u32 cookie;
+	int err;
+
+	if (!init->send_cq || (receives && !init->recv_cq) ||
+	    (init->srq && init->srq->srq_type != IB_SRQT_BASIC))
+		return -EINVAL;
+
+	err = verbena_qp_size(qp, &init->cap, &sq, &rq);
+	if (err)
+		return err;
+
+	err = udata ? verbena_qp_pin(qp, udata, &cookie) : verbena_qp_alloc(qp, &sq, &rq, &cookie);
+	if (err)
+		return err;
+
+	cmd->sq = verbena_ring_describe(&qp->sq_mem);
+	cmd->rq = verbena_ring_describe(&qp->rq_mem);
+	cmd->cookie = cpu_to_le32(cookie);
+	cmd->pd = cpu_to_le32(to_vpd(qp->ibqp.pd)->id);
+	cmd->send_cq = cpu_to_le32(to_vcq(init->send_cq)->base.obj.id);
+	if (receives)
+		cmd->recv_cq = cpu_to_le32(to_vcq(init->recv_cq)->base.obj.id);
+	if (init->srq)
+		cmd->srq = cpu_to_le32(to_vsrq(init->srq)->obj.id);
+	return 0;
+}
+
+static void verbena_attach_source(struct ib_cq *ibcq, struct verbena_cq_source *source, u32 cookie,
+				  bool receives)
+{
+	struct verbena_cq *cq = to_vcq(ibcq);
+
+	spin_lock_irq(&cq->lock);
+	verbena_cq_attach(&cq->base.ring, source, cookie, receives);
+	spin_unlock_irq(&cq->lock);
+}
+
+static void verbena_detach_source(struct ib_cq *ibcq, struct verbena_cq_source *source)
+{
+	struct verbena_cq *cq = to_vcq(ibcq);
+
+	spin_lock_irq(&cq->lock);
+	verbena_cq_detach(&cq->base.ring, source);
+	spin_unlock_irq(&cq->lock);
+}
+
+static void verbena_qp_attach(struct verbena_qp *qp, u32 cookie)
+{
+	struct ib_qp *ibqp = &qp->ibqp;
+
+	qp->send_source = (struct verbena_cq_source) {
+		.qpn = ibqp->qp_num,
+		.wq = &qp->sq.wq,
+		.owner = qp,
+	};
+	qp->recv_source = (struct verbena_cq_source) {
+		.qpn = ibqp->qp_num,
+		.wq = ibqp->srq ? NULL : &qp->rq,
+		.srq = ibqp->srq ? &to_vsrq(ibqp->srq)->rq : NULL,
+		.owner = qp,
+		.connected = qp->type == VERBENA_QP_RC || qp->type == VERBENA_QP_UC,
+	};
+	verbena_attach_source(ibqp->send_cq, &qp->send_source, cookie, false);
+	verbena_attach_source(ibqp->recv_cq, &qp->recv_source, cookie, true);
+
+	if (qp->type == VERBENA_QP_RC)
+		verbena_consumer_add(ibqp->pd);
+}
+
+/* For a kernel QP that has gone to RESET. */
+void verbena_qp_empty_queues(struct verbena_qp *qp)
+{
+	struct verbena_cq *send_cq = to_vcq(qp->ibqp.send_cq);
+	struct verbena_cq *recv_cq = to_vcq(qp->ibqp.recv_cq);
+
+	spin_lock_irq(&qp->sq_lock);
+	spin_lock(&send_cq->lock);
+	verbena_cq_purge(&send_cq->base.ring, &qp->send_source);
+	verbena_sq_reset(&qp->sq);
+	spin_unlock(&send_cq->lock);
+	spin_unlock_irq(&qp->sq_lock);
+
+	spin_lock_irq(&qp->rq_lock);
+	spin_lock(&recv_cq->lock);
+	verbena_cq_purge(&recv_cq->base.ring, &qp->recv_source);
+	if (verbena_qp_has_rq(qp))
+		verbena_wq_reset(&qp->rq);
+	spin_unlock(&recv_cq->lock);
+	spin_unlock_irq(&qp->rq_lock);
+}
+
+static int verbena_create_qp(struct ib_qp *ibqp, struct ib_qp_init_attr *init,
+			     struct ib_udata *udata)
+{
+	struct verbena_adapter *adapter = to_adapter(ibqp->device);
+	int type = verbena_qp_type(adapter, init->qp_type, udata);
+	struct verbena_qp *qp = to_vqp(ibqp);
+	struct verbena_cmd_qp cmd = {
+		.context = cpu_to_le32(verbena_context_id(udata)),
+		.type = type,
+	};
+	int err = 0;
+
+	if (type < 0)
+		return type;
+	if (init->create_flags & ~IB_QP_CREATE_BLOCK_MULTICAST_LOOPBACK || init->rwq_ind_tbl)
+		return -EOPNOTSUPP;
+
+	mutex_init(&qp->lock);
+	spin_lock_init(&qp->sq_lock);
+	spin_lock_init(&qp->rq_lock);
+	qp->obj.event = verbena_qp_event;
+	qp->type = type;
+	qp->create_flags = init->create_flags;
+	qp->signal_all = init->sq_sig_type == IB_SIGNAL_ALL_WR;
+
+	if (qp->signal_all)
+		cmd.flags |= VERBENA_QP_SIGNAL_ALL;
+	if (qp->create_flags & IB_QP_CREATE_BLOCK_MULTICAST_LOOPBACK)
+		cmd.flags |= VERBENA_QP_NO_MCAST_LOOPBACK;
+
+	if (type == VERBENA_QP_XRC_TGT)
+		cmd.xrcd = cpu_to_le32(to_vxrcd(init->xrcd)->id);
+	else
+		err = verbena_qp_add_queues(qp, init, udata, &cmd);
+	if (err)
+		goto err_free;
+
+	err = verbena_obj_create(adapter, &adapter->qps, &qp->obj, VERBENA_CMD_CREATE_QP,
+				 &cmd, sizeof(cmd));
+	if (err)
+		goto err_free;
+	ibqp->qp_num = qp->obj.id;
+
+	err = verbena_is_iwarp(adapter) ? verbena_qp_start_iwarp(qp) : 0;
+	if (err)
+		goto err_destroy;
+
+	if (verbena_qp_is_kernel(qp))
+		verbena_qp_attach(qp, le32_to_cpu(cmd.cookie));
+	init->cap = qp->cap;
+	return 0;
+
+err_destroy:
+	verbena_obj_destroy(adapter, &adapter->qps, &qp->obj);
+err_free:
+	verbena_qp_free(qp);
+	return err;
+}
+
+static int verbena_destroy_qp(struct ib_qp *ibqp, struct ib_udata *udata)
+{
+	struct verbena_adapter *adapter = to_adapter(ibqp->device);
+	struct verbena_qp *qp = to_vqp(ibqp);
+
+	verbena_obj_destroy(adapter, &adapter->qps, &qp->obj);
+
+	if (verbena_qp_is_kernel(qp)) {
+		verbena_detach_source(ibqp->send_cq, &qp->send_source);
+		verbena_detach_source(ibqp->recv_cq, &qp->recv_source);
+		if (qp->type == VERBENA_QP_RC)
+			verbena_consumer_del(ibqp->device);
+	}
+	verbena_qp_free(qp);
+	return 0;
+}
+
+const struct ib_device_ops verbena_qp_ops = {
+	.create_qp	= verbena_create_qp,
+	.destroy_qp	= verbena_destroy_qp,
+
+	INIT_RDMA_OBJ_SIZE(ib_qp, verbena_qp, ibqp),
+};
+
+static int verbena_attach_mcast(struct ib_qp *ibqp, union ib_gid *gid, u16 lid)
+{
+	return verbena_cmd_set(to_adapter(ibqp->device), VERBENA_CMD_ATTACH_MCAST, ibqp->qp_num,
+			       gid->raw, sizeof(struct verbena_cmd_mcast));
+}
+
+static int verbena_detach_mcast(struct ib_qp *ibqp, union ib_gid *gid, u16 lid)
+{
+	int err = verbena_cmd_set(to_adapter(ibqp->device), VERBENA_CMD_DETACH_MCAST, ibqp->qp_num,
+				  gid->raw, sizeof(struct verbena_cmd_mcast));
+
+	/* A dead adapter has no groups, and the core destroys no QP that is still in one. */
+	if (err == -EIO)
+		return 0;
+	return err == -ENOENT ? -EINVAL : err;
+}
+
+const struct ib_device_ops verbena_mcast_ops = {
+	.attach_mcast	= verbena_attach_mcast,
+	.detach_mcast	= verbena_detach_mcast,
+};

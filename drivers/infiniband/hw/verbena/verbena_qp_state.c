@@ -1,0 +1,263 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/*
+ * The QP state machine.
+ *
+ * The driver checks each transition and then tells the adapter. The adapter also moves
+ * QPs by itself, so a command names the state that it was checked against. If that is
+ * out of date, the driver learns the true one and checks again.
+ */
+
+#include <kunit/visibility.h>
+
+#include "verbena_trace.h"
+#include "verbena_verbs.h"
+
+/* The adapter alone can take a QP through at most this many states. */
+#define VERBENA_MODIFY_TRIES	4
+#define VERBENA_MAX_TIMER	31
+#define VERBENA_MAX_RETRIES	7
+#define VERBENA_UNSUPPORTED_ATTRS \
+	(~IB_QP_ATTR_STANDARD_BITS | IB_QP_ALT_PATH | IB_QP_PATH_MIG_STATE | IB_QP_CAP)
+
+static_assert((int)IB_QPS_ERR == VERBENA_QPS_ERR);
+static_assert((int)IB_QP_DEST_QPN == VERBENA_ATTR_DEST_QPN);
+
+/* The connection takes an iWARP QP to RTS. SQD is a graceful close, which never fails. */
+static int verbena_iwarp_next_state(enum ib_qp_state cur, enum ib_qp_state next)
+{
+	if (next == cur || next == IB_QPS_RESET || next == IB_QPS_ERR)
+		return next;
+
+	switch (next) {
+	case IB_QPS_INIT:
+		return cur == IB_QPS_RESET ? next : -EINVAL;
+	case IB_QPS_RTR:
+		return cur == IB_QPS_INIT ? next : -EINVAL;
+	case IB_QPS_SQD:
+		return cur == IB_QPS_RTS ? IB_QPS_SQD : IB_QPS_ERR;
+	default:
+		return -EINVAL;
+	}
+}
+
+static bool verbena_attrs_in_range(const struct ib_qp_attr *attr, int mask)
+{
+	return !((mask & IB_QP_PORT && attr->port_num != VERBENA_PORT) ||
+		 (mask & IB_QP_PATH_MTU && ib_mtu_enum_to_int(attr->path_mtu) < 0) ||
+		 (mask & IB_QP_TIMEOUT && attr->timeout > VERBENA_MAX_TIMER) ||
+		 (mask & IB_QP_MIN_RNR_TIMER && attr->min_rnr_timer > VERBENA_MAX_TIMER) ||
+		 (mask & IB_QP_RETRY_CNT && attr->retry_cnt > VERBENA_MAX_RETRIES) ||
+		 (mask & IB_QP_RNR_RETRY && attr->rnr_retry > VERBENA_MAX_RETRIES) ||
+		 (mask & IB_QP_MAX_QP_RD_ATOMIC && attr->max_rd_atomic > VERBENA_MAX_RD_ATOMIC) ||
+		 (mask & IB_QP_MAX_DEST_RD_ATOMIC &&
+		  attr->max_dest_rd_atomic > VERBENA_MAX_RD_ATOMIC) ||
+		 (mask & IB_QP_DEST_QPN && attr->dest_qp_num > VERBENA_QPN_MULTICAST));
+}
+
+/* Returns the state that the request leads to from @cur, or why it is refused. */
+int verbena_qp_next_state(enum verbena_transport transport, enum ib_qp_type type,
+			  enum ib_qp_state cur, const struct ib_qp_attr *attr, int mask)
+{
+	enum ib_qp_state next = mask & IB_QP_STATE ? attr->qp_state : cur;
+
+	if (mask & VERBENA_UNSUPPORTED_ATTRS)
+		return -EOPNOTSUPP;
+	if (next > IB_QPS_ERR || (mask & IB_QP_CUR_STATE && attr->cur_qp_state != cur) ||
+	    !verbena_attrs_in_range(attr, mask))
+		return -EINVAL;
+
+	if (transport == VERBENA_TRANSPORT_IWARP)
+		return verbena_iwarp_next_state(cur, next);
+
+	if (mask & IB_QP_PKEY_INDEX &&
+	    attr->pkey_index >= (transport == VERBENA_TRANSPORT_IB ? VERBENA_MAX_PKEYS : 1))
+		return -EINVAL;
+	return ib_modify_qp_is_ok(cur, next, type, mask) ? next : -EINVAL;
+}
+EXPORT_SYMBOL_IF_KUNIT(verbena_qp_next_state);
+
+static int verbena_merge_attrs(struct verbena_cmd_qp_attr *cmd, const struct ib_qp_attr *attr,
+			       int mask)
+{
+	cmd->mask = cpu_to_le32(mask);
+	cmd->sqd_notify = mask & IB_QP_EN_SQD_ASYNC_NOTIFY && attr->en_sqd_async_notify;
+
+	if (mask & IB_QP_ACCESS_FLAGS)
+		cmd->access = cpu_to_le32(attr->qp_access_flags);
+	if (mask & IB_QP_PKEY_INDEX)
+		cmd->pkey_index = cpu_to_le16(attr->pkey_index);
+	if (mask & IB_QP_QKEY)
+		cmd->qkey = cpu_to_le32(attr->qkey);
+	if (mask & IB_QP_PATH_MTU)
+		cmd->path_mtu = attr->path_mtu;
+	if (mask & IB_QP_TIMEOUT)
+		cmd->timeout = attr->timeout;
+	if (mask & IB_QP_RETRY_CNT)
+		cmd->retry_cnt = attr->retry_cnt;
+	if (mask & IB_QP_RNR_RETRY)
+		cmd->rnr_retry = attr->rnr_retry;
+	if (mask & IB_QP_MIN_RNR_TIMER)
+		cmd->min_rnr_timer = attr->min_rnr_timer;
+	if (mask & IB_QP_RQ_PSN)
+		cmd->rq_psn = cpu_to_le32(attr->rq_psn);
+	if (mask & IB_QP_SQ_PSN)
+		cmd->sq_psn = cpu_to_le32(attr->sq_psn);
+	if (mask & IB_QP_MAX_QP_RD_ATOMIC)
+		cmd->max_rd_atomic = attr->max_rd_atomic;
+	if (mask & IB_QP_MAX_DEST_RD_ATOMIC)
+		cmd->max_dest_rd_atomic = attr->max_dest_rd_atomic;
+	if (mask & IB_QP_DEST_QPN)
+		cmd->dest_qpn = cpu_to_le32(attr->dest_qp_num);
+
+	return mask & IB_QP_AV ? verbena_av_from_attr(&cmd->av, &attr->ah_attr) : 0;
+}
+
+/* Catches up with what the adapter has done to the QP. Its death means ERR. */
+static int verbena_qp_refresh(struct verbena_qp *qp)
+{
+	struct verbena_cmd_qp_attr now;
+	int err;
+
+	lockdep_assert_held(&qp->lock);
+
+	err = verbena_cmd_query(to_adapter(qp->ibqp.device), VERBENA_CMD_QUERY_QP, qp->obj.id,
+				&now, sizeof(now));
+	if (err == -EIO) {
+		qp->attr.state = VERBENA_QPS_ERR;
+		qp->attr.draining = false;
+		return 0;
+	}
+	if (err)
+		return err;
+
+	qp->attr.state = min_t(u8, now.state, VERBENA_QPS_ERR);
+	qp->attr.draining = now.draining;
+	qp->attr.rq_psn = now.rq_psn;
+	qp->attr.sq_psn = now.sq_psn;
+	return 0;
+}
+
+static int verbena_qp_transition(struct verbena_qp *qp, const struct ib_qp_attr *attr, int mask)
+{
+	struct verbena_adapter *adapter = to_adapter(qp->ibqp.device);
+	struct verbena_cmd_qp_attr cmd = qp->attr;
+	int next, err;
+
+	lockdep_assert_held(&qp->lock);
+
+	next = verbena_qp_next_state(adapter->caps.transport, qp->ibqp.qp_type, qp->attr.state,
+				     attr, mask);
+	if (next < 0)
+		return next;
+
+	cmd.cur_state = qp->attr.state;
+	cmd.state = next;
+	err = verbena_merge_attrs(&cmd, attr, mask) ?:
+	      verbena_cmd_set(adapter, VERBENA_CMD_MODIFY_QP, qp->obj.id, &cmd, sizeof(cmd));
+
+	/* Consumers tear down through these two states, which need no adapter. */
+	if (err == -EIO && next == IB_QPS_ERR)
+		verbena_qp_last_wqe(qp);
+	else if (err && !(err == -EIO && next == IB_QPS_RESET))
+		return err;
+
+	qp->attr = cmd;
+	if (next == IB_QPS_RESET) {
+		memset(&qp->attr, 0, sizeof(qp->attr));
+		clear_bit(VERBENA_QP_LAST_WQE_SENT, &qp->flags);
+		if (verbena_qp_is_kernel(qp))
+			verbena_qp_empty_queues(qp);
+	}
+	return 0;
+}
+
+static int verbena_modify_qp(struct ib_qp *ibqp, struct ib_qp_attr *attr, int mask,
+			     struct ib_udata *udata)
+{
+	struct verbena_qp *qp = to_vqp(ibqp);
+	int err = 0, tries = 0;
+	u8 from;
+
+	mutex_lock(&qp->lock);
+	/* What a close means depends on whether the connection has been made. */
+	if (verbena_is_iwarp(to_adapter(ibqp->device)) && mask & IB_QP_STATE &&
+	    attr->qp_state == IB_QPS_SQD)
+		verbena_qp_refresh(qp);
+
+	do {
+		from = qp->attr.state;
+		err = verbena_qp_transition(qp, attr, mask);
+	} while (err && ++tries < VERBENA_MODIFY_TRIES && !verbena_qp_refresh(qp) &&
+		 qp->attr.state != from);
+
+	trace_verbena_qp_transition(ibqp, from, err && mask & IB_QP_STATE ? attr->qp_state :
+				    qp->attr.state, mask, err);
+	mutex_unlock(&qp->lock);
+	return err == -ESTALE ? -EINVAL : err;
+}
+
+/* An iWARP QP has no RESET to begin with: it takes receives from the start. */
+int verbena_qp_start_iwarp(struct verbena_qp *qp)
+{
+	struct ib_qp_attr attr = {
+		.qp_state = IB_QPS_INIT,
+		.qp_access_flags = IB_ACCESS_REMOTE_READ | IB_ACCESS_REMOTE_WRITE,
+	};
+
+	return verbena_modify_qp(&qp->ibqp, &attr, IB_QP_STATE | IB_QP_ACCESS_FLAGS, NULL);
+}
+
+static int verbena_query_qp(struct ib_qp *ibqp, struct ib_qp_attr *attr, int mask,
+			    struct ib_qp_init_attr *init)
+{
+	struct verbena_qp *qp = to_vqp(ibqp);
+	struct verbena_cmd_qp_attr now;
+	int err;
+
+	mutex_lock(&qp->lock);
+	err = verbena_qp_refresh(qp);
+	now = qp->attr;
+	mutex_unlock(&qp->lock);
+	if (err)
+		return err;
+
+	*attr = (struct ib_qp_attr) {
+		.qp_state = now.state,
+		.cur_qp_state = now.state,
+		.path_mtu = now.path_mtu,
+		.qkey = le32_to_cpu(now.qkey),
+		.rq_psn = le32_to_cpu(now.rq_psn),
+		.sq_psn = le32_to_cpu(now.sq_psn),
+		.dest_qp_num = le32_to_cpu(now.dest_qpn),
+		.qp_access_flags = le32_to_cpu(now.access),
+		.cap = qp->cap,
+		.pkey_index = le16_to_cpu(now.pkey_index),
+		.sq_draining = now.draining,
+		.max_rd_atomic = now.max_rd_atomic,
+		.max_dest_rd_atomic = now.max_dest_rd_atomic,
+		.min_rnr_timer = now.min_rnr_timer,
+		.port_num = VERBENA_PORT,
+		.timeout = now.timeout,
+		.retry_cnt = now.retry_cnt,
+		.rnr_retry = now.rnr_retry,
+	};
+	verbena_av_to_attr(ibqp->device, &now.av, &attr->ah_attr);
+
+	*init = (struct ib_qp_init_attr) {
+		.qp_context = ibqp->qp_context,
+		.send_cq = ibqp->send_cq,
+		.recv_cq = ibqp->recv_cq,
+		.srq = ibqp->srq,
+		.cap = qp->cap,
+		.sq_sig_type = qp->signal_all ? IB_SIGNAL_ALL_WR : IB_SIGNAL_REQ_WR,
+		.qp_type = ibqp->qp_type,
+		.create_flags = qp->create_flags,
+		.port_num = VERBENA_PORT,
+	};
+	return 0;
+}
+
+const struct ib_device_ops verbena_qp_state_ops = {
+	.modify_qp	= verbena_modify_qp,
+	.query_qp	= verbena_query_qp,
+};

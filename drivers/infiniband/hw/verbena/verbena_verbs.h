@@ -1,0 +1,173 @@
+/* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
+/* The verbs objects. Those that a process owns have their rings, and no ring state, here. */
+#ifndef VERBENA_VERBS_H
+#define VERBENA_VERBS_H
+
+#include <linux/if_vlan.h>
+#include <linux/irq_work.h>
+#include <rdma/uverbs_ioctl.h>
+#include <rdma/verbena_ring_cq.h>
+
+#include "verbena_mem.h"
+
+#define VERBENA_MAX_DOMAINS	BIT(24)
+#define VERBENA_DM_SIZE		SZ_1M
+/* The others are hints, or are refused by the core. */
+#define VERBENA_MR_ACCESS	(IB_ACCESS_LOCAL_WRITE | IB_ACCESS_REMOTE_WRITE | \
+				 IB_ACCESS_REMOTE_READ | IB_ACCESS_REMOTE_ATOMIC | \
+				 IB_ACCESS_MW_BIND | IB_ZERO_BASED | IB_ACCESS_FLUSH_GLOBAL | \
+				 IB_ACCESS_FLUSH_PERSISTENT)
+
+struct verbena_context {
+	struct ib_ucontext ibctx;
+	u32 id;
+};
+
+struct verbena_pd {
+	struct ib_pd ibpd;
+	u32 id;
+	u32 counted;			/* see verbena_consumer_add() */
+};
+
+struct verbena_xrcd {
+	struct ib_xrcd ibxrcd;
+	u32 id;
+};
+
+struct verbena_ah {
+	struct ib_ah ibah;
+	struct verbena_av av;
+};
+
+struct verbena_dm {
+	struct ib_dm ibdm;
+	struct rdma_user_mmap_entry entry;
+	struct verbena_mem mem;
+};
+
+struct verbena_mr {
+	struct ib_mr ibmr;
+	u32 key;			/* as created; a consumer changes those in @ibmr */
+	u32 access;
+	struct ib_umem *umem;
+	struct verbena_tree tree;
+	/* For fast registration, where @tree only describes these. */
+	struct verbena_table pages;
+	u32 num_pages;
+	u32 max_pages;
+};
+
+struct verbena_mw {
+	struct ib_mw ibmw;
+};
+
+/* What a verbs CQ and the netdev's CQ have in common. */
+struct verbena_cq_base {
+	struct verbena_obj obj;
+	struct verbena_ring_mem mem;
+	struct verbena_cq_ring ring;
+};
+
+struct verbena_cq {
+	struct ib_cq ibcq;
+	struct verbena_cq_base base;
+	struct mutex resize_lock;	/* protects @base.mem */
+	spinlock_t lock;		/* protects @base.ring, its sources and @armed */
+	bool armed;
+	struct irq_work flush_work;	/* notifies in place of a dead adapter */
+};
+
+struct verbena_srq {
+	struct ib_srq ibsrq;
+	struct verbena_obj obj;
+	struct mutex lock;		/* protects @mem and @caps */
+	struct verbena_ring_mem mem;
+	struct verbena_wq_caps caps;
+	struct verbena_shared_rq rq;
+};
+
+enum verbena_qp_flags {
+	VERBENA_QP_LAST_WQE_SENT,
+};
+
+struct verbena_qp {
+	struct ib_qp ibqp;
+	struct verbena_obj obj;
+	struct verbena_ring_mem sq_mem;
+	struct verbena_ring_mem rq_mem;
+	struct ib_qp_cap cap;
+	u32 create_flags;
+	u8 type;			/* enum verbena_qp_type */
+	bool signal_all;
+	unsigned long flags;
+
+	struct mutex lock;		/* protects @attr */
+	/* As last set. The adapter may since have moved the state on. */
+	struct verbena_cmd_qp_attr attr;
+
+	spinlock_t sq_lock;		/* protects posting to @sq; outside the CQ's lock */
+	struct verbena_sq sq;
+	struct verbena_cq_source send_source;
+	spinlock_t rq_lock;		/* likewise for @rq */
+	struct verbena_wq rq;
+	struct verbena_cq_source recv_source;
+};
+
+#define to_vctx(ib)	container_of(ib, struct verbena_context, ibctx)
+#define to_vpd(ib)	container_of(ib, struct verbena_pd, ibpd)
+#define to_vxrcd(ib)	container_of(ib, struct verbena_xrcd, ibxrcd)
+#define to_vah(ib)	container_of(ib, struct verbena_ah, ibah)
+#define to_vdm(ib)	container_of(ib, struct verbena_dm, ibdm)
+#define to_vmr(ib)	container_of(ib, struct verbena_mr, ibmr)
+#define to_vcq(ib)	container_of(ib, struct verbena_cq, ibcq)
+#define to_vsrq(ib)	container_of(ib, struct verbena_srq, ibsrq)
+#define to_vqp(ib)	container_of(ib, struct verbena_qp, ibqp)
+
+extern const struct ib_device_ops verbena_ah_ops, verbena_context_ops, verbena_counter_ops,
+	verbena_cq_ops, verbena_dm_ops, verbena_mcast_ops, verbena_mr_ops, verbena_pd_ops,
+	verbena_port_ops, verbena_post_ops, verbena_qp_ops, verbena_qp_state_ops,
+	verbena_roce_gid_ops, verbena_srq_ops, verbena_xrcd_ops;
+extern const struct uapi_definition verbena_dm_defs[];
+
+static inline int verbena_num_pkeys(const struct verbena_adapter *adapter)
+{
+	return verbena_is_ib(adapter) ? VERBENA_MAX_PKEYS : !verbena_is_iwarp(adapter);
+}
+
+static inline u32 verbena_context_id(struct ib_udata *udata)
+{
+	struct verbena_context *ctx = rdma_udata_to_drv_context(udata, typeof(*ctx), ibctx);
+
+	return ctx ? ctx->id : VERBENA_KERNEL_CONTEXT;
+}
+
+static inline bool verbena_qp_is_kernel(const struct verbena_qp *qp)
+{
+	return qp->sq_mem.va;
+}
+
+int verbena_addresses_start(struct verbena_dev *dev);
+void verbena_addresses_stop(struct verbena_dev *dev);
+
+int verbena_av_from_attr(struct verbena_av *av, const struct rdma_ah_attr *attr);
+void verbena_av_to_attr(struct ib_device *ibdev, const struct verbena_av *av,
+			struct rdma_ah_attr *attr);
+
+int verbena_copy_request(void *req, size_t size, struct ib_udata *udata);
+int verbena_mmap_dm(struct ib_ucontext *ibctx, struct vm_area_struct *vma);
+
+void verbena_consumer_add(struct ib_pd *ibpd);
+void verbena_consumer_del(struct ib_device *ibdev);
+
+int verbena_cq_base_alloc(struct verbena_adapter *adapter, struct verbena_cq_base *cq, u32 cqe);
+int verbena_cq_base_create(struct verbena_adapter *adapter, struct verbena_cq_base *cq,
+			   u32 comp_vector, u32 flags);
+void verbena_cq_base_destroy(struct verbena_adapter *adapter, struct verbena_cq_base *cq);
+
+void verbena_qp_last_wqe(struct verbena_qp *qp);
+void verbena_qp_empty_queues(struct verbena_qp *qp);
+int verbena_qp_start_iwarp(struct verbena_qp *qp);
+int verbena_qp_next_state(enum verbena_transport transport, enum ib_qp_type type,
+			  enum ib_qp_state cur, const struct ib_qp_attr *attr, int mask);
+
+#endif /* VERBENA_VERBS_H */
