@@ -82,7 +82,7 @@ static int connect_nowhere(struct verbena_ep *ep, const struct verbena_conn_para
 
 static int consumer_prepare(struct verbena_ep *ep, struct ib_device *device)
 {
-	struct consumer *consumer = verbena_ep_context(ep);
+	struct consumer *consumer = verbena_ep_get_context(ep);
 
 	consumer->prepared++;
 	return -EIO;
@@ -90,7 +90,7 @@ static int consumer_prepare(struct verbena_ep *ep, struct ib_device *device)
 
 static void consumer_closed(struct verbena_ep *ep, const struct verbena_ep_outcome *outcome)
 {
-	struct consumer *consumer = verbena_ep_context(ep);
+	struct consumer *consumer = verbena_ep_get_context(ep);
 
 	consumer->closed++;
 	consumer->wait_error = verbena_ep_wait_closed(ep);
@@ -143,7 +143,7 @@ static void idle_endpoint_refuses_calls(struct kunit *test)
 	KUNIT_EXPECT_EQ(test, verbena_ep_post_send(ep, &send, &bad), -ENOTCONN);
 	KUNIT_EXPECT_PTR_EQ(test, bad, &send);
 	KUNIT_EXPECT_EQ(test, verbena_ep_wait_closed(ep), 0);
-	KUNIT_EXPECT_EQ(test, verbena_ep_state(ep), VERBENA_EP_IDLE);
+	KUNIT_EXPECT_EQ(test, verbena_ep_get_state(ep), VERBENA_EP_IDLE);
 	KUNIT_EXPECT_EQ(test, consumer->closed, 0);
 }
 
@@ -172,7 +172,7 @@ static void bad_arguments_change_nothing(struct kunit *test)
 	KUNIT_EXPECT_EQ(test, connect_nowhere(consumer->ep, &bad[5]), -EMSGSIZE);
 	KUNIT_EXPECT_EQ(test, verbena_ep_connect(consumer->ep, &init_net, NULL, &unix_addr,
 						 &defaults), -EAFNOSUPPORT);
-	KUNIT_EXPECT_EQ(test, verbena_ep_state(consumer->ep), VERBENA_EP_IDLE);
+	KUNIT_EXPECT_EQ(test, verbena_ep_get_state(consumer->ep), VERBENA_EP_IDLE);
 
 	KUNIT_EXPECT_EQ(test, PTR_ERR(verbena_ep_create(&no_final, NULL)), -EINVAL);
 	KUNIT_EXPECT_EQ(test, PTR_ERR(verbena_listener_create(&attr)), -EAFNOSUPPORT);
@@ -193,7 +193,7 @@ static void failure_ends_once_and_needs_reinit(struct kunit *test)
 
 		KUNIT_EXPECT_EQ(test, verbena_ep_wait_closed(ep), 0);
 		KUNIT_EXPECT_EQ(test, consumer->closed, round);
-		KUNIT_EXPECT_EQ(test, verbena_ep_state(ep), VERBENA_EP_CLOSED);
+		KUNIT_EXPECT_EQ(test, verbena_ep_get_state(ep), VERBENA_EP_CLOSED);
 		KUNIT_EXPECT_EQ(test, connect_nowhere(ep, &defaults), -ENOTCONN);
 		KUNIT_EXPECT_EQ(test, verbena_ep_reinit(ep), 0);
 	}

@@ -207,20 +207,20 @@ static int allocate(struct pingpong *pp, struct ib_device *device)
 static int pingpong_prepare(struct verbena_ep *ep, struct ib_device *device)
 {
 	static const struct verbena_conn_param param = VERBENA_CONN_PARAM_DEFAULTS;
-	struct pingpong *pp = verbena_ep_context(ep);
+	struct pingpong *pp = verbena_ep_get_context(ep);
 
 	if (connect)
 		return allocate(pp, device);
 
 	if (cmpxchg(&pp->ep, NULL, ep))
 		return verbena_ep_reject(ep, "busy", 4);
-	pr_info("request from %pISpc\n", &verbena_ep_peer(ep)->addr);
+	pr_info("request from %pISpc\n", &verbena_ep_get_peer(ep)->addr);
 	return allocate(pp, device) ?: verbena_ep_accept(ep, &param);
 }
 
 static void pingpong_closed(struct verbena_ep *ep, const struct verbena_ep_outcome *outcome)
 {
-	struct pingpong *pp = verbena_ep_context(ep);
+	struct pingpong *pp = verbena_ep_get_context(ep);
 
 	if (ep != READ_ONCE(pp->ep)) {
 		verbena_ep_destroy(ep);
@@ -249,7 +249,7 @@ static int wait_for(struct pingpong *pp, atomic_t *counter, int count)
 	unsigned long deadline = jiffies + STALL_TIMEOUT;
 
 	while (!wait_event_timeout(pp->wait, atomic_read_acquire(counter) >= count, HZ / 10)) {
-		if (verbena_ep_state(pp->ep) != VERBENA_EP_CONNECTED)
+		if (verbena_ep_get_state(pp->ep) != VERBENA_EP_CONNECTED)
 			return -ECONNRESET;
 		if (time_after(jiffies, deadline))
 			return -ETIMEDOUT;
@@ -336,7 +336,7 @@ out_free:
 /* Callbacks may sleep and never overlap, so the memory stays until this returns. */
 static void pingpong_established(struct verbena_ep *ep)
 {
-	struct pingpong *pp = verbena_ep_context(ep);
+	struct pingpong *pp = verbena_ep_get_context(ep);
 	int ret;
 
 	if (!connect)

@@ -211,7 +211,7 @@ struct verbena_ep_peer {
  * struct verbena_ep_ops - an endpoint's callbacks
  * @prepare: The device is known. Allocate on it, call verbena_ep_create_qp()
  *	and post receives. On a listener's endpoint this is the request: look at
- *	verbena_ep_peer(), then accept or reject, here or later. A negative
+ *	verbena_ep_get_peer(), then accept or reject, here or later. A negative
  *	errno ends the attempt, and rejects an unanswered request.
  * @established: The connection is up. Optional. A receive can complete first.
  * @closed: The final callback. Every work request has completed and the QP is
@@ -277,7 +277,7 @@ struct verbena_conn_param {
 /**
  * verbena_ep_create() - make an idle endpoint
  * @ops: its callbacks, which must outlive it
- * @context: for verbena_ep_context()
+ * @context: for verbena_ep_get_context()
  *
  * Context: May sleep.
  * Return: The endpoint, or an ERR_PTR(): -EINVAL if a callback is missing.
@@ -298,13 +298,13 @@ struct verbena_ep *verbena_ep_create(const struct verbena_ep_ops *ops, void *con
 void verbena_ep_destroy(struct verbena_ep *ep);
 
 /**
- * verbena_ep_context() - get the consumer's pointer
+ * verbena_ep_get_context() - get the consumer's pointer
  * @ep: the endpoint. A listener's endpoints start with the listener's context.
  *
  * Context: Any context.
  * Return: The pointer.
  */
-void *verbena_ep_context(const struct verbena_ep *ep);
+void *verbena_ep_get_context(const struct verbena_ep *ep);
 
 /**
  * verbena_ep_set_context() - replace the consumer's pointer
@@ -316,22 +316,22 @@ void *verbena_ep_context(const struct verbena_ep *ep);
 void verbena_ep_set_context(struct verbena_ep *ep, void *context);
 
 /**
- * verbena_ep_state() - get an endpoint's state, which may change at once
+ * verbena_ep_get_state() - get an endpoint's state, which may change at once
  * @ep: the endpoint
  *
  * Context: Any context.
  * Return: The state.
  */
-enum verbena_ep_state verbena_ep_state(const struct verbena_ep *ep);
+enum verbena_ep_state verbena_ep_get_state(const struct verbena_ep *ep);
 
 /**
- * verbena_ep_peer() - see the peer's address and private data
+ * verbena_ep_get_peer() - see the peer's address and private data
  * @ep: a listener's endpoint, or one that has been established
  *
  * Context: Any context.
  * Return: A structure that is valid until @ep is reinitialised or destroyed.
  */
-const struct verbena_ep_peer *verbena_ep_peer(const struct verbena_ep *ep);
+const struct verbena_ep_peer *verbena_ep_get_peer(const struct verbena_ep *ep);
 
 /**
  * verbena_ep_connect() - start connecting

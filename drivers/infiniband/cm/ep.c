@@ -55,11 +55,11 @@ void verbena_ep_destroy(struct verbena_ep *ep)
 }
 EXPORT_SYMBOL(verbena_ep_destroy);
 
-void *verbena_ep_context(const struct verbena_ep *ep)
+void *verbena_ep_get_context(const struct verbena_ep *ep)
 {
 	return READ_ONCE(ep->context);
 }
-EXPORT_SYMBOL(verbena_ep_context);
+EXPORT_SYMBOL(verbena_ep_get_context);
 
 void verbena_ep_set_context(struct verbena_ep *ep, void *context)
 {
@@ -67,17 +67,17 @@ void verbena_ep_set_context(struct verbena_ep *ep, void *context)
 }
 EXPORT_SYMBOL(verbena_ep_set_context);
 
-enum verbena_ep_state verbena_ep_state(const struct verbena_ep *ep)
+enum verbena_ep_state verbena_ep_get_state(const struct verbena_ep *ep)
 {
 	return READ_ONCE(ep->state);
 }
-EXPORT_SYMBOL(verbena_ep_state);
+EXPORT_SYMBOL(verbena_ep_get_state);
 
-const struct verbena_ep_peer *verbena_ep_peer(const struct verbena_ep *ep)
+const struct verbena_ep_peer *verbena_ep_get_peer(const struct verbena_ep *ep)
 {
 	return &ep->conn.peer;
 }
-EXPORT_SYMBOL(verbena_ep_peer);
+EXPORT_SYMBOL(verbena_ep_get_peer);
 
 int verbena_cm_copy_addr(struct sockaddr_storage *to, const struct sockaddr *from)
 {

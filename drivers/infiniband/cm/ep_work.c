@@ -119,7 +119,7 @@ static void step_connect(struct verbena_ep *ep)
 		ret = -ENXIO;
 	if (ret)
 		verbena_ep_fail(ep, ret);
-	if (verbena_ep_state(ep) != VERBENA_EP_CONNECTING)
+	if (verbena_ep_get_state(ep) != VERBENA_EP_CONNECTING)
 		return;
 
 	ret = rdma_connect(conn->id, &param);
@@ -171,7 +171,7 @@ static void step_established(struct verbena_ep *ep)
 static void step_finish_sends(struct verbena_ep *ep)
 {
 	verbena_ep_finish_sends(ep);
-	if (verbena_ep_state(ep) != VERBENA_EP_DISCONNECTING)
+	if (verbena_ep_get_state(ep) != VERBENA_EP_DISCONNECTING)
 		return;
 
 	if (rdma_disconnect(ep->conn.id))

@@ -130,7 +130,7 @@ static inline int side_make_qp(struct side *side, struct ib_device *device)
 
 static inline int side_prepare(struct verbena_ep *ep, struct ib_device *device)
 {
-	struct side *side = verbena_ep_context(ep);
+	struct side *side = verbena_ep_get_context(ep);
 	int ret;
 
 	/* A side serves one request. Any other is a late copy, and is turned away. */
@@ -152,7 +152,7 @@ static inline int side_prepare(struct verbena_ep *ep, struct ib_device *device)
 
 static inline void side_established(struct verbena_ep *ep)
 {
-	struct side *side = verbena_ep_context(ep);
+	struct side *side = verbena_ep_get_context(ep);
 
 	side->out_of_order |= side->prepared != side->closed + 1;
 	WRITE_ONCE(side->established, side->established + 1);
@@ -160,7 +160,7 @@ static inline void side_established(struct verbena_ep *ep)
 
 static inline void side_closed(struct verbena_ep *ep, const struct verbena_ep_outcome *outcome)
 {
-	struct side *side = verbena_ep_context(ep);
+	struct side *side = verbena_ep_get_context(ep);
 
 	if (!side) {
 		verbena_ep_destroy(ep);

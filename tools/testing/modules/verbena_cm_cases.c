@@ -175,7 +175,7 @@ static void case_private_data(int unused)
 		return;
 	expect(!verbena_ep_wait_connected(client.ep, &peer, NULL));
 	expect_data(&peer.data, reply, 196);
-	expect_data(&verbena_ep_peer(server.ep)->data, request, 56);
+	expect_data(&verbena_ep_get_peer(server.ep)->data, request, 56);
 }
 
 static void case_request_too_long(int unused)
@@ -195,7 +195,7 @@ static void case_source_address(int unused)
 	if (!start_from(parse(&src, address, "18611")) ||
 	    !expect(eventually(side_has_prepared(&server))))
 		return;
-	seen = (const struct sockaddr_in *)&verbena_ep_peer(server.ep)->addr;
+	seen = (const struct sockaddr_in *)&verbena_ep_get_peer(server.ep)->addr;
 	expect(seen->sin_port == htons(18611));
 	expect(seen->sin_addr.s_addr == ((struct sockaddr_in *)&src)->sin_addr.s_addr);
 	expect(!verbena_ep_wait_connected(client.ep, NULL, NULL));
@@ -217,8 +217,8 @@ static void case_depths(int depths)
 	limits = &client.pd->device->attrs;
 	initiator = min_t(u32, initiator, limits->max_qp_init_rd_atom);
 	responder = min_t(u32, responder, limits->max_qp_rd_atom);
-	expect(verbena_ep_peer(server.ep)->responder_resources == initiator);
-	expect(verbena_ep_peer(server.ep)->initiator_depth == responder);
+	expect(verbena_ep_get_peer(server.ep)->responder_resources == initiator);
+	expect(verbena_ep_get_peer(server.ep)->initiator_depth == responder);
 
 	/* iWARP drivers do not report their depths alike. */
 	if (iwarp)
@@ -280,8 +280,8 @@ static void case_wrong_calls(int unused)
 	expect(verbena_ep_accept(client.ep, &client.param) == -EALREADY);
 	expect(side_connect(&client, caller_net(), NULL, verbena_listener_addr(listener)) ==
 	       -EALREADY);
-	expect(verbena_ep_state(server.ep) == VERBENA_EP_REQUESTED);
-	expect(verbena_ep_state(client.ep) == VERBENA_EP_CONNECTING);
+	expect(verbena_ep_get_state(server.ep) == VERBENA_EP_REQUESTED);
+	expect(verbena_ep_get_state(client.ep) == VERBENA_EP_CONNECTING);
 
 	expect(!verbena_ep_reject(server.ep, bytes, 1));
 	expect(verbena_ep_reject(server.ep, bytes, 2) == -ENOTCONN);

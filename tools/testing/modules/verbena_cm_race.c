@@ -64,7 +64,7 @@ static void disturb(struct racer *racer)
 {
 	struct verbena_ep *client = racer->client.ep, *server = READ_ONCE(racer->server.ep);
 
-	if (verbena_ep_state(client) == VERBENA_EP_CONNECTING) {
+	if (verbena_ep_get_state(client) == VERBENA_EP_CONNECTING) {
 		racer->window_us = min(racer->window_us * 9 / 8, USEC_PER_SEC);
 	} else {
 		racer->window_us = max(racer->window_us * 7 / 8, 100);

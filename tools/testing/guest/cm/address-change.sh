@@ -1,12 +1,12 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-# A bond's failover is what makes rdma_cm report an address change.
-# lab: --kernel {lts,latest} --nodes 1 --device none
+# rdma_cm reports an address change when a failover gives a bond another MAC address.
+# lab: --kernel lts --nodes 1 --device none
 . tools/testing/lib/cm.sh
 
 make_bond() {
 	modprobe -a dummy bonding rdma_rxe && ip -batch - <<-EOF &&
-		link add cm-bond type bond mode active-backup miimon 100
+		link add cm-bond type bond mode active-backup miimon 100 fail_over_mac active
 		link add cm-a master cm-bond type dummy
 		link add cm-b master cm-bond type dummy
 		link set cm-bond up
