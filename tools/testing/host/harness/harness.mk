@@ -10,7 +10,7 @@ adapter := $(tree)/tools/adapter
 MAKEFLAGS += --no-print-directory
 
 flags := $(filter-out -I. -I../../include,$(shell $(MAKE) -s -C $(adapter) print-flags)) \
-	-I. -I$(harness)/.. -I$(adapter) -I$(tree)/include
+	-Wno-missing-field-initializers -I. -I$(harness)/.. -I$(adapter) -I$(tree)/include
 libs := $(shell $(MAKE) -s -C $(adapter) print-libs)
 libraries := $(O)/libharness.a $(O)/adapter/libverbena.a
 

@@ -101,6 +101,9 @@ struct sim_port *sim_add_port(struct sim *sim, enum verbena_transport transport,
 	vfio_state_init(port->state, -1);
 	if (fabric_add_port(&sim->fabric, &port->fabric_port, port->state, &config, network, &err))
 		harness_fail("%s", err.text);
+	/* These start at random, and a run has to repeat. */
+	port->fabric_port.port.dev.qps.next_id = 0x100 * last;
+	port->fabric_port.port.dev.mrs.next_id = 0x1000 * last;
 	sim->ports[sim->num_ports++] = port;
 	return port;
 }

@@ -57,7 +57,7 @@ void sim_run(struct sim *sim, u64 duration);
 struct fault *sim_add_fault(struct guest *guest, struct fault_spec spec);
 void sim_clear_faults(struct guest *guest);
 
-#define sim_fault(guest, ...)	sim_add_fault(guest, (struct fault_spec){ __VA_ARGS__ })
+#define sim_fault(guest, ...)	sim_add_fault(guest, (struct fault_spec){ .action = __VA_ARGS__ })
 
 static inline struct sim_port *sim_port_of(const struct guest *guest)
 {
