@@ -13,6 +13,9 @@
 /* The most payload in one segment, and in one turn of a port. */
 #define QUANTUM			(256U << 10)
 
+/* Past this offset, a message would only push its own beginning out of the cache. */
+#define CACHED_MESSAGE_BYTES	(8U << 20)
+
 enum service {
 	SERVICE_RC,
 	SERVICE_UC,

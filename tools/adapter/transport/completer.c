@@ -1,0 +1,416 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+#include "device/cq.h"
+#include "transport/flow.h"
+
+#define INFINITE_RNR_RETRY	7
+/* As on a card, very short timeouts are raised: here to 1 ms. */
+#define MIN_TIMEOUT_CODE	8
+#define TIMEOUT_UNIT		4096ULL
+
+/* The window starts small, doubles up to its threshold, and is halved by a loss. */
+#define FIRST_WINDOW		32
+#define MIN_WINDOW		4
+#define MAX_WINDOW_BYTES	(2 * QUANTUM)
+
+static void timer_expired(struct timer *timer)
+{
+	struct flow *flow = container_of(timer, struct flow, req.timer);
+
+	/* It is left running when the last request completes, which is cheaper. */
+	if (flow->req.sent_psn == flow->req.head_psn)
+		return;
+	/* Only noted, so that an answer that is already on its way in counts first. */
+	flow->req.timer_fired = true;
+	flow_wake(flow);
+}
+
+static void restart_at(struct requester *req, u32 index, u32 psn)
+{
+	req->head = index;
+	req->next = index;
+	req->tail = index;
+	req->head_psn = psn;
+	req->next_psn = psn;
+	req->sent_psn = psn;
+	req->tail_psn = psn;
+	req->fetches = 0;
+}
+
+void requester_init(struct flow *flow)
+{
+	struct requester *req = &flow->req;
+
+	*req = (struct requester){ .window = FIRST_WINDOW, .threshold = UINT32_MAX };
+	restart_at(req, VERBENA_RING_START, 0);
+	timer_init(&req->timer, timer_expired);
+}
+
+void requester_stop(struct flow *flow)
+{
+	timer_cancel(flow->qp.dev->loop, &flow->req.timer);
+	flow->req.timer_fired = false;
+	flow->req.draining = false;
+}
+
+static void check_drained(struct flow *flow)
+{
+	if (!flow->req.draining || flow->req.head != flow->req.tail)
+		return;
+	flow->req.draining = false;
+	if (flow->qp.attr.sqd_notify)
+		qp_raise(&flow->qp, VERBENA_EV_SQ_DRAINED);
+}
+
+void requester_changed(struct flow *flow, enum verbena_qp_state old, u32 mask)
+{
+	struct requester *req = &flow->req;
+	enum verbena_qp_state state = flow->qp.state;
+
+	if (mask & VERBENA_ATTR_SQ_PSN)
+		restart_at(req, req->head, flow->qp.attr.sq_psn);
+	if (state >= VERBENA_QPS_SQE)
+		requester_stop(flow);
+	if (state != old)
+		req->draining = state == VERBENA_QPS_SQD;
+	check_drained(flow);
+}
+
+static void report(struct flow *flow, u32 index, const struct request *request,
+		   enum verbena_wc_status status, enum verbena_counter reason)
+{
+	struct verbena_cqe cqe = {
+		.cookie = htole32(flow->qp.cookie),
+		.index = htole32(index),
+		.op = request->op,
+		.status = status,
+		.reason = reason,
+		.qpn = htole32(qp_number(&flow->qp)),
+		.byte_len = htole32(request->op == VERBENA_OP_ATOMIC_WRITE ? sizeof(u64) :
+									    request->length),
+	};
+
+	cq_push(flow->qp.send_cq, &cqe, false);
+}
+
+static void complete_head(struct flow *flow)
+{
+	struct requester *req = &flow->req;
+	const struct request *request = request_at(req, req->head);
+	const struct op_info *info = &op_infos[request->op];
+
+	if (request->signaled)
+		report(flow, req->head, request, VERBENA_WC_SUCCESS, REASON_NONE);
+	if (info->class != OP_LOCAL && flow->qp.type != VERBENA_QP_RAW)
+		flow_count(flow, info->counter);
+	req->fetches -= info->class == OP_FETCH;
+	req->head_psn = request->psn + request->packets;
+	if (req->next == req->head++)
+		req->next++;
+}
+
+void requester_fail(struct flow *flow, enum verbena_wc_status status, enum verbena_counter reason)
+{
+	struct requester *req = &flow->req;
+	const struct request *request = request_at(req, req->head);
+
+	flow_record(flow, op_infos[request->op].name, OUTCOME_FAILED, reason);
+	report(flow, req->head++, request, status, reason);
+	qp_move(&flow->qp, qp_is_reliable(&flow->qp) ? VERBENA_QPS_ERR : VERBENA_QPS_SQE,
+		VERBENA_EV_QP_STATE);
+}
+
+bool requester_flush(struct flow *flow)
+{
+	struct requester *req = &flow->req;
+	struct ring *sq = &flow->qp.sq;
+	u32 begun = req->tail - req->head, count;
+
+	for (count = 0; sq->dma && count < max(ring_size(sq), begun); count++) {
+		const struct verbena_send_wqe *wqe = ring_entry(sq, req->head + count);
+		struct request request = {};
+
+		if (count < begun)
+			request.op = request_at(req, req->head + count)->op;
+		else if (wqe && entry_is_valid(wqe, req->head + count))
+			request.op = READ_ONCE(wqe->op);
+		else
+			break;
+		if (!request.op || request.op >= VERBENA_OP_RECV)
+			request.op = VERBENA_OP_SEND;
+		report(flow, req->head + count, &request, VERBENA_WC_WR_FLUSH_ERR,
+		       VERBENA_CNT_FLUSHED);
+		flow_count(flow, VERBENA_CNT_FLUSHED);
+	}
+	restart_at(req, req->head + count, req->tail_psn);
+	return count;
+}
+
+void requester_start_timer(struct flow *flow)
+{
+	struct loop *loop = flow->qp.dev->loop;
+	u8 timeout = flow->qp.attr.timeout;
+
+	if (timeout)
+		timer_arm(loop, &flow->req.timer, TIMEOUT_UNIT << max_t(u8, timeout, MIN_TIMEOUT_CODE));
+	else
+		timer_cancel(loop, &flow->req.timer);
+}
+
+static void widen_window(struct flow *flow, u32 acknowledged)
+{
+	struct requester *req = &flow->req;
+	u32 limit = MAX_WINDOW_BYTES >> flow->mtu_shift;
+
+	if (req->window >= limit)
+		return;
+	if (req->window < req->threshold) {
+		req->window += acknowledged;
+	} else {
+		req->growth += acknowledged;
+		req->window += req->growth / req->window;
+		req->growth %= req->window;
+	}
+	req->window = min(req->window, limit);
+}
+
+/* Everything from @old_psn up to head_psn has just been acknowledged. */
+static void note_progress(struct flow *flow, u32 old_psn)
+{
+	struct requester *req = &flow->req;
+
+	if (unlikely(req->draining))
+		check_drained(flow);
+	if (req->head_psn == old_psn || !qp_is_reliable(&flow->qp))
+		return;
+	if ((s32)(req->next_psn - req->head_psn) < 0)
+		req->next_psn = req->head_psn;
+	widen_window(flow, req->head_psn - old_psn);
+	req->retries = 0;
+	req->rnr_retries = 0;
+	req->recovering = false;
+	req->rnr_wait = false;
+	req->timer_fired = false;
+	if (req->sent_psn != req->head_psn)
+		requester_start_timer(flow);
+	/* Posts that found it waiting for this have had their doorbell already. */
+	if (flow->place == FLOW_ASLEEP)
+		flow_wake(flow);
+}
+
+static bool complete_before(struct flow *flow, u32 psn)
+{
+	struct requester *req = &flow->req;
+
+	while (req->head != req->tail) {
+		const struct request *request = request_at(req, req->head);
+
+		if (op_infos[request->op].class == OP_FETCH || request->status)
+			break;
+		if ((s32)(psn - (request->psn + request->packets)) < 0) {
+			req->head_psn = psn;
+			break;
+		}
+		complete_head(flow);
+	}
+	return req->head_psn == psn;
+}
+
+bool requester_acknowledge(struct flow *flow, u32 psn)
+{
+	u32 old_psn = flow->req.head_psn;
+	bool complete = complete_before(flow, psn);
+
+	note_progress(flow, old_psn);
+	return complete;
+}
+
+static void go_back(struct flow *flow)
+{
+	struct requester *req = &flow->req;
+
+	req->next = req->head;
+	req->next_psn = req->head_psn;
+	req->recovering = true;
+	flow_wake(flow);
+}
+
+static void retry(struct flow *flow)
+{
+	struct requester *req = &flow->req;
+
+	if (req->retries++ >= flow->qp.attr.retry_cnt) {
+		requester_fail(flow, VERBENA_WC_RETRY_EXC_ERR, VERBENA_CNT_RETRY_EXCEEDED);
+		return;
+	}
+	req->window = max_t(u32, req->window / 2, MIN_WINDOW);
+	req->threshold = req->window;
+	go_back(flow);
+	requester_start_timer(flow);
+}
+
+/* One loss shows in every packet behind it, and is worth only one retry. */
+static void packet_lost(struct flow *flow)
+{
+	if (!flow->req.recovering)
+		retry(flow);
+}
+
+void requester_timer_fired(struct flow *flow)
+{
+	struct requester *req = &flow->req;
+
+	req->timer_fired = false;
+	if (req->rnr_wait) {
+		req->rnr_wait = false;
+		requester_start_timer(flow);
+		return;
+	}
+	flow_count(flow, VERBENA_CNT_ACK_TIMEOUTS);
+	retry(flow);
+}
+
+/* 10 us for code 1; from 20 us on, each code doubles the last but one. 0 counts as 32. */
+static u64 rnr_delay(unsigned int code)
+{
+	if (code == 1)
+		return 10 * NSEC_PER_USEC;
+	code = (code ?: 32) - 2;
+	return (code % 2 ? 30 : 20) * NSEC_PER_USEC << code / 2;
+}
+
+static void receiver_not_ready(struct flow *flow, unsigned int timer_code)
+{
+	struct requester *req = &flow->req;
+	u8 limit = flow->qp.attr.rnr_retry;
+
+	flow_count(flow, VERBENA_CNT_RX_RNR_NAKS);
+	if (req->rnr_wait)
+		return;
+	if (limit != INFINITE_RNR_RETRY && req->rnr_retries++ >= limit) {
+		requester_fail(flow, VERBENA_WC_RNR_RETRY_EXC_ERR, VERBENA_CNT_RNR_RETRY_EXCEEDED);
+		return;
+	}
+	go_back(flow);
+	/* The peer is there, so the timeouts before this do not count against it. */
+	req->retries = 0;
+	req->rnr_wait = true;
+	req->timer_fired = false;
+	timer_arm(flow->qp.dev->loop, &req->timer, rnr_delay(timer_code));
+}
+
+static void refused(struct flow *flow, enum nak_code code)
+{
+	switch (code) {
+	case NAK_SEQUENCE:
+		flow_count(flow, VERBENA_CNT_RX_SEQUENCE_NAKS);
+		packet_lost(flow);
+		break;
+	case NAK_INVALID_REQUEST:
+		requester_fail(flow, VERBENA_WC_REM_INV_REQ_ERR, VERBENA_CNT_REMOTE_INVALID_REQUEST);
+		break;
+	case NAK_ACCESS:
+		requester_fail(flow, VERBENA_WC_REM_ACCESS_ERR, VERBENA_CNT_REMOTE_ACCESS);
+		break;
+	case NAK_OPERATION:
+		requester_fail(flow, VERBENA_WC_REM_OP_ERR, VERBENA_CNT_REMOTE_OPERATION);
+		break;
+	default:
+		requester_fail(flow, VERBENA_WC_BAD_RESP_ERR, VERBENA_CNT_BAD_RESPONSE);
+	}
+}
+
+static bool response_fits(struct flow *flow, const struct request *request,
+			  const struct segment *seg, u32 done)
+{
+	const struct op_info *info = &op_infos[request->op];
+	bool atomic = info->segment_op == SEG_CMP_SWAP || info->segment_op == SEG_FETCH_ADD;
+	u32 left = request->length - (done << flow->mtu_shift);
+
+	if (info->class != OP_FETCH || atomic != (seg->op == SEG_ATOMIC_ACK) ||
+	    seg->packets > request->packets - done)
+		return false;
+	return atomic || (seg->length == min(left, seg->packets << flow->mtu_shift) &&
+			  segment_packet_length(seg) <= flow->qp.attr.mtu);
+}
+
+/* Returns REASON_NONE also if it is the responder's memory that faults. */
+static enum verbena_counter store_response(struct flow *flow, struct segment *seg, u32 offset,
+					   bool last)
+{
+	u32 length = seg->op == SEG_ATOMIC_ACK ? sizeof(u64) : seg->length;
+	__le64 original = htole64(seg->original);
+	enum verbena_counter reason;
+	struct cursor sink;
+	struct work work;
+
+	reason = requester_reload(flow, flow->req.head, &work) ?:
+		 work_data(&work, &flow->qp, offset, length, &sink);
+	if (unlikely(reason))
+		return reason;
+	sink.uncached = offset >= CACHED_MESSAGE_BYTES;
+	if (seg->op == SEG_ATOMIC_ACK)
+		cursor_write(&sink, &original, length);
+	else
+		cursor_copy(&sink, &seg->payload, length);
+	if (unlikely(sink.faulted))
+		return VERBENA_CNT_DMA_FAULT;
+
+	if (last && work.wqe.op == VERBENA_OP_READ_INV && work.wqe.num_sge && !seg->payload.faulted)
+		return key_invalidate(&flow->qp.user,
+				      le32toh(((const struct verbena_sge *)work.data)->lkey));
+	return REASON_NONE;
+}
+
+/* The response belongs to the oldest request, and continues it at head_psn. */
+static void take_response(struct flow *flow, struct segment *seg)
+{
+	struct requester *req = &flow->req;
+	const struct request *request = request_at(req, req->head);
+	u32 old_psn = req->head_psn, done = old_psn - request->psn;
+	bool last = done + seg->packets == request->packets;
+	enum verbena_counter reason;
+
+	if (unlikely(request->status)) {
+		requester_fail(flow, request->status, request->reason);
+		return;
+	}
+	if (unlikely(!response_fits(flow, request, seg, done))) {
+		requester_fail(flow, VERBENA_WC_BAD_RESP_ERR, VERBENA_CNT_BAD_RESPONSE);
+		return;
+	}
+	reason = store_response(flow, seg, done << flow->mtu_shift, last);
+	if (unlikely(reason))
+		requester_fail(flow, VERBENA_WC_LOC_PROT_ERR, reason);
+	if (unlikely(reason || seg->payload.faulted))
+		return;
+
+	req->head_psn += seg->packets;
+	if (last) {
+		complete_head(flow);
+		complete_before(flow, req->head_psn);
+	}
+	note_progress(flow, old_psn);
+}
+
+void requester_receive(struct flow *flow, struct segment *seg)
+{
+	struct requester *req = &flow->req;
+	u32 distance = (seg->psn - req->head_psn) & PSN_MASK, psn = req->head_psn + distance;
+	u8 kind = seg->op == SEG_ACK ? seg->syndrome & AETH_KIND_MASK : AETH_ACK;
+	bool plain_ack = seg->op == SEG_ACK && kind == AETH_ACK;
+
+	if (unlikely(distance >= req->sent_psn - req->head_psn)) {
+		flow_count(flow, distance > PSN_MASK / 2 ? VERBENA_CNT_DUPLICATES :
+							   VERBENA_CNT_DROP_STRAY_RESPONSE);
+		return;
+	}
+	/* Every response vouches for the packets before it, and an ACK for its own too. */
+	if (unlikely(!requester_acknowledge(flow, psn + plain_ack)))
+		packet_lost(flow);
+	else if (seg->op != SEG_ACK)
+		take_response(flow, seg);
+	else if (kind == AETH_RNR_NAK)
+		receiver_not_ready(flow, seg->syndrome & AETH_VALUE_MASK);
+	else if (kind == AETH_NAK)
+		refused(flow, seg->syndrome & AETH_VALUE_MASK);
+}

@@ -1,0 +1,116 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+#include <string.h>
+
+#include "transport/datagram.h"
+
+/* What lies between a UD packet's network header and its payload, and after it. */
+#define UD_HEADERS		20
+#define UDP_HEADER		8
+#define ICRC_LENGTH		4
+
+static const char *subject(const struct flow *flow)
+{
+	return flow->qp.type == VERBENA_QP_RAW ? "frame" : "datagram";
+}
+
+static bool drop(struct flow *flow, enum verbena_counter reason)
+{
+	flow_record(flow, subject(flow), OUTCOME_DROPPED, reason);
+	return false;
+}
+
+static bool fail(struct flow *flow, enum verbena_wc_status status, enum verbena_counter reason)
+{
+	/* Anyone can send too much, and must not stop a port's management or netdev by it. */
+	if (reason == VERBENA_CNT_RECEIVE_TOO_SMALL && flow->qp.user.kernel)
+		return drop(flow, reason);
+	flow_record(flow, "receive", OUTCOME_FAILED, reason);
+	sink_fail(flow, status, reason);
+	qp_fail_later(&flow->qp, VERBENA_EV_QP_STATE);
+	return false;
+}
+
+bool datagram_deliver(struct flow *flow, struct segment *seg, const u8 *header, u32 offset,
+		      struct verbena_cqe *cqe)
+{
+	struct qp *qp = &flow->qp;
+	enum take_result result = sink_acquire(flow, qp->srq, VERBENA_OP_RECV);
+	struct cursor header_bytes = cursor_of_bytes(header);
+	enum verbena_wc_status injected = 0;
+	enum verbena_counter reason;
+
+	if (unlikely(result == TAKE_EMPTY))
+		return drop(flow, VERBENA_CNT_DROP_NO_RECEIVE);
+	if (unlikely(result == TAKE_BROKEN)) {
+		qp_fail_later(qp, VERBENA_EV_QP_FATAL);
+		return drop(flow, VERBENA_CNT_BAD_RING);
+	}
+
+	reason = sink_fill(flow, qp->srq, offset, &seg->payload, seg->length);
+	if (!reason && header)
+		reason = sink_fill(flow, qp->srq, 0, &header_bytes, offset);
+	if (unlikely(reason))
+		return fail(flow, 0, reason);
+	if (qp->type != VERBENA_QP_RAW)
+		injected = device_inject(qp->dev, INJECT_RECEIVE, qp_number(qp), VERBENA_OP_RECV);
+	if (unlikely(seg->payload.faulted || !qp->dev->running))
+		return false;
+	if (unlikely(injected))
+		return fail(flow, injected, VERBENA_CNT_INJECTED);
+
+	cqe->op = VERBENA_OP_RECV;
+	cqe->byte_len = htole32(offset + seg->length);
+	sink_complete(flow, cqe, seg->flags & SEG_SOLICITED);
+	return true;
+}
+
+/* The receiver replies from this header, so it is made as it would have been on a wire. */
+static u8 make_grh(const struct device *dev, const struct segment *seg, u8 *grh)
+{
+	bool ethernet = dev->rules->ethernet, ipv4 = ethernet && gid_is_ipv4(seg->route->sgid);
+	u32 length = (ethernet ? UDP_HEADER : 0) + UD_HEADERS + ALIGN(seg->length, 4) +
+		     (seg->flags & SEG_IMM ? sizeof(seg->imm) : 0) + ICRC_LENGTH;
+
+	memset(grh, 0, GRH_LENGTH);
+	route_write_header(seg->route, ethernet, length,
+			   grh + (ipv4 ? GRH_LENGTH - IPV4_HEADER_LENGTH : 0));
+	return VERBENA_CQE_GRH | (ipv4 ? VERBENA_CQE_IPV4 : 0);
+}
+
+void datagram_receive(struct flow *flow, struct segment *seg, u16 pkey_index)
+{
+	const struct route *route = seg->route;
+	const struct qp *qp = &flow->qp;
+	struct verbena_cqe cqe = {
+		.src_qpn = htole32(seg->src_qpn),
+		.pkey_index = htole16(pkey_index),
+		.slid = htole16(route->slid),
+		.vlan = htole16(route->vlan),
+		.sl = route->sl,
+		.path_bits = route->dlid & (BIT(qp->dev->link.lmc) - 1),
+	};
+	u8 grh[GRH_LENGTH];
+
+	if (seg->op != SEG_SEND || seg->length > qp->dev->active_mtu) {
+		drop(flow, seg->op != SEG_SEND ? VERBENA_CNT_BAD_OPCODE : VERBENA_CNT_DROP_TOO_LONG);
+		return;
+	}
+	/* Subnet management packets pass only between SMI QPs, and have no Q_Key. */
+	if (qp->type == VERBENA_QP_SMI ? seg->src_qpn != VERBENA_QPN_SMI :
+					 seg->qkey != qp->attr.qkey) {
+		drop(flow, VERBENA_CNT_DROP_QKEY);
+		return;
+	}
+
+	memcpy(cqe.smac, route->smac, sizeof(cqe.smac));
+	if (route->global)
+		cqe.flags = make_grh(qp->dev, seg, grh);
+	if (route->vlan != VERBENA_NO_VLAN)
+		cqe.flags |= VERBENA_CQE_VLAN;
+	if (seg->flags & SEG_IMM) {
+		cqe.flags |= VERBENA_CQE_IMM;
+		cqe.imm = seg->imm;
+	}
+	if (datagram_deliver(flow, seg, route->global ? grh : NULL, GRH_LENGTH, &cqe))
+		flow_count(flow, VERBENA_CNT_RX_SENDS);
+}

@@ -1,0 +1,18 @@
+/* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
+/* Receiving what needs no connection. */
+#ifndef VERBENA_TRANSPORT_DATAGRAM_H
+#define VERBENA_TRANSPORT_DATAGRAM_H
+
+#include "transport/flow.h"
+
+/* For a UD, GSI or SMI QP. @pkey_index is where the port has the segment's P_Key. */
+void datagram_receive(struct flow *flow, struct segment *seg, u16 pkey_index);
+
+/*
+ * Puts the payload into the next receive, at @offset and after @header if there
+ * is one, and completes it with @cqe. Returns false if that did not happen.
+ */
+bool datagram_deliver(struct flow *flow, struct segment *seg, const u8 *header, u32 offset,
+		      struct verbena_cqe *cqe);
+
+#endif

@@ -1,0 +1,140 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+#include "transport/flow.h"
+#include "transport/sink.h"
+
+void flow_make_route(struct flow *flow)
+{
+	const struct device *dev = flow->qp.dev;
+
+	flow->route_valid = route_from_av(&flow->route, dev, &flow->av);
+	flow->route_generation = dev->address_generation;
+}
+
+bool flow_transmit(struct flow *flow, struct segment *seg)
+{
+	struct device *dev = flow->qp.dev;
+
+	if (unlikely(!flow_has_route(flow))) {
+		flow_drop(flow, seg, VERBENA_CNT_DROP_NO_SOURCE_GID);
+		return true;
+	}
+	if (unlikely(!dev->link_ops->transmit(dev, seg))) {
+		flow_move(flow, FLOW_BLOCKED);
+		return false;
+	}
+	dev->stats.counters[VERBENA_CNT_TX_PACKETS] += seg->packets;
+	dev->stats.counters[VERBENA_CNT_TX_BYTES] += seg->length;
+	return true;
+}
+
+static bool flow_flush(struct flow *flow)
+{
+	bool flushed = requester_flush(flow);
+
+	if (flow->qp.state == VERBENA_QPS_ERR)
+		flushed |= sink_flush(flow);
+	return flushed;
+}
+
+bool flow_run(struct flow *flow, int *budget)
+{
+	struct qp *qp = &flow->qp;
+	bool worked = false;
+
+	if (unlikely(qp->doom)) {
+		qp_move(qp, VERBENA_QPS_ERR, qp->doom);
+		return true;
+	}
+	if (unlikely(responder_has_replies(&flow->resp)))
+		worked = responder_reply(flow, budget);
+	if (unlikely(qp->state >= VERBENA_QPS_SQE))
+		return (qp->dev->running && flow_flush(flow)) || worked;
+	return requester_run(flow, budget) || worked;
+}
+
+static enum service service_of(enum verbena_qp_type type)
+{
+	switch (type) {
+	case VERBENA_QP_RC:
+		return SERVICE_RC;
+	case VERBENA_QP_UC:
+		return SERVICE_UC;
+	case VERBENA_QP_XRC_INI:
+	case VERBENA_QP_XRC_TGT:
+		return SERVICE_XRC;
+	default:
+		return SERVICE_UD;
+	}
+}
+
+static void flow_init(struct qp *qp)
+{
+	struct flow *flow = to_flow(qp);
+
+	flow->service = service_of(qp->type);
+	list_init(&flow->node);
+	list_init(&flow->reply_node);
+	requester_init(flow);
+}
+
+static void flow_reset(struct flow *flow)
+{
+	flow_move(flow, FLOW_ASLEEP);
+	list_del(&flow->reply_node);
+	/* A shared queue outlives the QP, and its owner must get the request back. */
+	if (flow->qp.dev->running && flow->resp.sink.srqn)
+		sink_release(flow);
+	requester_stop(flow);
+	requester_init(flow);
+	flow->resp = (struct responder){};
+}
+
+static void flow_changed(struct qp *qp, enum verbena_qp_state old, u32 mask)
+{
+	struct flow *flow = to_flow(qp);
+
+	flow->mtu_shift = __builtin_ctz(qp->attr.mtu);
+	if (mask & VERBENA_ATTR_AV) {
+		flow->av = qp->attr.av;
+		flow->route_generation = 0;
+	}
+	if (mask & VERBENA_ATTR_RQ_PSN)
+		flow->resp.psn = qp->attr.rq_psn;
+	if (qp->state == VERBENA_QPS_RESET) {
+		flow_reset(flow);
+		return;
+	}
+
+	requester_changed(flow, old, mask);
+	if (qp->state == VERBENA_QPS_ERR)
+		responder_stop(&flow->resp);
+	if (qp->state >= VERBENA_QPS_SQE && qp->dev->running)
+		flow_flush(flow);
+	/* Work may wait from before, and in ERR the queues are to be watched for more. */
+	if (old >= VERBENA_QPS_RTS || qp->state > VERBENA_QPS_RTS)
+		flow_wake(flow);
+}
+
+static void flow_kick(struct qp *qp)
+{
+	/* A flow in RESET is on no list, which is what lets it be freed. */
+	if (qp->state != VERBENA_QPS_RESET)
+		flow_wake(to_flow(qp));
+}
+
+static void flow_query(struct qp *qp, struct verbena_cmd_qp_attr *attr)
+{
+	struct flow *flow = to_flow(qp);
+
+	attr->sq_psn = htole32(flow->req.tail_psn & PSN_MASK);
+	attr->rq_psn = htole32(flow->resp.psn);
+	attr->draining = flow->req.draining;
+}
+
+const struct qp_ops flow_qp_ops = {
+	.size = sizeof(struct flow),
+	.init = flow_init,
+	.changed = flow_changed,
+	.kick = flow_kick,
+	.query = flow_query,
+};

@@ -1,0 +1,121 @@
+/* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
+/*
+ * A QP together with its protocol state. This is private to the transport layer.
+ *
+ * A flow transmits only on its own turn, and may receive at any transmission, its
+ * own included. So receiving never transmits, and code that has transmitted looks
+ * at the QP's state again.
+ */
+#ifndef VERBENA_TRANSPORT_FLOW_H
+#define VERBENA_TRANSPORT_FLOW_H
+
+#include "transport/port.h"
+#include "transport/requester.h"
+#include "transport/responder.h"
+
+/* What a turn is charged for a segment, besides its payload. */
+#define SEGMENT_COST		1024
+
+enum flow_place {
+	FLOW_ASLEEP,
+	FLOW_ACTIVE,
+	FLOW_BLOCKED,
+};
+
+struct flow {
+	struct qp qp;
+	enum flow_place place;
+	u8 service;		/* enum service */
+	u8 mtu_shift;
+	bool route_valid;
+	u32 route_generation;	/* 0 if @route is to be made again */
+	struct list node;	/* in the port's list for @place */
+	struct list reply_node;
+	u64 last_work;
+	struct route route;
+	struct verbena_av av;	/* what @route was made from */
+	struct requester req;
+	struct responder resp;
+};
+
+extern const struct qp_ops flow_qp_ops;
+
+static inline struct flow *to_flow(struct qp *qp)
+{
+	return container_of(qp, struct flow, qp);
+}
+
+static inline struct port *flow_port(const struct flow *flow)
+{
+	return to_port(flow->qp.dev);
+}
+
+static inline void flow_count(struct flow *flow, enum verbena_counter counter)
+{
+	flow->qp.dev->stats.counters[counter]++;
+}
+
+static inline void flow_record(struct flow *flow, const char *subject, enum outcome outcome,
+			       enum verbena_counter reason)
+{
+	stats_failure(&flow->qp.dev->stats, subject, outcome, reason, qp_number(&flow->qp));
+}
+
+static inline void flow_drop(struct flow *flow, const struct segment *seg,
+			     enum verbena_counter reason)
+{
+	flow_record(flow, segment_op_name(seg->op), OUTCOME_DROPPED, reason);
+}
+
+/* How many packets carry @length bytes. */
+static inline u32 flow_packets(const struct flow *flow, u32 length)
+{
+	return length ? ((length - 1) >> flow->mtu_shift) + 1 : 1;
+}
+
+void flow_make_route(struct flow *flow);
+
+/* Brings flow->route up to date with the port's tables. Returns whether it has a source. */
+static inline bool flow_has_route(struct flow *flow)
+{
+	if (unlikely(flow->route_generation != flow->qp.dev->address_generation))
+		flow_make_route(flow);
+	return flow->route_valid;
+}
+
+/* A one-packet segment to the connected peer. */
+static inline void flow_segment(struct flow *flow, struct segment *seg, enum segment_op op, u32 psn)
+{
+	const struct qp *qp = &flow->qp;
+
+	*seg = (struct segment){
+		.route = &flow->route,
+		.service = flow->service,
+		.op = op,
+		.flags = SEG_FIRST | SEG_LAST,
+		.pkey = qp->dev->link.pkeys[qp->attr.pkey_index],
+		.mtu = qp->attr.mtu,
+		.dest_qpn = qp->attr.dest_qpn,
+		.src_qpn = qp_number(qp),
+		.psn = psn & PSN_MASK,
+		.packets = 1,
+	};
+}
+
+/* Returns false if the link has no room, and the flow is then blocked. */
+bool flow_transmit(struct flow *flow, struct segment *seg);
+/* Does what it can, for about *@budget bytes. Returns whether there was anything to do. */
+bool flow_run(struct flow *flow, int *budget);
+
+/* These are the scheduler's. */
+void flow_move(struct flow *flow, enum flow_place place);
+/* Has the flow's responder run at the end of the current turn. */
+void flow_owe_reply(struct flow *flow);
+
+static inline void flow_wake(struct flow *flow)
+{
+	if (flow->place != FLOW_ACTIVE)
+		flow_move(flow, FLOW_ACTIVE);
+}
+
+#endif

@@ -1,0 +1,167 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/* A port's life, and the checks that take a segment to its QP. */
+#include <string.h>
+
+#include "device/mcast.h"
+#include "transport/datagram.h"
+
+#define NO_PKEY (-1)
+
+int port_init(struct port *port, struct scheduler *scheduler, struct vfio_state *state,
+	      const struct device_config *config, const struct link_ops *link_ops)
+{
+	int err;
+
+	port->scheduler = scheduler;
+	port->num_active = 0;
+	list_init(&port->active);
+	list_init(&port->blocked);
+	err = device_init(&port->dev, scheduler->loop, state, config, link_ops, &flow_qp_ops);
+	if (!err)
+		list_add_tail(&port->node, &scheduler->ports);
+	return err;
+}
+
+void port_destroy(struct port *port)
+{
+	device_destroy(&port->dev);
+	list_del(&port->node);
+}
+
+/* Two limited members of a partition cannot talk to each other. */
+static bool pkeys_match(u16 own, u16 other)
+{
+	return (own | PKEY_FULL_MEMBER) == (other | PKEY_FULL_MEMBER) &&
+	       (own & ~PKEY_FULL_MEMBER) && ((own | other) & PKEY_FULL_MEMBER);
+}
+
+/* Returns the index of the QP's P_Key that lets @pkey in, or NO_PKEY. */
+static int find_pkey(const struct qp *qp, u16 pkey)
+{
+	const u16 *pkeys = qp->dev->link.pkeys;
+
+	if (pkeys_match(pkeys[qp->attr.pkey_index], pkey) || qp->type == VERBENA_QP_SMI)
+		return qp->attr.pkey_index;
+	for (int i = 0; qp->type == VERBENA_QP_GSI && i < VERBENA_MAX_PKEYS; i++)
+		if (pkeys_match(pkeys[i], pkey))
+			return i;
+	return NO_PKEY;
+}
+
+static bool takes_service(const struct flow *flow, const struct segment *seg)
+{
+	if (flow->service == SERVICE_XRC &&
+	    segment_is_response(seg) != (flow->qp.type == VERBENA_QP_XRC_INI))
+		return false;
+	return seg->service == flow->service && flow->qp.type != VERBENA_QP_RAW &&
+	       (!segment_is_response(seg) || qp_is_reliable(&flow->qp));
+}
+
+static bool same_gid(const u8 *a, const u8 *b)
+{
+	return !memcmp(a, b, sizeof(((struct route *)0)->sgid));
+}
+
+static enum verbena_counter check_peer(struct flow *flow, const struct route *in)
+{
+	const struct route *out = &flow->route;
+
+	if (unlikely(!flow_has_route(flow)))
+		return VERBENA_CNT_DROP_WRONG_GID;
+	if (in->global && out->global) {
+		if (unlikely(!same_gid(in->dgid, out->sgid) || in->vlan != out->vlan))
+			return VERBENA_CNT_DROP_WRONG_GID;
+		if (unlikely(!same_gid(in->sgid, out->dgid)))
+			return VERBENA_CNT_DROP_WRONG_PEER;
+	}
+	return in->slid == out->dlid ? REASON_NONE : VERBENA_CNT_DROP_WRONG_PEER;
+}
+
+static enum verbena_counter deliver(struct qp *qp, struct segment *seg)
+{
+	struct flow *flow = to_flow(qp);
+	int pkey_index = find_pkey(qp, seg->pkey);
+	enum verbena_counter reason;
+
+	if (unlikely(!takes_service(flow, seg)))
+		return VERBENA_CNT_DROP_WRONG_SERVICE;
+	if (unlikely(!qp_can_receive(qp)))
+		return VERBENA_CNT_DROP_QP_STATE;
+	if (unlikely(pkey_index == NO_PKEY))
+		return VERBENA_CNT_DROP_PKEY;
+	if (flow->service == SERVICE_UD) {
+		datagram_receive(flow, seg, pkey_index);
+		return REASON_NONE;
+	}
+
+	reason = check_peer(flow, seg->route);
+	if (unlikely(reason))
+		return reason;
+	if (segment_is_response(seg))
+		requester_receive(flow, seg);
+	else
+		responder_receive(flow, seg);
+	return REASON_NONE;
+}
+
+static void drop(struct device *dev, const struct segment *seg, enum verbena_counter reason,
+		 u32 qpn)
+{
+	stats_failure(&dev->stats, segment_op_name(seg->op), OUTCOME_DROPPED, reason, qpn);
+}
+
+/* The fabric floods, so a group that nobody here has joined is no fault. */
+static void receive_multicast(struct device *dev, struct segment *seg)
+{
+	const struct route *route = seg->route;
+	const struct mcast_group *group = mcast_find(dev, route->dgid);
+	bool own = device_find_gid(dev, route->sgid, route->vlan);
+
+	for (u32 i = 0; group && i < group->count && dev->running; i++) {
+		struct qp *qp = group->qps[i];
+		enum verbena_counter reason;
+
+		if (own && qp_number(qp) == seg->src_qpn &&
+		    (qp->flags & VERBENA_QP_NO_MCAST_LOOPBACK))
+			continue;
+		reason = deliver(qp, seg);
+		if (reason)
+			drop(dev, seg, reason, qp_number(qp));
+	}
+}
+
+static enum verbena_counter receive_unicast(struct device *dev, struct segment *seg)
+{
+	const struct route *route = seg->route;
+	struct qp *qp = qp_find(dev, seg->dest_qpn);
+
+	/* A connected QP compares the address with its own. */
+	if (seg->service == SERVICE_UD && route->global &&
+	    !device_find_gid(dev, route->dgid, route->vlan))
+		return VERBENA_CNT_DROP_WRONG_GID;
+	return qp ? deliver(qp, seg) : VERBENA_CNT_DROP_NO_QP;
+}
+
+void port_receive(struct port *port, struct segment *seg)
+{
+	bool multicast = seg->service == SERVICE_UD && seg->route->global &&
+			 gid_is_multicast(seg->route->dgid);
+	struct device *dev = &port->dev;
+	enum verbena_counter reason = REASON_NONE;
+
+	if (unlikely(!dev->running)) {
+		if (!multicast)
+			drop(dev, seg, VERBENA_CNT_DROP_LINK_DOWN, seg->dest_qpn);
+		return;
+	}
+	dev->stats.counters[VERBENA_CNT_RX_PACKETS] += seg->packets;
+	dev->stats.counters[VERBENA_CNT_RX_BYTES] += seg->length;
+	if (!multicast)
+		reason = receive_unicast(dev, seg);
+	else if (seg->dest_qpn == VERBENA_QPN_MULTICAST)
+		receive_multicast(dev, seg);
+	else
+		reason = VERBENA_CNT_DROP_NO_QP;
+	if (unlikely(reason))
+		drop(dev, seg, reason, seg->dest_qpn);
+}

@@ -1,0 +1,342 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+#include <string.h>
+
+#include "transport/flow.h"
+#include "transport/frame.h"
+
+/* Half of the PSN space; a responder takes anything further back for the future. */
+#define MAX_PSNS_UNDER_WAY	BIT(23)
+#define QKEY_USE_OWN		BIT(31)
+
+static enum verbena_wc_status status_of(const struct request *request, enum verbena_counter reason)
+{
+	switch (reason) {
+	case VERBENA_CNT_BAD_WQE:
+	case VERBENA_CNT_BAD_OPCODE:
+	case VERBENA_CNT_BAD_RING:
+	case VERBENA_CNT_READ_DEPTH:
+		return VERBENA_WC_LOC_QP_OP_ERR;
+	case VERBENA_CNT_MESSAGE_TOO_LONG:
+		return VERBENA_WC_LOC_LEN_ERR;
+	default:
+		return op_infos[request->op].class == OP_LOCAL ? VERBENA_WC_MW_BIND_ERR :
+								 VERBENA_WC_LOC_PROT_ERR;
+	}
+}
+
+static void mark_failed(struct request *request, enum verbena_counter reason)
+{
+	request->status = status_of(request, reason);
+	request->reason = reason;
+}
+
+enum verbena_counter requester_reload(struct flow *flow, u32 index, struct work *work)
+{
+	const struct request *request = request_at(&flow->req, index);
+	const void *entry = ring_entry(&flow->qp.sq, index);
+	enum verbena_counter reason;
+
+	if (unlikely(!entry))
+		return VERBENA_CNT_BAD_RING;
+	reason = work_load(work, &flow->qp, entry);
+	if (unlikely(work->wqe.op != request->op || work->length != request->length))
+		return VERBENA_CNT_BAD_WQE;
+	return reason;
+}
+
+static bool must_wait(const struct flow *flow, const struct work *work, u32 packets)
+{
+	const struct requester *req = &flow->req;
+
+	if (req->head == req->tail)
+		return false;
+	if (req->fetches && (work->wqe.flags & VERBENA_SEND_FENCE))
+		return true;
+	/* An earlier request may need the key again, for a retry. */
+	if (work->info->class == OP_LOCAL)
+		return work->wqe.op != VERBENA_OP_REG_MR;
+	if (work->info->class == OP_FETCH && req->fetches >= flow->qp.attr.max_rd_atomic)
+		return true;
+	return req->tail_psn - req->head_psn + packets > MAX_PSNS_UNDER_WAY;
+}
+
+/* What is done once for a request, however often it is transmitted. */
+static enum verbena_counter prepare(struct flow *flow, struct work *work)
+{
+	struct cursor sink;
+
+	switch (work->info->class) {
+	case OP_LOCAL:
+		return work_run_local(work, &flow->qp);
+	case OP_FETCH:
+		if (!flow->qp.attr.max_rd_atomic)
+			return VERBENA_CNT_READ_DEPTH;
+		/* So that the peer's memory does not change for a result with nowhere to go. */
+		return work_data(work, &flow->qp, 0, work->length, &sink);
+	default:
+		return REASON_NONE;
+	}
+}
+
+static const void *next_entry(struct flow *flow)
+{
+	struct requester *req = &flow->req;
+	struct qp *qp = &flow->qp;
+	const void *entry;
+
+	if (qp->state != VERBENA_QPS_RTS || !qp->sq.dma || req->tail - req->head == MAX_REQUESTS)
+		return NULL;
+	entry = ring_entry(&qp->sq, req->tail);
+	if (unlikely(!entry)) {
+		flow_record(flow, "send queue", OUTCOME_FAILED, VERBENA_CNT_BAD_RING);
+		qp_move(qp, VERBENA_QPS_ERR, VERBENA_EV_QP_FATAL);
+		return NULL;
+	}
+	return entry_is_valid(entry, req->tail) ? entry : NULL;
+}
+
+/* Takes the next request from the ring, if there is one and it may start. */
+static bool begin(struct flow *flow, struct work *work)
+{
+	const void *entry = next_entry(flow);
+	struct requester *req = &flow->req;
+	struct qp *qp = &flow->qp;
+	enum verbena_counter reason;
+	struct request *request;
+	u32 packets;
+
+	if (!entry)
+		return false;
+	ring_prefetch(&qp->sq, entry);
+	reason = work_load(work, qp, entry);
+	packets = work->info->class == OP_LOCAL ? 0 :
+		  flow->service == SERVICE_UD ? 1 : flow_packets(flow, work->length);
+	if (!reason && must_wait(flow, work, packets))
+		return false;
+
+	request = request_at(req, req->tail++);
+	*request = (struct request){
+		.psn = req->tail_psn,
+		.length = work->length,
+		.op = work->wqe.op,
+		.signaled = (work->wqe.flags & VERBENA_SEND_SIGNALED) ||
+			    (qp->flags & VERBENA_QP_SIGNAL_ALL),
+		.reason = VERBENA_CNT_INJECTED,
+	};
+	req->fetches += work->info->class == OP_FETCH;
+	if (qp->type != VERBENA_QP_RAW)
+		request->status = device_inject(qp->dev, INJECT_SEND, qp_number(qp), request->op);
+	if (unlikely(request->status || !qp->dev->running))
+		return true;
+
+	reason = reason ?: prepare(flow, work);
+	if (unlikely(reason)) {
+		mark_failed(request, reason);
+		return true;
+	}
+	request->packets = packets;
+	req->tail_psn += packets;
+	return true;
+}
+
+static enum verbena_counter address_datagram(struct flow *flow, const struct work *work,
+					     struct segment *seg)
+{
+	const struct qp *qp = &flow->qp;
+
+	if (memcmp(&flow->av, &work->av, sizeof(flow->av)) != 0) {
+		flow->av = work->av;
+		flow->route_generation = 0;
+	}
+	seg->dest_qpn = le32toh(work->wqe.ud.qpn) & QPN_MASK;
+	seg->qkey = le32toh(work->wqe.ud.qkey);
+	/* That is what keeps the controlled Q_Keys from programs that were not given one. */
+	if (seg->qkey & QKEY_USE_OWN)
+		seg->qkey = qp->attr.qkey;
+
+	if (qp->type == VERBENA_QP_SMI) {
+		seg->pkey = DEFAULT_PKEY;
+	} else if (qp->type == VERBENA_QP_GSI) {
+		if (le16toh(work->wqe.ud.pkey_index) >= VERBENA_MAX_PKEYS)
+			return VERBENA_CNT_BAD_WQE;
+		seg->pkey = qp->dev->link.pkeys[le16toh(work->wqe.ud.pkey_index)];
+	}
+	return REASON_NONE;
+}
+
+/* Fills in as many packets of a SEND or WRITE as the window and the quantum allow. */
+static enum verbena_counter build_payload(struct flow *flow, struct work *work,
+					  const struct request *request, struct segment *seg)
+{
+	const struct requester *req = &flow->req;
+	u32 done = req->next_psn - request->psn, left = request->packets - done;
+	u32 offset = done << flow->mtu_shift, room = QUANTUM >> flow->mtu_shift;
+
+	if (qp_is_reliable(&flow->qp)) {
+		room = min(room, req->window - (req->next_psn - req->head_psn));
+		seg->flags |= SEG_ACK_REQUEST;
+	}
+	if (done)
+		seg->flags &= ~SEG_FIRST;
+	if (left > room) {
+		seg->flags &= ~SEG_LAST;
+		seg->packets = room;
+		seg->length = room << flow->mtu_shift;
+	} else {
+		seg->flags |= work->info->last_flags;
+		if ((work->wqe.flags & VERBENA_SEND_SOLICITED) && request->op != VERBENA_OP_WRITE)
+			seg->flags |= SEG_SOLICITED;
+		seg->packets = left;
+		seg->length = request->length - offset;
+	}
+	if (seg->flags & SEG_INV)
+		seg->invalidate_key = le32toh(work->wqe.invalidate_key);
+	else
+		seg->imm = work->wqe.imm;
+	return work_data(work, &flow->qp, offset, seg->length, &seg->payload);
+}
+
+static void build_fetch(struct flow *flow, struct work *work, const struct request *request,
+			struct segment *seg)
+{
+	/* A READ that is tried again asks only for what is missing. */
+	u32 offset = (flow->req.next_psn - request->psn) << flow->mtu_shift;
+
+	seg->flags |= SEG_ACK_REQUEST;
+	seg->payload = cursor_of_bytes(&work->atomic.swap_add);
+	switch (seg->op) {
+	case SEG_READ:
+		seg->addr += offset;
+		seg->dma_length -= offset;
+		break;
+	case SEG_FLUSH:
+		seg->dma_length = le32toh(work->wqe.length);
+		seg->flush_type = work->wqe.flush.type;
+		seg->flush_level = work->wqe.flush.level;
+		break;
+	case SEG_ATOMIC_WRITE:
+		seg->length = sizeof(u64);
+		seg->dma_length = sizeof(u64);
+		break;
+	default:
+		seg->swap_add = le64toh(work->atomic.swap_add);
+		seg->compare = le64toh(work->atomic.compare);
+	}
+}
+
+static enum verbena_counter build(struct flow *flow, struct work *work,
+				  const struct request *request, struct segment *seg)
+{
+	flow_segment(flow, seg, work->info->segment_op, flow->req.next_psn);
+	if (flow->service == SERVICE_UD) {
+		if (flow->qp.type != VERBENA_QP_RAW && address_datagram(flow, work, seg))
+			return VERBENA_CNT_BAD_WQE;
+	} else {
+		seg->addr = le64toh(work->wqe.remote.addr);
+		seg->rkey = le32toh(work->wqe.remote.key);
+		seg->xrc_srqn = le32toh(work->wqe.remote.xrc_srqn) & QPN_MASK;
+		seg->dma_length = request->length;
+	}
+	if (work->info->class == OP_PAYLOAD)
+		return build_payload(flow, work, request, seg);
+	build_fetch(flow, work, request, seg);
+	return REASON_NONE;
+}
+
+static void account_sent(struct flow *flow, const struct request *request, u32 end_psn)
+{
+	struct requester *req = &flow->req;
+	bool was_idle = req->sent_psn == req->head_psn;
+
+	req->next_psn = end_psn;
+	if (end_psn == request->psn + request->packets)
+		req->next++;
+	if ((s32)(end_psn - req->sent_psn) > 0)
+		req->sent_psn = end_psn;
+	if (!qp_is_reliable(&flow->qp))
+		requester_acknowledge(flow, end_psn);
+	else if (was_idle)
+		requester_start_timer(flow);
+}
+
+/* Sends the next segment of a request, or marks it as failed. Returns false if blocked. */
+static bool transmit(struct flow *flow, struct work *work, struct request *request, int *budget)
+{
+	struct segment seg;
+	enum verbena_counter reason = build(flow, work, request, &seg);
+
+	if (unlikely(reason)) {
+		mark_failed(request, reason);
+		return true;
+	}
+	if (flow->qp.type == VERBENA_QP_RAW ? !frame_transmit(flow, &work->wqe, &seg) :
+					      !flow_transmit(flow, &seg))
+		return false;
+	*budget -= seg.length;
+	if (unlikely(!flow->qp.dev->running || flow->qp.state == VERBENA_QPS_ERR))
+		return true;
+
+	if (unlikely(seg.payload.faulted))
+		mark_failed(request, VERBENA_CNT_DMA_FAULT);
+	else if (work->info->class == OP_FETCH)
+		account_sent(flow, request, request->psn + request->packets);
+	else
+		account_sent(flow, request, flow->req.next_psn + seg.packets);
+	return true;
+}
+
+static bool step(struct flow *flow, int *budget)
+{
+	struct requester *req = &flow->req;
+	struct request *request = request_at(req, req->next);
+	bool fresh = req->next == req->tail;
+	struct work work;
+
+	if (req->next_psn - req->head_psn >= req->window || (fresh && !begin(flow, &work)))
+		return false;
+	if (unlikely(!flow->qp.dev->running))
+		return false;
+	*budget -= SEGMENT_COST;
+
+	if (!fresh && !request->status && request->packets) {
+		enum verbena_counter reason = requester_reload(flow, req->next, &work);
+
+		if (unlikely(reason))
+			mark_failed(request, reason);
+	}
+	if (unlikely(request->status)) {
+		if (req->next != req->head)
+			return fresh;
+		requester_fail(flow, request->status, request->reason);
+		return true;
+	}
+	if (request->packets)
+		return transmit(flow, &work, request, budget);
+
+	req->next++;
+	requester_acknowledge(flow, req->head_psn);
+	return true;
+}
+
+static bool may_send(const struct flow *flow)
+{
+	const struct qp *qp = &flow->qp;
+
+	return (qp->state == VERBENA_QPS_RTS || qp->state == VERBENA_QPS_SQD) && !qp->doom &&
+	       qp->dev->running && !flow->req.rnr_wait;
+}
+
+bool requester_run(struct flow *flow, int *budget)
+{
+	bool worked = flow->req.timer_fired && flow->qp.dev->running;
+
+	if (unlikely(worked))
+		requester_timer_fired(flow);
+	/* The first step is free, so that a long response does not starve the requests. */
+	while (may_send(flow) && step(flow, budget)) {
+		worked = true;
+		if (*budget <= 0)
+			break;
+	}
+	return worked;
+}

@@ -1,0 +1,460 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+#include "transport/flow.h"
+
+#define FLUSH_TYPES (VERBENA_FLUSH_GLOBAL | VERBENA_FLUSH_PERSISTENT)
+
+/* One segment on its way through the checks. Each returns false once it has ended it. */
+struct incoming {
+	struct flow *flow;
+	struct segment *seg;
+	struct srq *srq;
+	struct key_user user;
+};
+
+static __cold bool refuse_with(const struct incoming *in, enum verbena_counter reason,
+			       enum nak_code code, enum verbena_event failure)
+{
+	struct flow *flow = in->flow;
+
+	flow->resp.in_message = false;
+	flow_record(flow, segment_op_name(in->seg->op), OUTCOME_REFUSED, reason);
+	if (qp_is_reliable(&flow->qp))
+		reply_fatal_nak(flow, code, failure);
+	/* UC loses the message, and fails only for a fault of its own. */
+	else if (failure == VERBENA_EV_QP_STATE || failure == VERBENA_EV_QP_FATAL)
+		qp_fail_later(&flow->qp, failure);
+	return false;
+}
+
+static bool invalid_request(const struct incoming *in, enum verbena_counter reason)
+{
+	return refuse_with(in, reason, NAK_INVALID_REQUEST, VERBENA_EV_QP_REQ_ERR);
+}
+
+static bool access_error(const struct incoming *in, enum verbena_counter reason)
+{
+	return refuse_with(in, reason, NAK_ACCESS, VERBENA_EV_QP_ACCESS_ERR);
+}
+
+static bool operation_error(const struct incoming *in, enum verbena_counter reason)
+{
+	return refuse_with(in, reason, NAK_OPERATION, VERBENA_EV_QP_FATAL);
+}
+
+/* The completion tells the guest, so no verbs event is due. */
+static bool receive_error(const struct incoming *in, enum verbena_wc_status status,
+			  enum verbena_counter reason, enum nak_code code)
+{
+	sink_fail(in->flow, status, reason);
+	return refuse_with(in, reason, code, VERBENA_EV_QP_STATE);
+}
+
+static bool is_message(const struct segment *seg)
+{
+	return seg->op == SEG_SEND || seg->op == SEG_WRITE;
+}
+
+static bool check_sequence(const struct incoming *in)
+{
+	const struct responder *resp = &in->flow->resp;
+	const struct segment *seg = in->seg;
+
+	if (seg->flags & SEG_FIRST ? !resp->in_message : resp->in_message && resp->op == seg->op)
+		return true;
+	return invalid_request(in, VERBENA_CNT_BAD_SEQUENCE);
+}
+
+/* Every packet of a message but its last is exactly one path MTU long. */
+static bool check_packet_lengths(const struct incoming *in)
+{
+	const struct segment *seg = in->seg;
+	u32 mtu = in->flow->qp.attr.mtu, full = seg->packets - !!(seg->flags & SEG_LAST);
+	u32 rest = seg->length - full * mtu;
+
+	if ((!full || seg->mtu == mtu) && rest <= (seg->flags & SEG_LAST ? mtu : 0))
+		return true;
+	return invalid_request(in, VERBENA_CNT_BAD_PACKET_LENGTH);
+}
+
+/* An XRC request names the SRQ, and the SRQ gives the protection domain. */
+static bool find_queue(struct incoming *in)
+{
+	const struct qp *qp = &in->flow->qp;
+	const struct responder *resp = &in->flow->resp;
+
+	in->srq = qp->srq;
+	in->user = qp->user;
+	if (qp->type != VERBENA_QP_XRC_TGT)
+		return true;
+	in->srq = srq_find(qp->dev, in->seg->xrc_srqn);
+	if (!in->srq || in->srq->xrcd != qp->xrcd ||
+	    (resp->in_message && resp->op == SEG_SEND && resp->sink.srqn != in->seg->xrc_srqn))
+		return invalid_request(in, VERBENA_CNT_BAD_XRC_SRQ);
+	in->user.pd = in->srq->user.pd;
+	return true;
+}
+
+static bool check_qp_access(const struct incoming *in, u32 access)
+{
+	return (in->flow->qp.attr.access & access) == access ||
+	       invalid_request(in, VERBENA_CNT_QP_ACCESS);
+}
+
+/* An empty range needs no key. */
+static bool check_rkey(const struct incoming *in, u32 rkey, u64 addr, u32 length, u32 access,
+		       struct extent *extent)
+{
+	enum verbena_counter reason;
+
+	if (!length)
+		return true;
+	reason = key_check_remote(&in->user, rkey, addr, length, access, extent);
+	return !reason || access_error(in, reason);
+}
+
+static bool need_receive(const struct incoming *in, enum verbena_op op)
+{
+	struct flow *flow = in->flow;
+	enum take_result result = sink_acquire(flow, in->srq, op);
+
+	if (likely(result == TAKE_DONE))
+		return true;
+	if (result == TAKE_BROKEN)
+		return operation_error(in, VERBENA_CNT_BAD_RING);
+	if (!flow->qp.dev->rules->rnr_retry)
+		return operation_error(in, VERBENA_CNT_DROP_NO_RECEIVE);
+	if (!qp_is_reliable(&flow->qp)) {
+		flow->resp.in_message = false;
+		flow_drop(flow, in->seg, VERBENA_CNT_DROP_NO_RECEIVE);
+		return false;
+	}
+	flow_count(flow, VERBENA_CNT_TX_RNR_NAKS);
+	flow->resp.nak_sent = true;
+	reply_acknowledge(flow, AETH_RNR_NAK | flow->qp.attr.min_rnr_timer);
+	return false;
+}
+
+static bool complete_receive(const struct incoming *in, enum verbena_op op, u32 length)
+{
+	const struct segment *seg = in->seg;
+	struct qp *qp = &in->flow->qp;
+	enum verbena_wc_status injected = device_inject(qp->dev, INJECT_RECEIVE, qp_number(qp), op);
+	struct verbena_cqe cqe = {
+		.op = op,
+		.byte_len = htole32(length),
+		.src_qpn = htole32(qp->attr.dest_qpn),
+		.pkey_index = htole16(qp->attr.pkey_index),
+		.slid = htole16(seg->route->slid),
+		.sl = seg->route->sl,
+	};
+
+	if (unlikely(!qp->dev->running))
+		return false;
+	if (unlikely(injected))
+		return receive_error(in, injected, VERBENA_CNT_INJECTED, NAK_OPERATION);
+	if (seg->flags & SEG_IMM) {
+		cqe.flags = VERBENA_CQE_IMM;
+		cqe.imm = seg->imm;
+	} else if (seg->flags & SEG_INV) {
+		enum verbena_counter reason = key_invalidate(&in->user, seg->invalidate_key);
+
+		if (reason)
+			return receive_error(in, VERBENA_WC_LOC_ACCESS_ERR, reason, NAK_ACCESS);
+		cqe.flags = VERBENA_CQE_INV;
+		cqe.invalidated_key = htole32(seg->invalidate_key);
+	}
+	sink_complete(in->flow, &cqe, seg->flags & SEG_SOLICITED);
+	return true;
+}
+
+static bool execute_send(const struct incoming *in, u32 offset)
+{
+	struct segment *seg = in->seg;
+	enum verbena_counter reason;
+
+	if (!need_receive(in, VERBENA_OP_RECV))
+		return false;
+	reason = sink_fill(in->flow, in->srq, offset, &seg->payload, seg->length);
+	if (unlikely(reason))
+		return receive_error(in, 0, reason, reason == VERBENA_CNT_RECEIVE_TOO_SMALL ?
+						    NAK_INVALID_REQUEST : NAK_OPERATION);
+	if (unlikely(seg->payload.faulted))
+		return false;
+	return !(seg->flags & SEG_LAST) ||
+	       complete_receive(in, VERBENA_OP_RECV, offset + seg->length);
+}
+
+static bool execute_write(const struct incoming *in, u32 offset)
+{
+	struct responder *resp = &in->flow->resp;
+	struct segment *seg = in->seg;
+	struct extent extent;
+	struct cursor to = cursor_of_extents(&in->user.dev->vfio.dma, &extent);
+	u32 left;
+
+	if (seg->flags & SEG_FIRST) {
+		resp->addr = seg->addr;
+		resp->rkey = seg->rkey;
+		resp->dma_length = seg->dma_length;
+	}
+	left = resp->dma_length - offset;
+	if (resp->dma_length > VERBENA_MAX_MESSAGE ||
+	    (seg->flags & SEG_LAST ? seg->length != left : seg->length >= left))
+		return invalid_request(in, VERBENA_CNT_BAD_PACKET_LENGTH);
+	/* All that is left is checked, so a WRITE that would overrun stores nothing. */
+	if (!check_qp_access(in, VERBENA_ACCESS_REMOTE_WRITE) ||
+	    !check_rkey(in, resp->rkey, resp->addr + offset, left, VERBENA_ACCESS_REMOTE_WRITE,
+			&extent))
+		return false;
+	if ((seg->flags & SEG_IMM) && !need_receive(in, VERBENA_OP_RECV_WRITE_IMM))
+		return false;
+
+	to.uncached = offset >= CACHED_MESSAGE_BYTES;
+	if (unlikely(!cursor_copy(&to, &seg->payload, seg->length)))
+		return to.faulted && operation_error(in, VERBENA_CNT_DMA_FAULT);
+	return !(seg->flags & SEG_IMM) ||
+	       complete_receive(in, VERBENA_OP_RECV_WRITE_IMM, resp->dma_length);
+}
+
+static void advance(struct flow *flow, u32 packets)
+{
+	struct responder *resp = &flow->resp;
+
+	resp->psn = (resp->psn + packets) & PSN_MASK;
+	/* A NAK that has not gone out yet has been overtaken by what it asked for. */
+	if (unlikely(resp->nak_sent))
+		resp->syndrome = AETH_ACK | AETH_NO_CREDITS;
+	resp->nak_sent = false;
+}
+
+static void serve_message(const struct incoming *in)
+{
+	struct flow *flow = in->flow;
+	struct responder *resp = &flow->resp;
+	const struct segment *seg = in->seg;
+	u32 offset = seg->flags & SEG_FIRST ? 0 : resp->offset;
+	bool send = seg->op == SEG_SEND;
+
+	if (!check_packet_lengths(in) ||
+	    !(send ? execute_send(in, offset) : execute_write(in, offset)))
+		return;
+
+	advance(flow, seg->packets);
+	resp->in_message = !(seg->flags & SEG_LAST);
+	resp->op = seg->op;
+	resp->offset = offset + seg->length;
+	if (!resp->in_message) {
+		resp->msn = (resp->msn + 1) & PSN_MASK;
+		flow_count(flow, send ? VERBENA_CNT_RX_SENDS : VERBENA_CNT_RX_WRITES);
+	}
+	if (qp_is_reliable(&flow->qp) && (seg->flags & (SEG_LAST | SEG_ACK_REQUEST)))
+		reply_acknowledge(flow, AETH_ACK | AETH_NO_CREDITS);
+}
+
+static bool accept_read(const struct incoming *in, struct response *response)
+{
+	const struct segment *seg = in->seg;
+	struct extent extent;
+
+	if (seg->dma_length > VERBENA_MAX_MESSAGE)
+		return invalid_request(in, VERBENA_CNT_MESSAGE_TOO_LONG);
+	response->packets = flow_packets(in->flow, seg->dma_length);
+	response->length = seg->dma_length;
+	response->addr = seg->addr;
+	response->rkey = seg->rkey;
+	response->pd = in->user.pd;
+	return check_qp_access(in, VERBENA_ACCESS_REMOTE_READ) &&
+	       check_rkey(in, seg->rkey, seg->addr, seg->dma_length, VERBENA_ACCESS_REMOTE_READ,
+			  &extent);
+}
+
+/* The guest's CPUs may use the word too, so it is reached in place and in one piece. */
+static __le64 *map_word(const struct incoming *in, u32 access)
+{
+	const struct segment *seg = in->seg;
+	u64 length = sizeof(u64);
+	struct extent extent = {};
+	u8 *word;
+
+	if (!check_qp_access(in, access))
+		return NULL;
+	if (seg->addr % sizeof(u64)) {
+		invalid_request(in, VERBENA_CNT_MISALIGNED);
+		return NULL;
+	}
+	if (!check_rkey(in, seg->rkey, seg->addr, sizeof(u64), access, &extent))
+		return NULL;
+
+	word = buffer_map(&in->user.dev->vfio.dma, extent.buf, extent.offset, &length, true);
+	if (word && length == sizeof(u64) && !((uintptr_t)word % sizeof(u64)))
+		return (__le64 *)word;
+	if (word)
+		invalid_request(in, VERBENA_CNT_MISALIGNED);
+	else
+		operation_error(in, VERBENA_CNT_DMA_FAULT);
+	return NULL;
+}
+
+static bool execute_atomic(const struct incoming *in, struct response *response)
+{
+	__le64 *word = map_word(in, VERBENA_ACCESS_REMOTE_ATOMIC);
+	const struct segment *seg = in->seg;
+	__le64 original = htole64(seg->compare);
+
+	static_assert(__BYTE_ORDER == __LITTLE_ENDIAN, "FETCH_ADD adds in the host's byte order");
+	if (!word)
+		return false;
+	if (seg->op == SEG_FETCH_ADD)
+		original = __atomic_fetch_add(word, seg->swap_add, __ATOMIC_SEQ_CST);
+	else
+		__atomic_compare_exchange_n(word, &original, htole64(seg->swap_add), false,
+					    __ATOMIC_SEQ_CST, __ATOMIC_SEQ_CST);
+	response->atomic = true;
+	response->original = le64toh(original);
+	return true;
+}
+
+static bool execute_atomic_write(const struct incoming *in)
+{
+	struct segment *seg = in->seg;
+	__le64 value, *word;
+
+	if (seg->length != sizeof(value) || seg->dma_length != sizeof(value))
+		return invalid_request(in, VERBENA_CNT_BAD_PACKET_LENGTH);
+	word = map_word(in, VERBENA_ACCESS_REMOTE_WRITE);
+	if (!word || !cursor_read(&seg->payload, &value, sizeof(value)))
+		return false;
+	__atomic_store_n(word, value, __ATOMIC_RELEASE);
+	return true;
+}
+
+/* Guest RAM is as far as a write can go, so only the rights are in question. */
+static bool execute_flush(const struct incoming *in)
+{
+	const struct segment *seg = in->seg;
+	u32 access = (seg->flush_type & VERBENA_FLUSH_GLOBAL ? VERBENA_ACCESS_FLUSH_GLOBAL : 0) |
+		     (seg->flush_type & VERBENA_FLUSH_PERSISTENT ?
+		      VERBENA_ACCESS_FLUSH_PERSISTENT : 0);
+	enum verbena_counter reason;
+	struct extent extent;
+
+	if (!access || (seg->flush_type & ~FLUSH_TYPES) || seg->flush_level > VERBENA_FLUSH_MR)
+		return invalid_request(in, VERBENA_CNT_BAD_OPCODE);
+	if (!check_qp_access(in, access))
+		return false;
+	full_fence();
+	if (seg->flush_level == VERBENA_FLUSH_RANGE)
+		return check_rkey(in, seg->rkey, seg->addr, seg->dma_length, access, &extent);
+	reason = key_check_region(&in->user, seg->rkey, access);
+	return !reason || access_error(in, reason);
+}
+
+static bool execute_fetch(const struct incoming *in, struct response *response)
+{
+	if (!qp_is_reliable(&in->flow->qp))
+		return invalid_request(in, VERBENA_CNT_BAD_OPCODE);
+	if (!reply_has_room(in->flow))
+		return invalid_request(in, VERBENA_CNT_READ_DEPTH);
+	switch (in->seg->op) {
+	case SEG_READ:
+		return accept_read(in, response);
+	case SEG_ATOMIC_WRITE:
+		return execute_atomic_write(in);
+	case SEG_FLUSH:
+		return execute_flush(in);
+	default:
+		return execute_atomic(in, response);
+	}
+}
+
+static void serve_fetch(const struct incoming *in)
+{
+	struct flow *flow = in->flow;
+	struct responder *resp = &flow->resp;
+	struct response response = { .psn = resp->psn, .packets = 1, .owed = true };
+
+	if (!execute_fetch(in, &response))
+		return;
+	advance(flow, response.packets);
+	resp->msn = (resp->msn + 1) & PSN_MASK;
+	response.msn = resp->msn;
+	reply_queue(flow, &response);
+	flow_count(flow, in->seg->op == SEG_READ ? VERBENA_CNT_RX_READS : VERBENA_CNT_RX_ATOMICS);
+}
+
+static void serve(struct flow *flow, struct segment *seg)
+{
+	struct incoming in = { .flow = flow, .seg = seg };
+
+	if (!check_sequence(&in) || !find_queue(&in))
+		return;
+	if (is_message(seg))
+		serve_message(&in);
+	else
+		serve_fetch(&in);
+}
+
+/* UC has no retries: after a gap it gives up the message, and follows the next one. */
+static void serve_unreliable(struct flow *flow, struct segment *seg)
+{
+	struct responder *resp = &flow->resp;
+	bool first = seg->flags & SEG_FIRST;
+
+	if (seg->psn != resp->psn || first)
+		resp->in_message = false;
+	if (seg->psn != resp->psn)
+		flow_count(flow, VERBENA_CNT_OUT_OF_SEQUENCE);
+	if (!first && !resp->in_message)
+		return;
+	resp->psn = seg->psn;
+	serve(flow, seg);
+}
+
+static void serve_early(struct flow *flow, const struct segment *seg)
+{
+	if (flow->resp.nak_sent)
+		return;
+	flow_drop(flow, seg, VERBENA_CNT_OUT_OF_SEQUENCE);
+	flow->resp.nak_sent = true;
+	reply_acknowledge(flow, AETH_NAK | NAK_SEQUENCE);
+}
+
+/* Nothing is executed twice, but the answer that the requester missed is sent again. */
+static void serve_duplicate(struct flow *flow, struct segment *seg, u32 seen)
+{
+	struct segment rest;
+
+	flow_count(flow, VERBENA_CNT_DUPLICATES);
+	if (!is_message(seg)) {
+		reply_repeat(flow, seg->psn);
+	} else if (seen < seg->packets) {
+		segment_slice(seg, seen, seg->packets - seen, &rest);
+		serve(flow, &rest);
+		seg->payload.faulted = rest.payload.faulted;
+	} else if (!flow->resp.ack_pending) {
+		reply_acknowledge(flow, AETH_ACK | AETH_NO_CREDITS);
+	}
+}
+
+void responder_receive(struct flow *flow, struct segment *seg)
+{
+	struct responder *resp = &flow->resp;
+	u32 ahead = (seg->psn - resp->psn) & PSN_MASK;
+
+	if (unlikely(resp->failure)) {
+		flow_count(flow, VERBENA_CNT_DROP_QP_STATE);
+		return;
+	}
+	if (unlikely(!resp->established) && flow->qp.state == VERBENA_QPS_RTR)
+		qp_raise(&flow->qp, VERBENA_EV_COMM_EST);
+	resp->established = true;
+
+	if (!qp_is_reliable(&flow->qp))
+		serve_unreliable(flow, seg);
+	else if (likely(!ahead))
+		serve(flow, seg);
+	else if (ahead <= PSN_MASK / 2)
+		serve_early(flow, seg);
+	else
+		serve_duplicate(flow, seg, PSN_MASK + 1 - ahead);
+}

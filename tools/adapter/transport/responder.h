@@ -1,0 +1,81 @@
+/* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
+/*
+ * The receiving half of a connected QP. responder.c checks and executes requests,
+ * and reply.c queues and sends the answers.
+ */
+#ifndef VERBENA_TRANSPORT_RESPONDER_H
+#define VERBENA_TRANSPORT_RESPONDER_H
+
+#include "transport/sink.h"
+
+/* The answer to a READ, an atomic or a FLUSH, kept in case the request is repeated. */
+struct response {
+	u32 psn;
+	u32 packets;
+	u32 first;		/* the packet that the current transmission began with */
+	u32 done;
+	u32 msn;
+	u32 length;
+	u32 rkey;
+	u32 pd;
+	union {
+		u64 addr;
+		u64 original;
+	};
+	bool atomic;
+	bool owed;		/* has never been sent in full */
+};
+
+struct responder {
+	u32 psn;		/* the one expected */
+	u32 msn;
+	bool established;
+	bool nak_sent;		/* so packets after @psn are dropped without another */
+
+	/* The SEND or WRITE in progress. */
+	bool in_message;
+	u8 op;
+	u32 offset;
+	u32 dma_length;
+	u32 rkey;
+	u64 addr;
+
+	/* An acknowledgement follows the responses, and a later one replaces it. */
+	bool ack_pending;
+	u8 syndrome;
+	/* Not 0 once a request is refused: the QP fails with it after the NAK. */
+	enum verbena_event failure;
+	u32 next_response;
+	u32 num_responses;
+
+	struct sink sink;
+	struct response responses[VERBENA_MAX_RD_ATOMIC];
+};
+
+static inline bool responder_has_replies(const struct responder *resp)
+{
+	return resp->ack_pending || resp->next_response != resp->num_responses;
+}
+
+static inline void responder_stop(struct responder *resp)
+{
+	resp->ack_pending = false;
+	resp->next_response = resp->num_responses;
+}
+
+/* responder.c */
+void responder_receive(struct flow *flow, struct segment *seg);
+
+/* reply.c */
+void reply_acknowledge(struct flow *flow, u8 syndrome);
+/* Refuses the request at resp.psn, and with it the connection. */
+void reply_fatal_nak(struct flow *flow, enum nak_code code, enum verbena_event failure);
+/* Whether the read depth allows one more response. */
+bool reply_has_room(struct flow *flow);
+void reply_queue(struct flow *flow, const struct response *response);
+/* Sends a response again from @psn on, if it is still kept. */
+void reply_repeat(struct flow *flow, u32 psn);
+/* Sends what is queued. Returns whether anything was sent. */
+bool responder_reply(struct flow *flow, int *budget);
+
+#endif
