@@ -6,6 +6,8 @@
 
 #include "provider.h"
 
+#define NSEC_PER_SEC	1000000000
+
 static int verbena_query_device(struct ibv_context *context,
 				const struct ibv_query_device_ex_input *input,
 				struct ibv_device_attr_ex *attr, size_t attr_size)
@@ -19,6 +21,26 @@ static int verbena_query_device(struct ibv_context *context,
 	snprintf(attr->orig_attr.fw_ver, sizeof(attr->orig_attr.fw_ver), "%u.%u.%u",
 		 (uint16_t)(resp.base.fw_ver >> 32), (uint16_t)(resp.base.fw_ver >> 16),
 		 (uint16_t)resp.base.fw_ver);
+	return 0;
+}
+
+static int verbena_query_rt_values(struct ibv_context *context, struct ibv_values_ex *values)
+{
+	struct {
+		struct ib_uverbs_ex_query_device_resp ibv;
+		struct verbena_ib_query_device_resp driver;
+	} resp = {};
+	size_t resp_size = sizeof(resp);
+	struct ibv_device_attr_ex attr;
+	int err;
+
+	if (!check_comp_mask(values->comp_mask, IBV_VALUES_MASK_RAW_CLOCK))
+		return EINVAL;
+	err = ibv_cmd_query_device_any(context, NULL, &attr, sizeof(attr), &resp.ibv, &resp_size);
+	if (err)
+		return err;
+	values->raw_clock.tv_sec = (time_t)(resp.driver.clock / NSEC_PER_SEC);
+	values->raw_clock.tv_nsec = (long)(resp.driver.clock % NSEC_PER_SEC);
 	return 0;
 }
 
@@ -46,6 +68,7 @@ static const struct verbs_context_ops verbena_device_ops = {
 	.free_context = verbena_free_context,
 	.query_device_ex = verbena_query_device,
 	.query_port = verbena_query_port,
+	.query_rt_values = verbena_query_rt_values,
 };
 
 static const struct verbs_context_ops *const all_ops[] = {
