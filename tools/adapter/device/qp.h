@@ -28,6 +28,7 @@ struct qp_attr {
 	u8 max_rd_atomic;
 	u8 max_dest_rd_atomic;
 	bool sqd_notify;
+	bool has_av;
 };
 
 extern const struct qp_attr qp_default_attr;

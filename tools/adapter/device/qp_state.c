@@ -119,8 +119,10 @@ static void attr_apply(struct qp_attr *attr, const struct verbena_cmd_qp_attr *h
 		attr->pkey_index = le16toh(hw->pkey_index);
 	if (mask & VERBENA_ATTR_QKEY)
 		attr->qkey = le32toh(hw->qkey);
-	if (mask & VERBENA_ATTR_AV)
+	if (mask & VERBENA_ATTR_AV) {
 		attr->av = hw->av;
+		attr->has_av = true;
+	}
 	if (mask & VERBENA_ATTR_PATH_MTU)
 		attr->mtu = 128 << hw->path_mtu;
 	if (mask & VERBENA_ATTR_TIMEOUT)
@@ -146,9 +148,12 @@ static void attr_apply(struct qp_attr *attr, const struct verbena_cmd_qp_attr *h
 /* Work in progress counts on these, so they are set only before there can be any. */
 static bool attr_is_timely(const struct qp *qp, u32 mask)
 {
-	if (mask & (VERBENA_ATTR_PATH_MTU | VERBENA_ATTR_RQ_PSN) && qp->state >= VERBENA_QPS_RTR)
+	if (qp->state >= VERBENA_QPS_RTS && (mask & VERBENA_ATTR_SQ_PSN))
 		return false;
-	return !(mask & VERBENA_ATTR_SQ_PSN) || qp->state < VERBENA_QPS_RTS;
+	if (!(mask & (VERBENA_ATTR_PATH_MTU | VERBENA_ATTR_RQ_PSN)))
+		return true;
+	/* An iWARP QP reaches RTR before it has a peer. */
+	return qp->state < (qp->attr.has_av ? VERBENA_QPS_RTR : VERBENA_QPS_RTS);
 }
 
 enum verbena_cmd_status qp_modify(struct qp *qp, struct verbena_cmd_qp_attr *attr)

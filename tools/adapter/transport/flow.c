@@ -6,7 +6,8 @@ void flow_make_route(struct flow *flow)
 {
 	const struct device *dev = flow->qp.dev;
 
-	flow->route_valid = route_from_av(&flow->route, dev, &flow->av);
+	flow->route_valid = route_from_av(&flow->route, dev, &flow->av) &&
+			    (flow->service == SERVICE_UD || flow->qp.attr.has_av);
 	flow->route_generation = dev->address_generation;
 }
 
