@@ -121,7 +121,8 @@ static bool send_response(struct flow *flow, struct response *response, int *bud
 		return true;
 	if (unlikely(reason))
 		abandon_read(flow, response, reason);
-	else
+	/* Unless a request that came in meanwhile has moved it. */
+	else if (likely(((response->psn + response->done) & PSN_MASK) == seg.psn))
 		response->done += seg.packets;
 	return true;
 }
@@ -137,10 +138,12 @@ static bool send_acknowledgement(struct flow *flow)
 	seg.syndrome = resp->syndrome;
 	seg.msn = resp->msn;
 	seg.payload = cursor_of_bytes(&seg);
-	if (!flow_transmit(flow, &seg))
-		return false;
 	resp->ack_pending = false;
-	if (unlikely(resp->failure))
+	if (!flow_transmit(flow, &seg)) {
+		resp->ack_pending = true;
+		return false;
+	}
+	if (unlikely(resp->failure) && !resp->ack_pending)
 		qp_move(&flow->qp, VERBENA_QPS_ERR, resp->failure);
 	return true;
 }

@@ -243,14 +243,16 @@ static enum verbena_counter build(struct flow *flow, struct work *work,
 	return REASON_NONE;
 }
 
-static void account_sent(struct flow *flow, const struct request *request, u32 end_psn)
+static void account_sent(struct flow *flow, const struct request *request, u32 psn, u32 end_psn)
 {
 	struct requester *req = &flow->req;
 	bool was_idle = req->sent_psn == req->head_psn;
 
-	req->next_psn = end_psn;
-	if (end_psn == request->psn + request->packets)
-		req->next++;
+	/* Unless a response that came in meanwhile has moved it. */
+	if (likely(req->next_psn == psn && request == request_at(req, req->next))) {
+		req->next_psn = end_psn;
+		req->next += end_psn == request->psn + request->packets;
+	}
 	if ((s32)(end_psn - req->sent_psn) > 0)
 		req->sent_psn = end_psn;
 	if (!qp_is_reliable(&flow->qp))
@@ -262,6 +264,7 @@ static void account_sent(struct flow *flow, const struct request *request, u32 e
 /* Sends the next segment of a request, or marks it as failed. Returns false if blocked. */
 static bool transmit(struct flow *flow, struct work *work, struct request *request, int *budget)
 {
+	u32 psn = flow->req.next_psn;
 	struct segment seg;
 	enum verbena_counter reason = build(flow, work, request, &seg);
 
@@ -279,9 +282,9 @@ static bool transmit(struct flow *flow, struct work *work, struct request *reque
 	if (unlikely(seg.payload.faulted))
 		mark_failed(request, VERBENA_CNT_DMA_FAULT);
 	else if (work->info->class == OP_FETCH)
-		account_sent(flow, request, request->psn + request->packets);
+		account_sent(flow, request, psn, request->psn + request->packets);
 	else
-		account_sent(flow, request, flow->req.next_psn + seg.packets);
+		account_sent(flow, request, psn, psn + seg.packets);
 	return true;
 }
 
