@@ -1,8 +1,8 @@
 # SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 #
 # For the tests, the fuzzers and the benchmark: builds the adapter and the harness into
-# $(O) with the includer's CC and CFLAGS. A program depends on $(libraries) and is made
-# with $(link).
+# $(O) with the includer's CC and CFLAGS, or with default-adapter set, the adapter with
+# its own. A program depends on $(libraries) and is made with $(link).
 
 harness := $(patsubst %/,%,$(dir $(lastword $(MAKEFILE_LIST))))
 tree := $(harness)/../../../..
@@ -20,6 +20,8 @@ endif
 
 compile = $(call quiet,CC) mkdir -p $(@D) && $(CC) $(flags) $(CFLAGS) -MMD -MP -c -o $@ $<
 link = $(call quiet,LD) $(CC) $(CFLAGS) $(LDFLAGS) -o $@ $(filter %.o,$^) $(libraries) $(libs)
+make-adapter = +@$(MAKE) -s -C $(adapter) O=$(abspath $(O))/adapter $(abspath $@) \
+	$(if $(default-adapter),,CC='$(CC)' CFLAGS='$(CFLAGS)')
 # What the engine in a simulation knows of time; see sim.c.
 simulate := -Wl,--wrap=clock_gettime,--wrap=epoll_wait,--wrap=epoll_pwait2
 
@@ -33,10 +35,10 @@ $(O)/libharness.a: $(patsubst $(harness)/%.c,$(O)/harness/%.o,$(wildcard $(harne
 	$(call quiet,AR) rm -f $@ && $(AR) qcs $@ $^
 
 $(O)/adapter/libverbena.a: FORCE
-	@$(MAKE) -s -C $(adapter) O=$(abspath $(O))/adapter CC='$(CC)' CFLAGS='$(CFLAGS)' $(abspath $@)
+	$(make-adapter)
 
 $(O)/adapter/verbena: $(O)/adapter/libverbena.a FORCE
-	@$(MAKE) -s -C $(adapter) O=$(abspath $(O))/adapter CC='$(CC)' CFLAGS='$(CFLAGS)' $(abspath $@)
+	$(make-adapter)
 
 print-flags:
 	@echo $(flags)
