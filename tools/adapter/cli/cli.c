@@ -174,9 +174,6 @@ static const struct command *find_command(const char *name)
 
 static int run(int argc, char **argv)
 {
-	/* Parsing reorders its arguments, and "restart" needs them as they were. */
-	static char **words;
-
 	if (argc < 2) {
 		print_help(stderr);
 		return EXIT_USAGE;
@@ -195,11 +192,11 @@ static int run(int argc, char **argv)
 
 	cli.argv = argv;
 	cli.command = find_command(argv[1]);
-	words = calloc(argc, sizeof(*words));
-	if (!words)
+	cli.words = calloc(argc, sizeof(*argv));
+	if (!cli.words)
 		cli_die("out of memory");
-	memcpy(words, argv + 1, (argc - 1) * sizeof(*words));
-	return cli.command->run(argc - 1, words);
+	memcpy(cli.words, argv + 1, (argc - 1) * sizeof(*argv));
+	return cli.command->run(argc - 1, cli.words);
 }
 
 int cli_main(int argc, char **argv)

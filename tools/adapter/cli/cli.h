@@ -38,6 +38,7 @@ extern const struct command explain_command;
 struct cli_context {
 	const struct command *command;
 	char **argv;		/* the program's own, as main() got it */
+	char **words;		/* the subcommand's copy, which parsing reorders */
 	const char *control;	/* from --control, or NULL */
 	bool json;
 };

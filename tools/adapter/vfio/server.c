@@ -54,7 +54,6 @@ pid_t vfio_client_pid(const struct vfio_dev *dev)
 
 static void fail(struct vfio_dev *dev, const char *reason)
 {
-	log_error("port %s: %s", dev->name, reason);
 	dev->failure = reason;
 	dev->ops->fail(dev, reason);
 }
