@@ -1,0 +1,184 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/* GIDs, MTUs, datagrams, multicast and raw frames. */
+#include <arpa/inet.h>
+#include <net/if.h>
+#include <netdb.h>
+#include <netinet/if_ether.h>
+#include <sys/ioctl.h>
+
+#include "fixture.h"
+
+#define MULTICAST_QPN	0xffffff
+
+static void reply_to_a_datagram(int index)
+{
+	struct end *end = new_pair(OPTIONS(.type = IBV_QPT_UD, .gid_index = index));
+	struct end *peer = end->peer;
+	struct ibv_wc wc;
+
+	receive(peer, 200, 1);
+	post(end, IBV_WR_SEND, 64, 2);
+	expect(end->cq, IBV_WC_SUCCESS, 2);
+	wc = expect(peer->cq, IBV_WC_SUCCESS, 1);
+	assert_int_equal(wc.byte_len, GRH + 64);
+	assert_int_equal(wc.src_qp, end->qp->qp_num);
+	assert_int_equal(wc.wc_flags & IBV_WC_GRH, is_infiniband() ? 0 : IBV_WC_GRH);
+	peer->ah = ibv_create_ah_from_wc(pd, &wc, (struct ibv_grh *)peer->buffer, PORT);
+	assert_non_null(peer->ah);
+	exchange(peer);
+}
+
+static void every_gid_reaches_itself(void **state)
+{
+	struct ibv_gid_entry gids[32];
+	ssize_t count = ibv_query_gid_table(context, gids, ARRAY_SIZE(gids), 0);
+
+	/* On Ethernet: link-local, IPv4 and IPv6. */
+	assert_true(count >= (is_infiniband() ? 1 : 3));
+	for (ssize_t i = 0; i < count; i++) {
+		exchange(new_pair(OPTIONS(.gid_index = (int)gids[i].gid_index)));
+		exchange(new_pair(OPTIONS(.type = IBV_QPT_UC, .gid_index = (int)gids[i].gid_index)));
+		reply_to_a_datagram((int)gids[i].gid_index);
+	}
+}
+
+static void a_larger_path_mtu_than_the_peers_fails(void **state)
+{
+	struct end *end = new_end(OPTIONS(.mtu = IBV_MTU_4096));
+
+	connect_ends(end, new_end(OPTIONS(.mtu = IBV_MTU_1024)));
+	post(end, IBV_WR_RDMA_WRITE, 8 * KiB, 0);
+	expect(end->cq, IBV_WC_REM_INV_REQ_ERR, 0);
+}
+
+static void datagrams_that_do_not_fit_are_not_delivered(void **state)
+{
+	struct end *end = new_pair(OPTIONS(.type = IBV_QPT_UD));
+	struct ibv_send_wr wr = request(end, IBV_WR_SEND, NULL, 0);
+	uint64_t drops = read_counter("drop_qkey");
+
+	receive(end->peer, BUFFER_SIZE, 1);
+	wr.wr.ud.remote_qkey++;
+	run(end, wr, IBV_WC_SUCCESS);
+	post(end, IBV_WR_SEND, 4 * KiB, 0);
+	expect(end->cq, IBV_WC_SUCCESS, 0);
+	assert_int_equal(expect(end->peer->cq, IBV_WC_SUCCESS, 1).byte_len, GRH + 4 * KiB);
+	assert_int_equal(read_counter("drop_qkey"), drops + 1);
+	post(end, IBV_WR_SEND, 4 * KiB + 1, 0);
+	expect(end->cq, IBV_WC_LOC_LEN_ERR, 0);
+}
+
+static void uc_drops_what_it_cannot_take_and_goes_on(void **state)
+{
+	struct end *end = new_pair(OPTIONS(.type = IBV_QPT_UC));
+	uint64_t drops = read_counter("drop_no_receive"), deadline = now_ms() + PATIENCE_MS;
+
+	post(end, IBV_WR_SEND, 5000, 0);
+	expect(end->cq, IBV_WC_SUCCESS, 0);
+	while (read_counter("drop_no_receive") == drops)
+		assert_true(now_ms() < deadline);
+
+	fill(end->buffer, 9000, 3);
+	receive(end->peer, 0, 1);
+	post(end, IBV_WR_RDMA_WRITE_WITH_IMM, 9000, 0);
+	assert_int_equal(expect(end->peer->cq, IBV_WC_SUCCESS, 1).byte_len, 9000);
+	assert_filled(end->peer->buffer, 9000, 3);
+}
+
+GROUP(addressing,
+      TEST(every_gid_reaches_itself),
+      TEST(a_larger_path_mtu_than_the_peers_fails),
+      TEST(datagrams_that_do_not_fit_are_not_delivered),
+      TEST(uc_drops_what_it_cannot_take_and_goes_on))
+
+static void multicast_reaches_each_attached_qp(void **state)
+{
+	struct end *stays = new_pair(OPTIONS(.type = IBV_QPT_UD)), *leaves = stays->peer;
+	struct ibv_ah_attr address = own_address(gid_index);
+	struct ibv_send_wr wr = request(stays, IBV_WR_SEND, NULL, 0);
+	union ibv_gid *group = &address.grh.dgid;
+
+	assert_int_equal(inet_pton(AF_INET6, "::ffff:239.1.2.3", group), 1);
+	wr.wr.ud.ah = ibv_create_ah(pd, &address);
+	wr.wr.ud.remote_qpn = MULTICAST_QPN;
+	assert_non_null(wr.wr.ud.ah);
+	assert_ok(ibv_attach_mcast(stays->qp, group, 0));
+	assert_ok(ibv_attach_mcast(leaves->qp, group, 0));
+
+	for (int round = 0; round < 2; round++) {
+		receive(stays, GRH, round);
+		receive(leaves, GRH, round);
+		run(new_pair(OPTIONS(.type = IBV_QPT_UD)), wr, IBV_WC_SUCCESS);
+		expect(stays->cq, IBV_WC_SUCCESS, round);
+		if (round) {
+			expect_nothing(leaves->cq);
+		} else {
+			expect(leaves->cq, IBV_WC_SUCCESS, round);
+			assert_ok(ibv_detach_mcast(leaves->qp, group, 0));
+		}
+	}
+	assert_int_equal(ibv_destroy_qp(stays->qp), EBUSY);
+}
+
+struct arp_frame {
+	struct ether_header ethernet;
+	struct ether_arp arp;
+};
+
+static void find_ipv4(const char *name, uint8_t *address)
+{
+	struct addrinfo hints = { .ai_family = AF_INET }, *found;
+
+	assert_ok(getaddrinfo(name, NULL, &hints, &found));
+	memcpy(address, &((struct sockaddr_in *)found->ai_addr)->sin_addr, 4);
+	freeaddrinfo(found);
+}
+
+static void build_arp_request(struct arp_frame *frame)
+{
+	int fd = socket(AF_INET, SOCK_DGRAM, 0);
+	struct ifreq netdev = {};
+
+	snprintf(netdev.ifr_name, sizeof(netdev.ifr_name), "%s", getenv("RDMA_NETDEV") ?: "");
+	assert_ok(ioctl(fd, SIOCGIFHWADDR, &netdev));
+	close(fd);
+	*frame = (struct arp_frame){
+		.ethernet.ether_type = htons(ETHERTYPE_ARP),
+		.arp.ea_hdr = { htons(ARPHRD_ETHER), htons(ETHERTYPE_IP), ETH_ALEN, 4,
+				htons(ARPOP_REQUEST) },
+	};
+	memset(frame->ethernet.ether_dhost, 0xff, ETH_ALEN);
+	memcpy(frame->ethernet.ether_shost, netdev.ifr_hwaddr.sa_data, ETH_ALEN);
+	memcpy(frame->arp.arp_sha, netdev.ifr_hwaddr.sa_data, ETH_ALEN);
+	find_ipv4("node0", frame->arp.arp_spa);
+	find_ipv4("node1", frame->arp.arp_tpa);
+}
+
+/* On node 0; the kernel of node 1 answers. */
+static void a_raw_qp_sends_and_receives_frames(void **state)
+{
+	struct end *end = new_pair(OPTIONS(.type = IBV_QPT_RAW_PACKET));
+	struct arp_frame *asked = (void *)end->buffer, *seen;
+	struct end *listener = end->peer;
+	struct ibv_recv_wr *bad;
+
+	for (uint64_t i = 0; i < listener->options.depth; i++) {
+		struct ibv_sge sge = sge_of(listener->mr, i * 2 * KiB, 2 * KiB);
+		struct ibv_recv_wr wr = { .wr_id = sge.addr, .sg_list = &sge, .num_sge = 1 };
+
+		assert_ok(ibv_post_recv(listener->qp, &wr, &bad));
+	}
+	build_arp_request(asked);
+	post(end, IBV_WR_SEND, ETH_ZLEN, 0);
+	expect(end->cq, IBV_WC_SUCCESS, 0);
+	do {
+		seen = (void *)next_completion(listener->cq).wr_id;
+	} while (seen->ethernet.ether_type != htons(ETHERTYPE_ARP) ||
+		 seen->arp.arp_op != htons(ARPOP_REPLY));
+	assert_memory_equal(seen->arp.arp_spa, asked->arp.arp_tpa, 4);
+	assert_memory_equal(seen->ethernet.ether_dhost, asked->ethernet.ether_shost, ETH_ALEN);
+}
+
+GROUP(ethernet,
+      TEST(multicast_reaches_each_attached_qp),
+      TEST(a_raw_qp_sends_and_receives_frames))
