@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 """Build the tree's own parts for the lab, under build/lab, when their sources have changed."""
 
+import re
 import shutil
 import sys
 from collections.abc import Callable
@@ -29,7 +30,8 @@ def refresh(name: str, sources: str, build: Callable[[Path], str], key: str = ""
                 shutil.rmtree(out, ignore_errors=True)
             out.mkdir(exist_ok=True)
             stamp.write_text(f"{key}:")
-            sys.stderr.write(build(out))
+            # Show warnings, but not the list of what was compiled.
+            sys.stderr.write(re.sub(r"(?m)^  [A-Z]+ +\S+\n", "", build(out)))
             stamp.write_text(":".join(now))
     return out
 

@@ -69,7 +69,7 @@ def shell(node: str) -> int:
         return client.request(current_lab(), "exec", node, "0", "", "bash", forward_input=True)
     size = os.get_terminal_size(0)
     saved = termios.tcgetattr(0)
-    tty.setraw(0)
+    tty.setraw(0, termios.TCSADRAIN)
     try:
         return client.request(current_lab(), "exec", node, "0", f"{size.lines} {size.columns}",
                               "bash", forward_input=True)

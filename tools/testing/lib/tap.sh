@@ -12,7 +12,7 @@ check() {
 	if [ $check_status = 0 ]; then
 		echo "ok - $check_name"
 	else
-		tail -n 40 "$check_log" | sed 's/^/# /'
+		sed 's/^/# /' "$check_log"
 		echo "not ok - $check_name"
 	fi
 	rm "$check_log"
