@@ -21,15 +21,9 @@ with_log() {
 
 # cm_case NAME: run one case of verbena_cm_cases.
 cm_case() {
-	with_log eval "echo $1 >/sys/module/verbena_cm_cases/parameters/run"
-}
-
-# probe ADDRESS PORT: print how a plain rdma_cm consumer's attempt to connect ends.
-probe() {
-	local parameters=/sys/module/verbena_cm_probe/parameters
-
-	printf %s "$2" >$parameters/port && printf %s "$1" >$parameters/connect &&
-		cat $parameters/result
+	echo "$1" >/sys/module/verbena_cm_cases/parameters/run && return
+	dmesg | tail
+	return 1
 }
 
 remove_device() {

@@ -1,7 +1,9 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 # verbena_cm's endpoints, with both sides on one node. The cases are in verbena_cm_cases.c.
+# lab: --kernel debug --nodes 1 --cpus 2
 # lab: --kernel debug --nodes 1 --cpus 2 --device {rxe,siw}
+# soak: --kernel debug --nodes 1 --cpus 2 --transport {iwarp,ib}
 . tools/testing/lib/cm.sh
 
 own=$(address "node$NODE")

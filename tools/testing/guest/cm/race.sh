@@ -1,8 +1,10 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 # 1,000 connections that race with cancel, disconnect, listener removal and device removal.
-# lab: --kernel debug --nodes 1 --cpus 2 --device rxe
-# soak: --kernel debug --nodes 1 --cpus 2 --device siw
+# Not on siw, whose own connection code has races that KASAN and lockdep report.
+# lab: --kernel debug --nodes 1 --cpus 2
+# soak: --kernel debug --nodes 1 --cpus 2 --device rxe
+# soak: --kernel debug --nodes 1 --cpus 2 --transport {iwarp,ib}
 # timeout: 900
 . tools/testing/lib/cm.sh
 
