@@ -204,5 +204,5 @@ const struct link_layer ib_link_layer = {
 	.command = ib_command,
 	.forward = ib_forward,
 	.encode = ib_encode,
-	.pcap_link_type = DLT_INFINIBAND,
+	.pcap_link_type = DLT_ERF,
 };

@@ -1,6 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* A packet as it would be on an InfiniBand cable, for captures. */
+/*
+ * A packet as it would be on an InfiniBand cable, for captures. It goes in an ERF
+ * record, since Wireshark does not read pcap's own link type for InfiniBand.
+ */
 #include <string.h>
+#include <time.h>
 
 #include "fabric/ib_subnet.h"
 #include "fabric/wire.h"
@@ -11,6 +15,21 @@
 #define GRH_HOP_LIMIT		7
 /* x^16 + x^12 + x^3 + x + 1, with the lowest power in the highest bit. */
 #define VCRC_POLYNOMIAL		0xd008
+
+#define ERF_INFINIBAND		21
+#define ERF_VARYING_LENGTH	0x04
+
+struct erf_header {
+	__le32 fraction;	/* of a second */
+	__le32 seconds;
+	u8 type;
+	u8 flags;
+	__be16 record_length;
+	__be16 lost;
+	__be16 packet_length;
+};
+
+static_assert(sizeof(struct erf_header) == 16);
 
 struct lrh {
 	u8 lane;		/* the upper 4 bits */
@@ -48,7 +67,7 @@ static void mask_variant_fields(u8 *headers, bool global)
 	grh[GRH_HOP_LIMIT] = 0xff;
 }
 
-size_t ib_encode(struct segment *seg, u8 *frame)
+static size_t encode_packet(struct segment *seg, u8 *frame)
 {
 	const struct route *route = seg->route;
 	size_t headers = sizeof(struct lrh) + (route->global ? GRH_LENGTH : 0);
@@ -77,4 +96,21 @@ size_t ib_encode(struct segment *seg, u8 *frame)
 	vcrc = variant_crc(frame, length);
 	memcpy(frame + length, &vcrc, sizeof(vcrc));
 	return length + sizeof(vcrc);
+}
+
+size_t ib_encode(struct segment *seg, u8 *frame)
+{
+	struct erf_header erf = { .type = ERF_INFINIBAND, .flags = ERF_VARYING_LENGTH };
+	size_t length = encode_packet(seg, frame + sizeof(erf));
+	struct timespec now;
+
+	if (!length)
+		return 0;
+	clock_gettime(CLOCK_REALTIME, &now);
+	erf.seconds = htole32(now.tv_sec);
+	erf.fraction = htole32(((u64)now.tv_nsec << 32) / NSEC_PER_SEC);
+	erf.record_length = htobe16(sizeof(erf) + length);
+	erf.packet_length = htobe16(length);
+	memcpy(frame, &erf, sizeof(erf));
+	return sizeof(erf) + length;
 }
