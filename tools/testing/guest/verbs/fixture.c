@@ -77,9 +77,10 @@ uint64_t read_counter(const char *name)
 	FILE *file = open_counter("lifespan", "w");
 	char text[32];
 
-	/* Otherwise the kernel answers from a cache. */
+	/* Otherwise the kernel answers from a cache, as it does even so within one tick. */
 	fputs("0", file);
 	assert_ok(fclose(file));
+	settle();
 	file = open_counter(name, "r");
 	assert_non_null(fgets(text, sizeof(text), file));
 	fclose(file);
