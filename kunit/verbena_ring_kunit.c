@@ -470,6 +470,27 @@ static void arming_reports_what_waits(struct kunit *test)
 	KUNIT_EXPECT_EQ(test, le32_to_cpu(arm[VERBENA_ARM_SOLICITED].seq), 1);
 }
 
+static void resizing_keeps_entries_and_arming(struct kunit *test)
+{
+	struct verbena_ring_shape shape = verbena_ring_shape(64, sizeof(struct verbena_cqe));
+	void *memory = ring_memory(test, shape);
+	struct fixture *f = test->priv;
+
+	for (int i = 0; i < DEPTH; i++) {
+		produce(f, f->qp->cookie, VERBENA_OP_SEND, f->qp->sq.next);
+		post_send(f, f->qp, i);
+	}
+	expect(f, f->qp, 0);
+	verbena_cq_arm(&f->cq, false);
+	verbena_cq_resize_begin(&f->cq, memory, shape);
+	verbena_cq_resize_end(&f->cq, memory, shape);
+	KUNIT_EXPECT_EQ(test, verbena_load(&f->cq.ring.ctrl->consumed), 1);
+	KUNIT_EXPECT_EQ(test, verbena_load(&f->cq.ring.ctrl->arm[VERBENA_ARM_NEXT].seq), 1);
+	for (int i = 1; i < DEPTH; i++)
+		expect(f, f->qp, i);
+	expect_nothing(f);
+}
+
 static void a_dead_adapters_requests_are_flushed(struct kunit *test)
 {
 	struct fixture *f = test->priv;
@@ -508,6 +529,7 @@ static struct kunit_case ring_test_cases[] = {
 	KUNIT_CASE(an_srq_completes_in_any_order),
 	KUNIT_CASE(an_srq_works_while_it_grows),
 	KUNIT_CASE(arming_reports_what_waits),
+	KUNIT_CASE(resizing_keeps_entries_and_arming),
 	KUNIT_CASE(a_dead_adapters_requests_are_flushed),
 	{}
 };

@@ -51,7 +51,6 @@ static inline int verbena_cq_size(struct verbena_ring_shape *shape, __u32 cqe)
 	return 0;
 }
 
-/* To resize a CQ afterwards, see verbena_ring_move(). */
 static inline int verbena_cq_ring_init(struct verbena_cq_ring *cq, void *memory,
 				       struct verbena_ring_shape shape, const __u32 *dead)
 {
@@ -120,6 +119,32 @@ static inline __u32 verbena_cq_pending(const struct verbena_cq_ring *cq)
 	while (count <= cq->ring.mask && verbena_ring_peek_at(&cq->ring, cq->ring.index + count))
 		count++;
 	return count;
+}
+
+/*
+ * To resize: begin, with the new ring's @memory; tell the adapter; and end, if it
+ * agreed. The CQ is neither polled nor armed in between.
+ */
+static inline void verbena_cq_resize_begin(const struct verbena_cq_ring *cq, void *memory,
+					   struct verbena_ring_shape shape)
+{
+	struct verbena_ring_ctrl *ctrl = memory + verbena_shape_ctrl_offset(shape);
+
+	ctrl->consumed = cq->ring.ctrl->consumed;
+	memcpy(ctrl->arm, cq->ring.ctrl->arm, sizeof(ctrl->arm));
+}
+
+/* The adapter has left room for the pending entries, and goes on after them. */
+static inline void verbena_cq_resize_end(struct verbena_cq_ring *cq, void *memory,
+					 struct verbena_ring_shape shape)
+{
+	__u32 index, end = cq->ring.index + verbena_cq_pending(cq);
+	struct verbena_ring old = cq->ring;
+
+	verbena_ring_move(&cq->ring, memory, shape);
+	for (index = old.index; index != end; index++)
+		memcpy(verbena_ring_entry(&cq->ring, index), verbena_ring_entry(&old, index),
+		       sizeof(struct verbena_cqe));
 }
 
 /* Removes the completions of a queue that the adapter has reset or destroyed. */

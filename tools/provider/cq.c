@@ -130,8 +130,8 @@ static int verbena_resize_cq(struct ibv_cq *ibv, int cqe)
 	if (err)
 		return err;
 
-	/* Held throughout, because the adapter copies what is pending and what is armed. */
 	verbena_lock(&cq->lock);
+	verbena_cq_resize_begin(&cq->ring, spare.addr, shape);
 	if (verbena_cq_pending(&cq->ring) > (uint32_t)cqe)
 		err = EINVAL;
 	else
@@ -139,7 +139,7 @@ static int verbena_resize_cq(struct ibv_cq *ibv, int cqe)
 	if (!err) {
 		struct verbena_memory old = cq->memory;
 
-		verbena_ring_move(&cq->ring.ring, spare.addr, shape);
+		verbena_cq_resize_end(&cq->ring, spare.addr, shape);
 		cq->memory = spare;
 		spare = old;
 	}
