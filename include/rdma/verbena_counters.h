@@ -86,7 +86,8 @@
 	X(COMMAND_FAILED, "command_failed", "command was refused") \
 	X(MEMORY_LIMIT, "memory_limit", "port has reached its memory limit") \
 	X(INJECTED, "injected", "a fault rule failed it") \
-	X(CONNECT_FAILED, "connect_failed", "iWARP connection could not be made")
+	X(CONNECT_FAILED, "connect_failed", "iWARP connection could not be made") \
+	X(ATOMIC_LENGTH, "atomic_length", "atomic's buffer is not 8 bytes long")
 
 #define VERBENA_COUNTER_ENUM(id, name, meaning) VERBENA_CNT_##id,
 

@@ -455,7 +455,7 @@ static_assert(sizeof(struct verbena_eqe) == 64);
 
 /* Commands */
 
-/* The adapter runs all stamped commands, in order, before it reads the next access. */
+/* After a doorbell the adapter runs commands, in order, until it finds none stamped. */
 enum verbena_cmd_doorbell {
 	VERBENA_CMD_DOORBELL_RUN,
 	VERBENA_CMD_DOORBELL_NOTIFY,	/* and then raises VERBENA_EV_COMMAND */

@@ -117,8 +117,13 @@ static bool run_next(struct device *dev)
 	return true;
 }
 
-void commands_run(struct device *dev)
+bool command_run(struct device *dev)
 {
-	for (unsigned int i = 0; i < VERBENA_CMD_SLOTS && run_next(dev); i++)
-		;
+	if (run_next(dev))
+		return true;
+	dev->commands_due = false;
+	if (dev->command_event_due)
+		device_raise(dev, VERBENA_EV_COMMAND);
+	dev->command_event_due = false;
+	return false;
 }

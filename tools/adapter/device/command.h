@@ -5,7 +5,10 @@
 
 #include "device/device.h"
 
-/* Runs the commands that the guest has stamped, at most one ring's worth. */
-void commands_run(struct device *dev);
+/*
+ * Runs the next command, and returns whether there was one. Some take a while, so
+ * the scheduler calls it once a turn, while dev->commands_due.
+ */
+bool command_run(struct device *dev);
 
 #endif

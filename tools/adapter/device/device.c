@@ -4,7 +4,6 @@
 
 #include "base/log.h"
 #include "device/address.h"
-#include "device/command.h"
 #include "device/cq.h"
 #include "device/qp.h"
 
@@ -128,6 +127,8 @@ static void device_enable(struct device *dev)
 		return;
 	}
 	dev->cmd_index = VERBENA_RING_START;
+	dev->commands_due = false;
+	dev->command_event_due = false;
 	set_state(dev, VERBENA_HW_READY);
 }
 
@@ -178,10 +179,8 @@ static void write_register(struct device *dev, u64 offset, u32 value)
 			dev->cmd_ring = (u64)value << 32 | (u32)dev->cmd_ring;
 		break;
 	case VERBENA_REG_CMD_DOORBELL:
-		if (dev->running)
-			commands_run(dev);
-		if (value == VERBENA_CMD_DOORBELL_NOTIFY)
-			device_raise(dev, VERBENA_EV_COMMAND);
+		dev->commands_due = true;
+		dev->command_event_due |= value == VERBENA_CMD_DOORBELL_NOTIFY;
 		break;
 	default:
 		break;

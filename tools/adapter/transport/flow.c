@@ -44,13 +44,18 @@ bool flow_run(struct flow *flow, int *budget)
 
 	if (unlikely(qp->doom)) {
 		qp_move(qp, VERBENA_QPS_ERR, qp->doom);
+		*budget = 0;
 		return true;
 	}
 	if (unlikely(responder_has_replies(&flow->resp)))
 		worked = responder_reply(flow, budget);
-	if (unlikely(qp->state >= VERBENA_QPS_SQE))
-		return (qp->dev->running && flow_flush(flow)) || worked;
-	return requester_run(flow, budget) || worked;
+	if (likely(qp->state < VERBENA_QPS_SQE))
+		return requester_run(flow, budget) || worked;
+	if (!qp->dev->running || !flow_flush(flow))
+		return worked;
+	/* It may have been two whole rings, which is enough for one turn. */
+	*budget = 0;
+	return true;
 }
 
 static enum service service_of(enum verbena_qp_type type)

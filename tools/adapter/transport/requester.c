@@ -17,6 +17,7 @@ static enum verbena_wc_status status_of(const struct request *request, enum verb
 	case VERBENA_CNT_READ_DEPTH:
 		return VERBENA_WC_LOC_QP_OP_ERR;
 	case VERBENA_CNT_MESSAGE_TOO_LONG:
+	case VERBENA_CNT_ATOMIC_LENGTH:
 		return VERBENA_WC_LOC_LEN_ERR;
 	default:
 		return op_infos[request->op].class == OP_LOCAL ? VERBENA_WC_MW_BIND_ERR :

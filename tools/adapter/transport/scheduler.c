@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* Whose turn it is, which queues are polled, and when the engine sleeps. */
+#include "device/command.h"
 #include "device/cq.h"
 #include "transport/flow.h"
 
@@ -109,6 +110,8 @@ static bool port_turn(struct port *port, bool retiring)
 	bool worked = false;
 	struct flow *flow;
 
+	if (unlikely(port->dev.commands_due) && port->dev.running)
+		worked = command_run(&port->dev);
 	while (visits-- && budget > 0 && port->dev.running &&
 	       (flow = list_first(&port->active, struct flow, node))) {
 		if (port->num_active > 1)
@@ -145,7 +148,7 @@ static bool run_round(struct scheduler *scheduler, bool retiring, bool *polling)
 	*polling = false;
 	list_for_each_entry(port, &scheduler->ports, node) {
 		notify_guest(&port->dev);
-		*polling |= port->dev.running && port->num_active;
+		*polling |= port->dev.running && (port->num_active || port->dev.commands_due);
 	}
 	return worked;
 }

@@ -40,8 +40,9 @@ static enum verbena_counter check_length(const struct work *work, const struct q
 	u64 limit = VERBENA_MAX_MESSAGE;
 
 	if (work->info->class == OP_FETCH) {
-		if (work->info->extension ? length != sizeof(u64) :
-					    work->wqe.num_sge > qp->dev->rules->max_read_sge)
+		if (work->info->segment_op != SEG_READ && length != sizeof(u64))
+			return VERBENA_CNT_ATOMIC_LENGTH;
+		if (work->wqe.num_sge > qp->dev->rules->max_read_sge)
 			return VERBENA_CNT_BAD_WQE;
 	}
 	if (qp_is_datagram(qp))
