@@ -329,7 +329,7 @@ static void atomics_are_aligned_and_eight_bytes(void **state)
 	ends_reconnect(&a, &b);
 	post(a.qp, .op = VERBENA_OP_FETCH_ADD, .local = mr_sge(a.mr, 0, 4), .remote = mr_at(b.mr, 0),
 	     .compare_add = 1);
-	expect_wc(a.cq, 0, LOC_QP_OP_ERR);
+	expect_wc(a.cq, 0, LOC_LEN_ERR);
 	assert_true(is_zero(b.mr->data, 16));
 }
 

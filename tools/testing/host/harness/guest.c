@@ -93,10 +93,12 @@ int guest_try(struct guest *guest, u16 op, u32 id, struct verbena_cmd *cmd)
 		memset(slot->body, 0, sizeof(slot->body));
 	verbena_store(&slot->stamp, verbena_stamp(index));
 
-	/* The write is answered only after the commands have run. */
 	guest_write(guest, VERBENA_REG_CMD_DOORBELL, VERBENA_CMD_DOORBELL_RUN);
-	if (verbena_load(&slot->done) != verbena_stamp(index))
-		return -1;
+	/* The engine takes a turn between any two accesses, so this needs no clock. */
+	for (u32 turns = 0; verbena_load(&slot->done) != verbena_stamp(index); turns++)
+		if (turns == 4 * VERBENA_CMD_SLOTS ||
+		    guest_read(guest, VERBENA_REG_STATE) != VERBENA_HW_READY)
+			return -1;
 	if (cmd)
 		*cmd = *slot;
 	return le16toh(slot->status);

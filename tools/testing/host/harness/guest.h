@@ -16,7 +16,9 @@
 #define GUEST_PAGE		4096U
 #define GUEST_RAM_BUS		(4ULL << 30)
 /* The file is sparse, and no address in it is given out twice. */
+#ifndef GUEST_RAM_SIZE
 #define GUEST_RAM_SIZE		(16ULL << 30)
+#endif
 /* Regions with a DMA mapping of their own are this far above their place in RAM. */
 #define GUEST_IOMMU_OFFSET	(1ULL << 40)
 #define GUEST_VECTORS		4

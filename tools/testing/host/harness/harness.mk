@@ -47,4 +47,4 @@ print-flags:
 .SECONDARY:
 .DELETE_ON_ERROR:
 
--include $(wildcard $(O)/*.d $(O)/harness/*.d)
+-include $(wildcard $(O)/*.d $(addsuffix *.d,$(filter-out $(O)/adapter/,$(wildcard $(O)/*/))))

@@ -76,13 +76,16 @@ int guest_resize_cq(struct guest_cq *cq, u32 entries)
 
 	must(!verbena_cq_size(&shape, entries));
 	region = region_for_ring(cq->guest, shape, &cmd.cq.ring);
+	verbena_cq_resize_begin(&cq->ring, region->data, shape);
 	status = guest_try(cq->guest, VERBENA_CMD_RESIZE_CQ, cq->id, &cmd);
-	region_destroy(status ? region : cq->region);
-	if (!status) {
-		cq->region = region;
-		verbena_ring_move(&cq->ring.ring, region->data, shape);
+	if (status) {
+		region_destroy(region);
+		return status;
 	}
-	return status;
+	verbena_cq_resize_end(&cq->ring, region->data, shape);
+	region_destroy(cq->region);
+	cq->region = region;
+	return VERBENA_CMD_OK;
 }
 
 void guest_destroy_cq(struct guest_cq *cq)

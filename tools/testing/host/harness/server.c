@@ -137,16 +137,22 @@ void server_kill_guest(struct server *server, unsigned int port)
 	server->guests[port] = NULL;
 }
 
-int server_control(struct server *server, const char *const *args, char *output, size_t size)
+pid_t server_spawn(struct server *server, const char *const *args, int output)
 {
 	const char *argv[MAX_ARGS];
+
+	return spawn(server, argv, 1, args, output);
+}
+
+int server_control(struct server *server, const char *const *args, char *output, size_t size)
+{
 	size_t length = 0;
 	int ends[2], status;
 	ssize_t got;
 	pid_t pid;
 
 	must(!pipe2(ends, O_CLOEXEC));
-	pid = spawn(server, argv, 1, args, ends[1]);
+	pid = server_spawn(server, args, ends[1]);
 	close(ends[1]);
 	while ((got = read(ends[0], output + length, size - 1 - length)) > 0)
 		length += got;

@@ -40,6 +40,9 @@ void server_kill_guest(struct server *server, unsigned int port);
  */
 int server_control(struct server *server, const char *const *args, char *output, size_t size);
 
+/* The same, but leaves it running, with both streams to @output. */
+pid_t server_spawn(struct server *server, const char *const *args, int output);
+
 #define server_ctl(server, output, ...) \
 	server_control(server, (const char *const []){ __VA_ARGS__, NULL }, output, sizeof(output))
 
