@@ -587,9 +587,9 @@ static_assert(sizeof(struct verbena_cmd_eq) == 32);
 
 /*
  * A CQ holds as many completions as its ring has entries. To resize, its owner
- * neither polls nor arms during the command. The adapter copies the pending entries,
- * at the same indices, and the guest's part of the control block; or it says INVALID
- * if they do not fit.
+ * copies its part of the control block before the command and the pending entries,
+ * to the same indices, after it, and neither polls nor arms in between. The adapter
+ * only changes over, or says INVALID if the pending entries do not fit.
  */
 struct verbena_cmd_cq {
 	struct verbena_hw_ring ring;

@@ -151,31 +151,6 @@ enum verbena_cmd_status cq_moderate_cmd(struct device *dev, struct verbena_cmd *
 	return VERBENA_CMD_OK;
 }
 
-static bool cq_copy_ring(struct cq *cq, struct ring *to)
-{
-	const struct verbena_arm *old_arm = ring_ctrl(&cq->ring, arm[0]);
-	struct verbena_arm *arm = ring_ctrl(to, arm[0]);
-	__le32 *consumed = ring_ctrl(to, consumed);
-
-	if (!old_arm || !arm || !consumed)
-		return false;
-	for (unsigned int kind = 0; kind < VERBENA_ARM_KINDS; kind++)
-		arm[kind] = old_arm[kind];
-	*consumed = htole32(cq->consumer - VERBENA_RING_START);
-
-	for (u32 index = cq->consumer; index != cq->producer; index++) {
-		const struct verbena_cqe *entry = ring_entry(&cq->ring, index);
-		struct verbena_cqe cqe;
-
-		if (!entry)
-			return false;
-		cqe = *entry;
-		if (!ring_produce(to, index, &cqe))
-			return false;
-	}
-	return true;
-}
-
 enum verbena_cmd_status cq_resize_cmd(struct device *dev, struct verbena_cmd *cmd)
 {
 	struct cq *cq = cq_find(dev, le32toh(cmd->id));
@@ -184,7 +159,7 @@ enum verbena_cmd_status cq_resize_cmd(struct device *dev, struct verbena_cmd *cm
 	if (!cq)
 		return VERBENA_CMD_NO_OBJECT;
 	if (!cq_ring_init(dev, &ring, cmd) || !ring_read_consumer(&cq->ring, &cq->consumer) ||
-	    cq->producer - cq->consumer > ring_size(&ring) || !cq_copy_ring(cq, &ring))
+	    cq->producer - cq->consumer > ring_size(&ring))
 		return VERBENA_CMD_INVALID;
 	cq->ring = ring;
 	return VERBENA_CMD_OK;
