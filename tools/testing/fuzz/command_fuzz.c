@@ -19,7 +19,8 @@ static void *add_sample(u16 op, u32 id)
 
 static void sample_latest(struct guest *guest)
 {
-	const struct verbena_cmd *cmd = &guest->commands[(guest->command_index - 1) % VERBENA_CMD_SLOTS];
+	const struct verbena_cmd *cmd =
+		&guest->commands[(guest->command_index - 1) % VERBENA_CMD_SLOTS];
 
 	memcpy(add_sample(le16toh(cmd->op), le32toh(cmd->id)), cmd->body, sizeof(cmd->body));
 }
@@ -36,8 +37,9 @@ static void sample_mad(u8 class, u8 attribute)
 static void sample_link_commands(struct stage *stage)
 {
 	struct verbena_cmd_ethernet *ethernet = add_sample(VERBENA_CMD_SET_ETHERNET, 0);
-	struct verbena_cmd_mcast *group = add_sample(VERBENA_CMD_ATTACH_MCAST,
-						     stage->actors[0].qps[3] ? stage->actors[0].qps[3]->qpn : 0);
+	struct verbena_cmd_mcast *group =
+		add_sample(VERBENA_CMD_ATTACH_MCAST,
+			   stage->actors[0].qps[3] ? stage->actors[0].qps[3]->qpn : 0);
 
 	*ethernet = (struct verbena_cmd_ethernet){ htole16(1500), VERBENA_ETH_UP, 1 };
 	memcpy(ethernet->macs, stage->actors[0].guest->device.mac, sizeof(ethernet->macs[0]));
@@ -56,7 +58,8 @@ static void sample_link_commands(struct stage *stage)
 		const struct actor *actor = &stage->actors[i % 2];
 
 		memcpy(conn->local.ip, actor->guest->gids[0], sizeof(conn->local.ip));
-		memcpy(conn->remote.ip, stage->actors[!(i % 2)].guest->gids[0], sizeof(conn->remote.ip));
+		memcpy(conn->remote.ip, stage->actors[!(i % 2)].guest->gids[0],
+		       sizeof(conn->remote.ip));
 		conn->remote.port = 1;
 		conn->qpn = htole32(actor->qps[0]->qpn);
 		conn->offer.ird = 2;
@@ -71,8 +74,14 @@ static void run_command(struct actor *actor, struct input *input, u32 *latest)
 	u8 how = take(input, 1);
 	u16 op = how & BIT(7) ? take(input, 1) : le16toh(cmd.op);
 	const u32 ids[] = {
-		le32toh(cmd.id), *latest, actor->cq->id, actor->srq->id, actor->srq->id + 1,
-		actor->qps[0]->qpn + (how >> 4) % 8, actor->keys[(how >> 4) % STAGE_KEYS], (how >> 4) % 8,
+		le32toh(cmd.id),
+		*latest,
+		actor->cq->id,
+		actor->srq->id,
+		actor->srq->id + 1,
+		actor->qps[0]->qpn + (how >> 4) % 8,
+		actor->keys[(how >> 4) % STAGE_KEYS],
+		(how >> 4) % 8,
 	};
 
 	take_changes(input, cmd.body, how & BIT(3) ? sizeof(cmd.body) : 80);

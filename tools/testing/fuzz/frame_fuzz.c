@@ -68,7 +68,8 @@ static size_t take_packet(struct input *input, struct actor *actor, u8 *frame)
 	seg.psn = (le32toh(qp->attr.sq_psn) + how % 16) & PSN_MASK;
 	seg.op = seg.service == SERVICE_UD ? SEG_SEND :
 		 take(input, 1) % (seg.service == SERVICE_UC ? SEG_READ : SEG_OPS);
-	seg.flags = (take(input, 1) ^ (SEG_FIRST | SEG_LAST)) & (SEG_FIRST | SEG_LAST | SEG_ACK_REQUEST);
+	seg.flags = (take(input, 1) ^ (SEG_FIRST | SEG_LAST)) &
+		    (SEG_FIRST | SEG_LAST | SEG_ACK_REQUEST);
 	if (seg.service == SERVICE_UD || (seg.op > SEG_WRITE && seg.op != SEG_READ_RESPONSE))
 		seg.flags |= SEG_FIRST | SEG_LAST;
 	seg.syndrome = take(input, 1);

@@ -4,15 +4,18 @@
 #define MAX_STEPS 64
 
 static const enum verbena_qp_type types[2][STAGE_QPS] = {
-	{ VERBENA_QP_RC, VERBENA_QP_RC, VERBENA_QP_UC, VERBENA_QP_UD, VERBENA_QP_RAW, VERBENA_QP_XRC_TGT },
-	{ VERBENA_QP_RC, VERBENA_QP_RC, VERBENA_QP_UC, VERBENA_QP_UD, VERBENA_QP_RAW, VERBENA_QP_XRC_INI },
+	{ VERBENA_QP_RC, VERBENA_QP_RC, VERBENA_QP_UC, VERBENA_QP_UD, VERBENA_QP_RAW,
+	  VERBENA_QP_XRC_TGT },
+	{ VERBENA_QP_RC, VERBENA_QP_RC, VERBENA_QP_UC, VERBENA_QP_UD, VERBENA_QP_RAW,
+	  VERBENA_QP_XRC_INI },
 };
 
 static void ignore(struct guest *guest)
 {
 }
 
-static void actor_create(struct actor *actor, struct guest *guest, void (*made)(struct guest *guest))
+static void actor_create(struct actor *actor, struct guest *guest,
+			 void (*made)(struct guest *guest))
 {
 	struct mr_spec mr = { .region = { .length = STAGE_MEMORY, .levels = 2 } };
 	struct guest_srq *xrc_srq;
@@ -24,7 +27,8 @@ static void actor_create(struct actor *actor, struct guest *guest, void (*made)(
 	actor->cq = guest_create_cq(guest, &(struct cq_spec){ .entries = 32 });
 	made(guest);
 	actor->srq = guest_create_srq(guest, &(struct srq_spec){ .depth = 8 });
-	xrc_srq = guest_create_srq(guest, &(struct srq_spec){ .depth = 8, .xrcd = 1, .cq = actor->cq });
+	xrc_srq = guest_create_srq(guest,
+				   &(struct srq_spec){ .depth = 8, .xrcd = 1, .cq = actor->cq });
 	made(guest);
 	actor->mr = guest_create_mr(guest, &mr);
 	made(guest);
@@ -48,6 +52,7 @@ void stage_create(struct stage *stage, enum verbena_transport transport,
 		  void (*made)(struct guest *guest))
 {
 	struct sim *sim = sim_create();
+	struct qp_spec spec = {};
 	struct guest *guest;
 
 	made = made ?: ignore;
@@ -71,8 +76,8 @@ void stage_create(struct stage *stage, enum verbena_transport transport,
 
 	guest = sim_guest(sim);
 	stage->bystanders_memory = guest_register(guest, GUEST_PAGE);
-	stage->bystander = guest_create_qp(guest, VERBENA_QP_RC,
-					   &(struct qp_spec){ .send_cq = guest_create_cq(guest, NULL) });
+	spec.send_cq = guest_create_cq(guest, NULL);
+	stage->bystander = guest_create_qp(guest, VERBENA_QP_RC, &spec);
 	qp_aim(stage->bystander, stage->bystander);
 	qp_start(stage->bystander);
 }

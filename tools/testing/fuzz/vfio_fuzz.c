@@ -48,20 +48,26 @@ static size_t take_payload(struct input *input, u16 command, union payload *payl
 
 	switch (command) {
 	case VFU_DMA_MAP:
-		payload->map = (struct vfu_dma_map){ sizeof(payload->map), VFU_MAP_READ | VFU_MAP_WRITE,
-						     0, GUEST_RAM_BUS + take(input, 1) * GUEST_PAGE, size };
+		payload->map =
+			(struct vfu_dma_map){ sizeof(payload->map), VFU_MAP_READ | VFU_MAP_WRITE, 0,
+					      GUEST_RAM_BUS + take(input, 1) * GUEST_PAGE, size };
 		return sizeof(payload->map);
 	case VFU_DMA_UNMAP:
-		payload->unmap = (struct vfu_dma_unmap){ sizeof(payload->unmap), 0,
-							 GUEST_RAM_BUS + take(input, 1) * GUEST_PAGE, size };
+		payload->unmap =
+			(struct vfu_dma_unmap){ sizeof(payload->unmap), 0,
+						GUEST_RAM_BUS + take(input, 1) * GUEST_PAGE, size };
 		return sizeof(payload->unmap);
 	case VFU_GET_INFO ... VFU_GET_IRQ_INFO:
-		payload->region = (struct vfu_region_info){ sizeof(payload->region), 0, take(input, 1) };
+		payload->region =
+			(struct vfu_region_info){ sizeof(payload->region), 0, take(input, 1) };
 		return sizeof(payload->region);
 	case VFU_SET_IRQS:
 		payload->irqs = (struct vfu_set_irqs){
-			sizeof(payload->irqs), VFIO_IRQ_SET_DATA_EVENTFD | VFIO_IRQ_SET_ACTION_TRIGGER,
-			VFIO_PCI_MSI_IRQ_INDEX, 0, 1,
+			sizeof(payload->irqs),
+			VFIO_IRQ_SET_DATA_EVENTFD | VFIO_IRQ_SET_ACTION_TRIGGER,
+			VFIO_PCI_MSI_IRQ_INDEX,
+			0,
+			1,
 		};
 		return sizeof(payload->irqs);
 	case VFU_REGION_READ:

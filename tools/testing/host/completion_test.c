@@ -95,7 +95,8 @@ static void each_eq_has_its_own_interrupt(void **state)
 			verbena_cq_arm(&end.cq->ring, false);
 			complete(*state, &end, 0, 1);
 			for (u32 vector = 0; vector < GUEST_VECTORS; vector++)
-				assert_int_equal(guest_interrupts(guest, vector), armed && vector == eq);
+				assert_int_equal(guest_interrupts(guest, vector),
+						 armed && vector == eq);
 			assert_true(guest_poll_event(guest, eq, &event));
 			assert_int_equal(event.event, VERBENA_EV_COMPLETION);
 			assert_int_equal(event.id, end.cq->id);
@@ -145,7 +146,8 @@ static void overrun_fails_the_cq_and_its_qps(void **state)
 	struct guest *guest = sim_guest(*state);
 	struct end end = loop_end(guest, &(struct cq_spec){ .entries = 32 });
 	struct end other = loop_end(guest, NULL);
-	struct guest_qp *idle = guest_create_qp(guest, VERBENA_QP_UD, &(struct qp_spec){ other.cq, end.cq });
+	struct guest_qp *idle =
+		guest_create_qp(guest, VERBENA_QP_UD, &(struct qp_spec){ other.cq, end.cq });
 
 	qp_start(idle);
 	complete(*state, &end, 0, 32);
@@ -193,7 +195,8 @@ static void resizing_keeps_completions_and_arming(void **state)
 
 static void timestamps_are_on_the_devices_clock(void **state)
 {
-	struct end end = loop_end(sim_guest(*state), &(struct cq_spec){ .flags = VERBENA_CQ_TIMESTAMPS });
+	struct end end =
+		loop_end(sim_guest(*state), &(struct cq_spec){ .flags = VERBENA_CQ_TIMESTAMPS });
 	struct verbena_cmd after = {};
 
 	complete(*state, &end, 0, 1);

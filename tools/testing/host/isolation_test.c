@@ -114,7 +114,8 @@ static void garbage_descriptors(void **state)
 			qp_start(qp);
 			post_recv(qp, 0, mr_sge(mr, 0, 4096));
 			if (i % 4 == 3)
-				spoil(&scene->seed, verbena_ring_entry(&qp->rq.ring, VERBENA_RING_START), 32);
+				spoil(&scene->seed,
+				      verbena_ring_entry(&qp->rq.ring, VERBENA_RING_START), 32);
 			assert_int_equal(post_prepare(qp, &(struct work){
 				.op = VERBENA_OP_SEND,
 				.local = mr_sge(i % 8 ? mr : peer.mr, 0, 64),
@@ -143,7 +144,8 @@ static void garbage_in_the_control_blocks(void **state)
 		for (unsigned int k = 0; k < 64; k++)
 			post(end.qp, .op = VERBENA_OP_WRITE);
 		random_fill(&scene->seed, end.cq->ring.ring.ctrl, sizeof(struct verbena_ring_ctrl));
-		random_fill(&scene->seed, end.qp->sq.wq.ring.ctrl, sizeof(struct verbena_ring_ctrl));
+		random_fill(&scene->seed, end.qp->sq.wq.ring.ctrl,
+			    sizeof(struct verbena_ring_ctrl));
 		guest_resize_cq(end.cq, 32);
 		sim_settle(scene->sim);
 	}
@@ -221,7 +223,8 @@ static void doorbells_of_another_context(void **state)
 	assert_int_equal(post_prepare(end.qp, &(struct work){ .op = VERBENA_OP_WRITE }, &wqe), 0);
 	assert_true(verbena_sq_commit(&end.qp->sq));
 	for (unsigned int i = 0; i < 5000; i++)
-		guest_doorbell(scene->bad, GUEST_CONTEXT + 1, i % 2 ? end.qp->qpn : random_next(&scene->seed));
+		guest_doorbell(scene->bad, GUEST_CONTEXT + 1,
+			       i % 2 ? end.qp->qpn : random_next(&scene->seed));
 	expect_bystanders_unharmed(scene);
 	expect_no_wc(end.cq);
 	expect_counter(scene->bad, BAD_DOORBELL, 5000);
@@ -264,7 +267,8 @@ static void the_memory_limit(void **state)
 
 	/* As if the guest had used nearly all of it already. */
 	dev->memory_used += taken;
-	for (unsigned int i = 0; (qp = guest_try_create_qp(scene->bad, VERBENA_QP_RC, &spec, &status)); i++) {
+	for (unsigned int i = 0;
+	     (qp = guest_try_create_qp(scene->bad, VERBENA_QP_RC, &spec, &status)); i++) {
 		assert_true(i < room / sizeof(struct qp));
 		last = qp;
 	}
@@ -325,7 +329,8 @@ static void a_client_that_shrinks_its_memory(void **state)
 		qp_connect(good.qp, bad.qp);
 		mr_fill(good.mr, 0, 9000, 1);
 		assert_int_equal(ftruncate(bad.guest->ram_fd, 0), 0);
-		post(good.qp, .op = *op, .local = mr_sge(good.mr, 0, 9000), .remote = mr_at(bad.mr, 0));
+		post(good.qp, .op = *op, .local = mr_sge(good.mr, 0, 9000),
+		     .remote = mr_at(bad.mr, 0));
 		assert_int_not_equal(cq_wait(good.cq).cqe.status, VERBENA_WC_SUCCESS);
 		assert_int_equal(guest_read(bad.guest, VERBENA_REG_STATE), VERBENA_HW_FATAL);
 		assert_int_not_equal(guest_interrupts(bad.guest, 0), 0);

@@ -87,7 +87,8 @@ static void a_window_opens_its_range_and_rights_only(void **state)
 		/* It is no lkey. */
 		expect_run(LOC_PROT_ERR, &owner, &peer, .op = VERBENA_OP_WRITE,
 			   .local = { start, 8, key }, .remote = mr_at(peer.mr, 0));
-		assert_int_equal(guest_try(owner.guest, VERBENA_CMD_DESTROY_MR, owner.mr->key, NULL),
+		assert_int_equal(guest_try(owner.guest, VERBENA_CMD_DESTROY_MR, owner.mr->key,
+					   NULL),
 				 VERBENA_CMD_BUSY);
 		guest_run(owner.guest, VERBENA_CMD_DESTROY_MR, key, NULL);
 		guest_destroy_mr(owner.mr);
@@ -205,7 +206,8 @@ static void register_use_and_invalidate_in_one_chain(void **state)
 		     .flags = VERBENA_SEND_FENCE);
 		expect_wc(owner.cq, round, SUCCESS);
 		if (round % 2)
-			assert_false(memcmp(peer.mr->data + 20000, peer.mr->data + round - 1, 10000));
+			assert_memory_equal(peer.mr->data + 20000, peer.mr->data + round - 1,
+					    10000);
 	}
 }
 

@@ -16,7 +16,8 @@ static void numbers_wrap_under_loss(void **state)
 		dev->qps.next_id = TABLE_LAST_ID - 2;
 		dev->mrs.next_id = TABLE_LAST_ID - 2;
 		dev->cqs.next_id = TABLE_LAST_ID - 2;
-		sim_fault(*guest, FAULT_DROP, .rate = FAULT_RATE_ONE / 20, .seed = (*guest)->number);
+		sim_fault(*guest, FAULT_DROP, .rate = FAULT_RATE_ONE / 20,
+			  .seed = (*guest)->number);
 	}
 	for (u64 round = 0; round < 6; round++) {
 		struct model model;
@@ -106,9 +107,11 @@ static void a_key_destroyed_in_mid_transfer_is_dead_at_once(void **state)
 	ends_connect(*state, VERBENA_QP_RC, &ends[0], &ends[1]);
 	for (unsigned int i = 0; i < 4; i++) {
 		struct guest_mr *mrs[2] = {
-			guest_create_mr(ends[0].guest, &spec), guest_create_mr(ends[1].guest, &spec),
+			guest_create_mr(ends[0].guest, &spec),
+			guest_create_mr(ends[1].guest, &spec),
 		};
-		const u64 *moved = &sim_device(ends[i < 2].guest)->stats.counters[VERBENA_CNT_RX_BYTES];
+		const u64 *moved =
+			&sim_device(ends[i < 2].guest)->stats.counters[VERBENA_CNT_RX_BYTES];
 		u64 start = *moved;
 
 		ends_reconnect(&ends[0], &ends[1]);
@@ -194,7 +197,8 @@ static void make_one_of_everything(struct guest *guest)
 	post(rc, .op = VERBENA_OP_REG_MR, .remote.key = fast, .pages = ud.mr->region,
 	     .length = END_MEMORY, .access = ACCESS_ALL);
 	post(rc, .op = VERBENA_OP_BIND_MW2, .remote.key = window, .key = fast, .length = 8);
-	post(rc, .op = VERBENA_OP_FETCH_ADD, .local = mr_sge(ud.mr, 0, 8), .remote = mr_at(ud.mr, 8));
+	post(rc, .op = VERBENA_OP_FETCH_ADD, .local = mr_sge(ud.mr, 0, 8),
+	     .remote = mr_at(ud.mr, 8));
 	for (unsigned int i = 0; i < 3; i++)
 		expect_wc(ud.cq, 0, SUCCESS);
 }
@@ -229,7 +233,8 @@ static void memory_returns_after_many_connections(void **state)
 	for (u64 round = 0; round < 200; round++) {
 		struct model model;
 
-		model_init(&model, a, b, round % 2 ? VERBENA_QP_RC : VERBENA_QP_XRC_INI, 8192, round);
+		model_init(&model, a, b, round % 2 ? VERBENA_QP_RC : VERBENA_QP_XRC_INI, 8192,
+			   round);
 		qp_connect(model.requester.qp, model.responder.qp);
 		model_post(&model);
 		if (round % 3)

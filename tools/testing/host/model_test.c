@@ -17,7 +17,8 @@ static void spoil_link(struct guest *guest, u32 loss)
 
 	sim_fault(guest, FAULT_DROP, .rate = loss, .seed = seed);
 	sim_fault(guest, FAULT_DUPLICATE, .rate = 3 * PERCENT, .seed = seed + 1);
-	sim_fault(guest, FAULT_REORDER, .rate = 3 * PERCENT, .seed = seed + 2, .delay = NSEC_PER_MSEC);
+	sim_fault(guest, FAULT_REORDER, .rate = 3 * PERCENT, .seed = seed + 2,
+		  .delay = NSEC_PER_MSEC);
 	/* Longer than the timeout, so that these arrive after their own retries. */
 	sim_fault(guest, FAULT_DELAY, .rate = PERCENT / 4, .seed = seed + 3,
 		  .delay = 200 * NSEC_PER_MSEC);

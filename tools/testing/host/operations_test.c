@@ -33,7 +33,8 @@ static void sends_of_every_length(void **state)
 			struct verbena_cqe cqe;
 
 			post_recv(b.qp, 1, mr_sge(b.mr, 11, *length + 5));
-			post(a.qp, .id = 2, .op = VERBENA_OP_SEND, .local = mr_sge(a.mr, 3, *length));
+			post(a.qp, .id = 2, .op = VERBENA_OP_SEND,
+			     .local = mr_sge(a.mr, 3, *length));
 			cqe = expect_wc(a.cq, 2, SUCCESS);
 			assert_int_equal(cqe.op, VERBENA_OP_SEND);
 			assert_int_equal(le32toh(cqe.qpn), a.qp->qpn);
@@ -60,8 +61,8 @@ static void writes_of_every_length(void **state)
 		ends_connect(*state, *type, &a, &b);
 		mr_fill(a.mr, 0, END_MEMORY, *type);
 		for_each_in(length, lengths) {
-			post(a.qp, .id = 1, .op = VERBENA_OP_WRITE, .local = mr_sge(a.mr, 4090, *length),
-			     .remote = mr_at(b.mr, 13));
+			post(a.qp, .id = 1, .op = VERBENA_OP_WRITE,
+			     .local = mr_sge(a.mr, 4090, *length), .remote = mr_at(b.mr, 13));
 			assert_int_equal(expect_wc(a.cq, 1, SUCCESS).op, VERBENA_OP_WRITE);
 			expect_moved(b.mr, 13, a.mr, 4090, *length);
 			bytes += *length;
@@ -84,8 +85,8 @@ static void reads_of_every_length(void **state)
 		for_each_in(length, lengths) {
 			struct verbena_cqe cqe;
 
-			post(a.qp, .id = 1, .op = VERBENA_OP_READ, .local = mr_sge(a.mr, 9, *length),
-			     .remote = mr_at(b.mr, 4001));
+			post(a.qp, .id = 1, .op = VERBENA_OP_READ,
+			     .local = mr_sge(a.mr, 9, *length), .remote = mr_at(b.mr, 4001));
 			cqe = expect_wc(a.cq, 1, SUCCESS);
 			assert_int_equal(cqe.op, VERBENA_OP_READ);
 			assert_int_equal(le32toh(cqe.byte_len), *length);

@@ -127,7 +127,8 @@ static void bad_local_keys(void **state)
 	for_each_in(operation, operations) {
 		if (operation->op > VERBENA_OP_FETCH_ADD)
 			continue;
-		for (enum flaw flaw = 0; flaw < (operation->local_access ? FLAWS : FLAW_ACCESS); flaw++) {
+		for (enum flaw flaw = 0; flaw < (operation->local_access ? FLAWS : FLAW_ACCESS);
+		     flaw++) {
 			struct flawed local = make_flawed(a.guest, flaw, operation->length,
 							  operation->local_access);
 
@@ -160,7 +161,8 @@ static void bad_remote_keys(void **state)
 			/* That has a test of its own. */
 			if (flaw == FLAW_UNMAPPED)
 				continue;
-			remote = make_flawed(b.guest, flaw, operation->length, operation->remote_access);
+			remote = make_flawed(b.guest, flaw, operation->length,
+					     operation->remote_access);
 			ends_reconnect(&a, &b);
 			post_recv(b.qp, 3, mr_sge(b.mr, 0, 8));
 			post_operation(&a, operation, mr_sge(a.mr, 0, operation->length),
@@ -192,7 +194,8 @@ static void remote_access_after_unmap(void **state)
 		mr = guest_create_mr(b.guest, &spec);
 		ends_reconnect(&a, &b);
 		/* First with success, so that any translation is cached. */
-		post(a.qp, .op = VERBENA_OP_READ, .local = mr_sge(a.mr, 0, SIZE), .remote = mr_at(mr, 0));
+		post(a.qp, .op = VERBENA_OP_READ, .local = mr_sge(a.mr, 0, SIZE),
+		     .remote = mr_at(mr, 0));
 		expect_wc(a.cq, 0, SUCCESS);
 		region_unmap(mr->region);
 
@@ -327,8 +330,8 @@ static void atomics_are_aligned_and_eight_bytes(void **state)
 		expect_event(b.guest, QP_REQ_ERR, b.qp->qpn);
 	}
 	ends_reconnect(&a, &b);
-	post(a.qp, .op = VERBENA_OP_FETCH_ADD, .local = mr_sge(a.mr, 0, 4), .remote = mr_at(b.mr, 0),
-	     .compare_add = 1);
+	post(a.qp, .op = VERBENA_OP_FETCH_ADD, .local = mr_sge(a.mr, 0, 4),
+	     .remote = mr_at(b.mr, 0), .compare_add = 1);
 	expect_wc(a.cq, 0, LOC_LEN_ERR);
 	assert_true(is_zero(b.mr->data, 16));
 }

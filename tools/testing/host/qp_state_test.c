@@ -50,7 +50,8 @@ static void a_full_queue_is_flushed_within_the_command(void **state)
 {
 	struct guest *guest = sim_guest(*state);
 	struct cq_spec cq = { .entries = 2 * VERBENA_MAX_WR };
-	struct qp_spec spec = { guest_create_cq(guest, &cq), .depth = VERBENA_MAX_WR, .max_sge = 1 };
+	struct qp_spec spec = { guest_create_cq(guest, &cq), .depth = VERBENA_MAX_WR,
+				.max_sge = 1 };
 	struct guest_qp *qp = guest_create_qp(guest, VERBENA_QP_RC, &spec);
 
 	qp->attr.av = guest_av(guest, GUEST_GID_IPV4);

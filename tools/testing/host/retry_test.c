@@ -246,8 +246,9 @@ static void a_lost_atomic_reply_is_not_run_again(void **state)
 		if (i >= depth)
 			expect_wc(a.cq, i - depth, SUCCESS);
 		if (i < count)
-			post(a.qp, .id = i, .op = VERBENA_OP_FETCH_ADD, .local = mr_sge(a.mr, 8 * i, 8),
-			     .remote = mr_at(b.mr, 0), .compare_add = 1);
+			post(a.qp, .id = i, .op = VERBENA_OP_FETCH_ADD,
+			     .local = mr_sge(a.mr, 8 * i, 8), .remote = mr_at(b.mr, 0),
+			     .compare_add = 1);
 	}
 	for (u64 i = 0; i < count; i++)
 		assert_int_equal(((u64 *)a.mr->data)[i], i);

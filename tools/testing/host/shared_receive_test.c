@@ -12,7 +12,8 @@ struct shared {
 static struct shared share(struct sim *sim, enum verbena_qp_type type)
 {
 	struct end receiver = end_create(sim_guest(sim), type);
-	struct shared shared = { .srq = guest_create_srq(receiver.guest, &(struct srq_spec){ 16 }) };
+	struct shared shared = { .srq = guest_create_srq(receiver.guest,
+							 &(struct srq_spec){ 16 }) };
 
 	for (unsigned int i = 0; i < 2; i++) {
 		receiver.qp = guest_create_qp(receiver.guest, type,
@@ -37,7 +38,8 @@ static void consume(struct shared *shared, u64 first, u64 count)
 
 		post(shared->senders[id % 2].qp, .op = VERBENA_OP_SEND);
 		expect_wc(shared->senders[id % 2].cq, 0, SUCCESS);
-		assert_int_equal(le32toh(expect_wc(receiver->cq, id, SUCCESS).qpn), receiver->qp->qpn);
+		assert_int_equal(le32toh(expect_wc(receiver->cq, id, SUCCESS).qpn),
+				 receiver->qp->qpn);
 	}
 }
 
@@ -72,7 +74,7 @@ static void long_messages_interleave(void **state)
 		struct end *sender = &shared.senders[done.owner != receiver->qp];
 
 		assert_int_equal(done.cqe.status, VERBENA_WC_SUCCESS);
-		assert_false(memcmp(receiver->mr->data + done.wr_id * half, sender->mr->data, half));
+		assert_memory_equal(receiver->mr->data + done.wr_id * half, sender->mr->data, half);
 	}
 }
 
@@ -170,18 +172,21 @@ static void xrc_picks_the_srq_for_each_request(void **state)
 	/* The SRQ also decides which PD an rkey must belong to. */
 	post(a.qp, .id = 1, .op = VERBENA_OP_WRITE, .local = mr_sge(a.mr, 0, 8),
 	     .remote = mr_at(mr, 0), .srqn = second->id);
-	post(a.qp, .id = 2, .op = VERBENA_OP_WRITE, .local = mr_sge(a.mr, 0, 8), .remote = mr_at(mr, 0));
+	post(a.qp, .id = 2, .op = VERBENA_OP_WRITE, .local = mr_sge(a.mr, 0, 8),
+	     .remote = mr_at(mr, 0));
 	expect_wc(a.cq, 1, SUCCESS);
 	expect_wc(a.cq, 2, REM_ACCESS_ERR);
 }
 
 static void xrc_stays_inside_its_domain(void **state)
 {
+	struct srq_spec other = { .xrcd = GUEST_XRCD + 1 };
 	struct end a, b;
 	u32 srqns[3];
 
 	ends_connect(*state, VERBENA_QP_XRC_INI, &a, &b);
-	srqns[0] = guest_create_srq(b.guest, &(struct srq_spec){ .xrcd = GUEST_XRCD + 1, .cq = b.cq })->id;
+	other.cq = b.cq;
+	srqns[0] = guest_create_srq(b.guest, &other)->id;
 	srqns[1] = guest_create_srq(b.guest, NULL)->id;
 	srqns[2] = 0x1234;
 	for_each_in(srqn, srqns) {

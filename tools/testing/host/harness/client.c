@@ -76,7 +76,8 @@ int client_send(struct client *client, u16 command, u32 flags, const void *paylo
 
 	for (;;) {
 		ssize_t sent = client_try_send(client, (u8 *)&message + done,
-					       message.header.size - done, fds, done ? 0 : fd_count);
+					       message.header.size - done, fds,
+					       done ? 0 : fd_count);
 
 		if (sent < 0)
 			return -EPIPE;

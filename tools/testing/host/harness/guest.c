@@ -16,7 +16,8 @@ struct guest *guest_create(int fd, unsigned int number)
 
 	guest->ram_fd = memfd_create("guest", MFD_CLOEXEC);
 	must(guest->ram_fd >= 0 && !ftruncate(guest->ram_fd, GUEST_RAM_SIZE));
-	guest->ram = mmap(NULL, GUEST_RAM_SIZE, PROT_READ | PROT_WRITE, MAP_SHARED, guest->ram_fd, 0);
+	guest->ram =
+		mmap(NULL, GUEST_RAM_SIZE, PROT_READ | PROT_WRITE, MAP_SHARED, guest->ram_fd, 0);
 	must(guest->ram != MAP_FAILED);
 	for (unsigned int i = 0; i < GUEST_VECTORS; i++) {
 		guest->irq_fds[i] = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
@@ -126,7 +127,7 @@ u64 guest_counter(struct guest *guest, enum verbena_counter counter)
 
 int guest_set_ethernet(struct guest *guest, u16 mtu, u8 flags)
 {
-	struct verbena_cmd cmd = { .ethernet = { .mtu = htole16(mtu), .flags = flags, .num_macs = 1 } };
+	struct verbena_cmd cmd = { .ethernet = { htole16(mtu), flags, .num_macs = 1 } };
 
 	memcpy(cmd.ethernet.macs[0], guest->device.mac, sizeof(guest->device.mac));
 	return guest_try(guest, VERBENA_CMD_SET_ETHERNET, 0, &cmd);

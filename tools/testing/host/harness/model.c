@@ -9,7 +9,8 @@
 static void init_side(struct model *model, struct model_side *side, struct guest *guest,
 		      enum verbena_qp_type type, u64 memory)
 {
-	struct mr_spec mr = { .region = { memory, random_below(&model->seed, GUEST_PAGE / 8) * 8 } };
+	struct mr_spec mr = { .region = { memory,
+					  random_below(&model->seed, GUEST_PAGE / 8) * 8 } };
 	struct qp_spec qp = { .depth = MODEL_BATCH, .max_sge = MAX_SGES, .max_inline = MAX_INLINE };
 
 	side->cq = guest_create_cq(guest, &(struct cq_spec){ .entries = MODEL_BATCH });
@@ -99,7 +100,8 @@ static void copy_list(struct model_side *side, const struct verbena_cpu_sge *sge
 
 static void expect(struct model_side *side, const struct work *work, u8 op, u32 length)
 {
-	side->expected[side->count++] = (struct model_completion){ work->id, op, length, work->imm };
+	side->expected[side->count++] =
+		(struct model_completion){ work->id, op, length, work->imm };
 }
 
 static void plan_atomic(struct model *model, struct work *work)
@@ -240,9 +242,9 @@ static void check_completions(struct model_side *side)
 
 		done = cq_wait(side->cq);
 		if (done.wr_id != want->id || done.cqe.op != want->op || done.cqe.status)
-			harness_fail("request %llu (op %d) has status %d, reason %d; expected %llu (op %d)",
-				     done.wr_id, done.cqe.op, done.cqe.status, done.cqe.reason,
-				     want->id, want->op);
+			harness_fail("expected %llu (op %d), got %llu (op %d): status %d, reason %d",
+				     want->id, want->op, done.wr_id, done.cqe.op, done.cqe.status,
+				     done.cqe.reason);
 		if (want->op < VERBENA_OP_RECV)
 			continue;
 		must(le32toh(done.cqe.byte_len) == want->length);

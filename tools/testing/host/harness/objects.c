@@ -11,7 +11,8 @@ static void release_mr(struct guest_object *object)
 
 struct guest_mr *guest_create_mr(struct guest *guest, const struct mr_spec *spec)
 {
-	struct verbena_cmd cmd = { .mr = { .pd = htole32(spec->pd ?: GUEST_PD), .type = spec->type } };
+	struct verbena_cmd cmd = { .mr = { .pd = htole32(spec->pd ?: GUEST_PD),
+					   .type = spec->type } };
 	struct guest_mr *mr = must_alloc(sizeof(*mr));
 
 	guest_adopt(guest, &mr->object, release_mr);
@@ -146,7 +147,8 @@ struct guest_srq *guest_create_srq(struct guest *guest, const struct srq_spec *g
 	srq->region = region_for_ring(guest, caps.shape, &cmd.srq.ring);
 	must(!verbena_srq_init(&srq->ring, srq->region->data, &caps));
 	srq->id = guest_run(guest, VERBENA_CMD_CREATE_SRQ, 0, &cmd);
-	srq->source = (struct verbena_cq_source){ .srq = &srq->ring, .owner = srq, .connected = true };
+	srq->source =
+		(struct verbena_cq_source){ .srq = &srq->ring, .owner = srq, .connected = true };
 	if (srq->cq)
 		verbena_cq_attach(&srq->cq->ring, &srq->source, cookie, true);
 	return srq;

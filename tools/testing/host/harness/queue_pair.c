@@ -58,7 +58,8 @@ static void discard_qp(struct guest_qp *qp)
 static void make_queues(struct guest_qp *qp, struct verbena_cmd_qp *cmd)
 {
 	const struct qp_spec *spec = &qp->spec;
-	struct verbena_wq_caps recv = { .max_wr = spec->depth ?: 64, .max_sge = spec->max_sge ?: 4 };
+	struct verbena_wq_caps recv = { .max_wr = spec->depth ?: 64,
+					.max_sge = spec->max_sge ?: 4 };
 	struct verbena_wq_caps send = recv;
 	struct guest *guest = qp->guest;
 

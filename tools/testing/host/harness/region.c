@@ -108,8 +108,9 @@ struct region *region_create(struct guest *guest, const struct region_spec *spec
 	bus = guest_bus(guest, region->ram);
 	if (spec->own_mapping) {
 		bus += GUEST_IOMMU_OFFSET;
-		must(!client_map(&guest->client, bus, region->ram_size, VFU_MAP_READ | VFU_MAP_WRITE,
-				 guest->ram_fd, region->ram - guest->ram));
+		must(!client_map(&guest->client, bus, region->ram_size,
+				 VFU_MAP_READ | VFU_MAP_WRITE, guest->ram_fd,
+				 region->ram - guest->ram));
 	}
 
 	region->buf = (struct verbena_hw_buf){

@@ -95,10 +95,8 @@ struct verbena_cqe expect_wc_at(const char *file, int line, struct guest_cq *cq,
 	if (!cq_poll_for(cq, HARNESS_TIMEOUT, &done))
 		harness_fail_at(file, line, "request %llu did not complete", id);
 	if (done.wr_id != id || done.cqe.status != status)
-		harness_fail_at(file, line,
-				"request %llu (op %d) has status %d (%s); expected %llu with status %d",
-				done.wr_id, done.cqe.op, done.cqe.status, reason_name(&done.cqe), id,
-				status);
+		harness_fail_at(file, line, "expected %llu with status %d, got %llu with %d (%s)",
+				id, status, done.wr_id, done.cqe.status, reason_name(&done.cqe));
 	return done.cqe;
 }
 

@@ -50,7 +50,9 @@ void guest_destroy_mr(struct guest_mr *mr);
 
 static inline struct verbena_cpu_sge mr_sge(const struct guest_mr *mr, u64 offset, u32 length)
 {
-	return (struct verbena_cpu_sge){ .addr = mr->iova + offset, .length = length, .lkey = mr->key };
+	return (struct verbena_cpu_sge){ .addr = mr->iova + offset,
+					 .length = length,
+					 .lkey = mr->key };
 }
 
 static inline struct remote mr_at(const struct guest_mr *mr, u64 offset)
