@@ -69,7 +69,8 @@ static struct cost cost_of_each(u32 count, void (*make)(struct guest_cq *cq))
 		make(cq);
 	after = engine_usage(pid);
 	server_stop(server);
-	return (struct cost){ (after.time - before.time) / count, (after.memory - before.memory) / count };
+	return (struct cost){ (after.time - before.time) / count,
+			      (after.memory - before.memory) / count };
 }
 
 double measure_qp_time(const struct row *row)

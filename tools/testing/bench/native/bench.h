@@ -5,6 +5,14 @@
 
 #include "harness/server.h"
 
+/* What watches the sending port. */
+enum tap {
+	TAP_NONE,
+	TAP_REMOVED,			/* there were a rule and a capture */
+	TAP_RULE,			/* one that matches nothing */
+	TAP_CAPTURE,
+};
+
 struct row {
 	const char *name;
 	const char *unit;
@@ -18,7 +26,7 @@ struct row {
 	u32 count;			/* of active QPs, 1 unless set; or of objects to make */
 	u32 idle;			/* QPs beside them */
 	bool beside_bulk;		/* another pair of ports streams 1 MiB WRITEs */
-	enum { RULE_NONE, RULE_REMOVED, RULE_WAITING } rule;
+	enum tap tap;
 };
 
 /* How long one measurement takes, in nanoseconds, after a quarter of that to warm up. */

@@ -31,8 +31,15 @@ static const struct row rows[] = {
 	RATE("write-rate-chained", .op = VERBENA_OP_WRITE, .chain = 16),
 	RATE("write-rate-1024-qps", .op = VERBENA_OP_WRITE, .count = 1024),
 	RATE("write-rate-16384-idle", .op = VERBENA_OP_WRITE, .idle = 16384),
-	RATE("write-rate-rule-removed", .op = VERBENA_OP_WRITE, .rule = RULE_REMOVED),
-	RATE("write-rate-rule-waiting", .op = VERBENA_OP_WRITE, .rule = RULE_WAITING),
+
+	RATE("send-rate-untapped", .op = VERBENA_OP_SEND, .tap = TAP_REMOVED),
+	RATE("send-rate-rule", .op = VERBENA_OP_SEND, .tap = TAP_RULE),
+	RATE("send-rate-capture", .op = VERBENA_OP_SEND, .tap = TAP_CAPTURE),
+	BANDWIDTH("write-64k-untapped", .op = VERBENA_OP_WRITE, .size = 64 * KIB,
+		  .tap = TAP_REMOVED),
+	BANDWIDTH("write-64k-rule", .op = VERBENA_OP_WRITE, .size = 64 * KIB, .tap = TAP_RULE),
+	BANDWIDTH("write-64k-capture", .op = VERBENA_OP_WRITE, .size = 64 * KIB,
+		  .tap = TAP_CAPTURE),
 
 	LATENCY("write-lat", .op = VERBENA_OP_WRITE, .size = 64),
 	LATENCY("read-lat", .op = VERBENA_OP_READ, .size = 64),

@@ -3,6 +3,11 @@
  * Rates and latencies. One thread plays both guests, so with the adapter's it needs
  * two cores. It calls the ring code as the provider does.
  */
+#include <fcntl.h>
+#include <signal.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
 #include "bench.h"
 
 #define SEND_DEPTH	128
@@ -90,7 +95,8 @@ static struct flow *flow_create(const struct row *row, struct server *server, un
 	flow->recv_cq = guest_create_cq(far, &(struct cq_spec){ .entries = RECV_DEPTH });
 	flow->source = make_buffer(near, row->size);
 	flow->sink = make_buffer(far, row->size + (row->type == VERBENA_QP_UD ? 40 : 0));
-	flow->window_key = guest_create_mr(near, &(struct mr_spec){ .type = VERBENA_MR_WINDOW1 })->key;
+	flow->window_key =
+		guest_create_mr(near, &(struct mr_spec){ .type = VERBENA_MR_WINDOW1 })->key;
 
 	/* Each has been used once, and has then fallen silent. */
 	for (u32 i = 0; i < row->idle; i++) {
@@ -130,7 +136,8 @@ static __always_inline void build_request(const struct flow *flow, struct guest_
 	} else if (op == VERBENA_OP_ATOMIC_WRITE) {
 		verbena_wr_set_atomic_write(&wr, "8 bytes");
 	} else if (op == VERBENA_OP_FLUSH) {
-		verbena_wr_set_flush(&wr, flow->sink.length, VERBENA_FLUSH_GLOBAL, VERBENA_FLUSH_RANGE);
+		verbena_wr_set_flush(&wr, flow->sink.length, VERBENA_FLUSH_GLOBAL,
+				     VERBENA_FLUSH_RANGE);
 	} else if (op == VERBENA_OP_BIND_MW1) {
 		verbena_wr_set_remote(&wr, flow->source.addr, flow->window_key);
 		verbena_wr_set_bind(&wr, flow->source.lkey, flow->source.length,
@@ -171,24 +178,44 @@ static u64 stream(void *data)
 	return (u64)drain(flow->send_cq, STEP_POSTS) * flow->signal_every;
 }
 
-static void add_rule(const struct row *row, struct server *server)
+static void stop_capture(pid_t capture)
+{
+	if (capture)
+		must(!kill(capture, SIGINT) && waitpid(capture, NULL, 0) == capture);
+}
+
+/* Returns the capture that is left running, or 0. */
+static pid_t add_tap(enum tap tap, struct server *server)
 {
 	char output[256];
+	pid_t capture = 0;
 
-	if (row->rule != RULE_NONE)
+	if (tap == TAP_REMOVED || tap == TAP_RULE)
 		must(!server_ctl(server, output, "fault", "add", "p0", "drop", "--op", "read"));
-	if (row->rule == RULE_REMOVED)
-		must(!server_ctl(server, output, "fault", "del", "1"));
+	if (tap == TAP_REMOVED || tap == TAP_CAPTURE) {
+		int null = open("/dev/null", O_WRONLY | O_CLOEXEC);
+
+		capture = server_spawn(server, (const char *const []){
+			"capture", "p0", "-w", "/dev/null", NULL }, null);
+		close(null);
+		usleep(100000);
+		must(!waitpid(capture, NULL, WNOHANG));
+	}
+	if (tap != TAP_REMOVED)
+		return capture;
+	stop_capture(capture);
+	must(!server_ctl(server, output, "fault", "del", "--all"));
+	return 0;
 }
 
 static double messages_per_second(const struct row *row)
 {
 	struct server *server = start_server(2);
 	struct flow *flow = flow_create(row, server, 0);
-	double rate;
+	pid_t capture = add_tap(row->tap, server);
+	double rate = per_second(stream, flow);
 
-	add_rule(row, server);
-	rate = per_second(stream, flow);
+	stop_capture(capture);
 	/* What an unreliable QP dropped must not count as delivered. */
 	must(!guest_counter(flow->recv_cq->guest, VERBENA_CNT_DROP_NO_RECEIVE));
 	flow_destroy(flow);

@@ -1,0 +1,198 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/*
+ * What perftest cannot measure, or takes too long to set up under emulation.
+ *
+ *   verbs-bench ROW SAMPLES [SERVER]
+ *
+ * The rows that write need a server, which is the same command without SERVER.
+ */
+#include <err.h>
+#include <rdma/rdma_verbs.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <time.h>
+
+#define PORT		"18700"
+#define MAX_SGE		16
+#define SAMPLE_SECONDS	0.3
+
+static const struct row {
+	const char *name;
+	size_t size;		/* of a registration, or of each entry of a WRITE */
+	int entries;		/* 0 for a registration */
+	int offset;		/* of the source; the target's is three times that */
+	int depth;
+} rows[] = {
+	{ "write-256m", 256 << 20, 1, 0, 2 },
+	{ "write-unaligned", 65531, 1, 13, 32 },
+	{ "write-16-entries", 1021, MAX_SGE, 7, 32 },
+	{ "register-4k", 4096, 0, 0, 0 },
+	{ "register-1g", 1 << 30, 0, 0, 0 },
+};
+
+struct target {
+	uint64_t addr;
+	uint32_t rkey;
+};
+
+static double now(void)
+{
+	struct timespec time;
+
+	clock_gettime(CLOCK_MONOTONIC, &time);
+	return (double)time.tv_sec + (double)time.tv_nsec / 1e9;
+}
+
+static void *allocate(size_t size)
+{
+	void *memory = mmap(NULL, size, PROT_READ | PROT_WRITE,
+			    MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1, 0);
+
+	if (memory == MAP_FAILED)
+		err(1, "mmap");
+	return memory;
+}
+
+static struct ibv_mr *register_memory(struct ibv_pd *pd, void *memory, size_t size)
+{
+	struct ibv_mr *mr = ibv_reg_mr(pd, memory, size,
+				       IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_WRITE);
+
+	if (!mr)
+		err(1, "ibv_reg_mr");
+	return mr;
+}
+
+/* In microseconds, deregistration included. */
+static void time_registration(const struct row *row, long samples)
+{
+	struct ibv_context **devices = rdma_get_devices(NULL);
+	struct ibv_pd *pd = devices && devices[0] ? ibv_alloc_pd(devices[0]) : NULL;
+	void *memory = allocate(row->size);
+
+	if (!pd)
+		err(1, "no device");
+	while (samples--) {
+		double start = now(), count = 0;
+
+		for (; now() - start < SAMPLE_SECONDS; count++)
+			ibv_dereg_mr(register_memory(pd, memory, row->size));
+		printf("result %s %f\n", row->name, (now() - start) / count * 1e6);
+	}
+}
+
+static struct rdma_cm_id *create_endpoint(const struct row *row, const char *server)
+{
+	struct rdma_addrinfo *address, hints = {
+		.ai_flags = server ? 0 : RAI_PASSIVE,
+		.ai_port_space = RDMA_PS_TCP,
+	};
+	struct ibv_qp_init_attr attr = {
+		.cap = { .max_send_wr = row->depth, .max_recv_wr = 1, .max_send_sge = row->entries,
+			 .max_recv_sge = 1 },
+		.sq_sig_all = 1,
+	};
+	struct rdma_cm_id *id;
+
+	if (rdma_getaddrinfo(server ?: "0.0.0.0", PORT, &hints, &address) ||
+	    rdma_create_ep(&id, address, NULL, &attr))
+		err(1, "cannot make an endpoint");
+	return id;
+}
+
+/* With gaps between the entries, and room for the offset. */
+static struct ibv_mr *create_buffer(const struct row *row, struct rdma_cm_id *id)
+{
+	size_t size = (row->size + 64) * row->entries;
+
+	return register_memory(id->pd, allocate(size), size);
+}
+
+static void serve(const struct row *row)
+{
+	struct rdma_cm_id *listener = create_endpoint(row, NULL), *id;
+	struct rdma_cm_event *event;
+	struct target target;
+	struct ibv_mr *mr;
+
+	if (rdma_listen(listener, 1) || rdma_get_request(listener, &id))
+		err(1, "cannot listen");
+	mr = create_buffer(row, id);
+	target = (struct target){ (uintptr_t)mr->addr, mr->rkey };
+	if (rdma_accept(id, &(struct rdma_conn_param){ &target, sizeof(target) }))
+		err(1, "rdma_accept");
+	/* The next one is the client's leaving. */
+	rdma_get_cm_event(id->channel, &event);
+}
+
+/* In GB/s. */
+static double write_for_a_while(const struct row *row, struct rdma_cm_id *id,
+				struct ibv_send_wr *wr)
+{
+	double start = now(), done = 0;
+	struct ibv_send_wr *bad;
+	struct ibv_wc wc[32];
+	int under_way = 0;
+
+	do {
+		int count = ibv_poll_cq(id->send_cq, 32, wc);
+
+		if (count < 0 || (count && wc[count - 1].status))
+			errx(1, "a WRITE failed");
+		done += count;
+		under_way -= count;
+		if (under_way < row->depth && now() - start < SAMPLE_SECONDS)
+			for (; under_way < row->depth; under_way++)
+				if (ibv_post_send(id->qp, wr, &bad))
+					errx(1, "cannot post");
+	} while (under_way);
+	return done * (double)row->size * row->entries / (now() - start) / 1e9;
+}
+
+static void time_writes(const struct row *row, long samples, const char *server)
+{
+	struct rdma_cm_id *id = create_endpoint(row, server);
+	struct ibv_mr *mr = create_buffer(row, id);
+	struct ibv_sge sges[MAX_SGE];
+	struct ibv_send_wr wr = {
+		.sg_list = sges,
+		.num_sge = row->entries,
+		.opcode = IBV_WR_RDMA_WRITE,
+	};
+	struct target target;
+
+	if (rdma_connect(id, NULL))
+		err(1, "rdma_connect");
+	memcpy(&target, id->event->param.conn.private_data, sizeof(target));
+	wr.wr.rdma.remote_addr = target.addr + 3L * row->offset;
+	wr.wr.rdma.rkey = target.rkey;
+	for (int i = 0; i < row->entries; i++)
+		sges[i] = (struct ibv_sge){
+			(uintptr_t)mr->addr + row->offset + i * (row->size + 32),
+			row->size,
+			mr->lkey,
+		};
+
+	write_for_a_while(row, id, &wr);
+	while (samples--)
+		printf("result %s %f\n", row->name, write_for_a_while(row, id, &wr));
+	rdma_disconnect(id);
+}
+
+int main(int argc, char **argv)
+{
+	for (size_t i = 0; argc >= 3 && i < sizeof(rows) / sizeof(rows[0]); i++) {
+		if (strcmp(argv[1], rows[i].name) != 0)
+			continue;
+		if (!rows[i].entries)
+			time_registration(&rows[i], strtol(argv[2], NULL, 10));
+		else if (argc > 3)
+			time_writes(&rows[i], strtol(argv[2], NULL, 10), argv[3]);
+		else
+			serve(&rows[i]);
+		return 0;
+	}
+	errx(2, "usage: verbs-bench ROW SAMPLES [SERVER]");
+}

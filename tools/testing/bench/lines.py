@@ -1,0 +1,188 @@
+# SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+"""The lines of the table: what is measured, what it is compared with, and the target."""
+
+import dataclasses
+import operator
+import statistics
+from fractions import Fraction
+
+# A figure is "PLACE:ROW". The places are "host" (the row is verbena-bench's, or UCX's) and these.
+LABS = {
+    "verbena": "",
+    "rxe": "--device rxe",
+    "siw": "--device siw",
+    "iwarp": "--transport iwarp",
+    "ib": "--transport ib",
+    "iommu": "--iommu",
+    "uplink": "--adapters 2 --env SLOW_LINK=1",
+}
+CORE_SECTIONS = ("native", "guests")
+LOWER_IS_BETTER = ("ns", "us", "B", "%")
+
+
+@dataclasses.dataclass
+class Line:
+    section: str
+    label: str
+    figure: str
+    unit: str
+    references: list[str]  # the best of these counts
+    target: str = ""  # for the ratio; for the difference or the value if it ends in the unit
+    samples: dict[str, list[float]] = dataclasses.field(default_factory=dict)
+
+    def median(self, figure: str) -> float | None:
+        samples = self.samples.get(figure)
+        return statistics.median(samples) if samples else None
+
+    @property
+    def value(self) -> float | None:
+        return self.median(self.figure)
+
+    @property
+    def reference(self) -> str | None:
+        measured = [figure for figure in self.references if self.samples.get(figure)]
+        best = min if self.unit in LOWER_IS_BETTER else max
+        if not measured:
+            return None
+        return best(measured, key=lambda figure: statistics.median(self.samples[figure]))
+
+    @property
+    def on_host(self) -> bool:
+        return self.figure.startswith("host:")
+
+    @property
+    def ratio(self) -> float | None:
+        if self.value is None or not self.reference:
+            return None
+        # A host's speed drifts, so figures that were taken side by side are compared that way.
+        if self.on_host:
+            pairs = zip(self.samples[self.figure], self.samples[self.reference])
+            return statistics.median(ours / theirs for ours, theirs in pairs)
+        return self.value / statistics.median(self.samples[self.reference])
+
+    @property
+    def met(self) -> bool | None:
+        if not self.target or self.value is None or (self.references and not self.reference):
+            return None
+        relation, bound, *unit = self.target.split()
+        result = self.ratio or 0
+        if unit:
+            result = self.value - (self.median(self.reference or "") or 0)
+        return bool({">=": operator.ge, "<=": operator.le}[relation](result, Fraction(bound)))
+
+
+def host(section: str, label: str, row: str, unit: str, reference: str, target: str = "") -> Line:
+    return Line(section, label, f"host:{row}", unit, [f"host:{reference}"], target)
+
+
+def limit(label: str, row: str, reference: str, target: str = "", section: str = "guests") -> Line:
+    return Line(section, label, f"verbena:{row}", "GB/s", [f"host:{reference}"], target)
+
+
+def peers(section: str, label: str, row: str, unit: str, target: str = "",
+          devices: str = "rxe siw") -> Line:
+    return Line(section, label, f"verbena:{row}", unit,
+                [f"{device}:{row}" for device in devices.split()], target)
+
+
+def native_lines() -> list[Line]:
+    return [
+        host("native", "64 B SEND rate", "send-rate", "M/s", "ucx-rate", ">= 2"),
+        host("native", "64 B SEND rate, 16 a post", "send-rate-chained", "M/s", "ucx-rate"),
+        host("native", "64 B WRITE, post to completion", "write-lat", "ns", "cache-line", "<= 3"),
+        host("native", "64 KiB WRITE", "write-64k", "GB/s", "memcpy-64k"),
+        host("native", "1 MiB WRITE", "write-1m", "GB/s", "memcpy-1m"),
+        host("native", "256 MiB WRITE", "write-256m", "GB/s", "memcpy-256m"),
+        host("native", "64 B WRITE rate, 1,024 active QPs", "write-rate-1024-qps", "M/s",
+             "write-rate", ">= 0.5"),
+        host("native", "64 B WRITE rate, 16,384 idle QPs", "write-rate-16384-idle", "M/s",
+             "write-rate", ">= 0.95"),
+        host("native", "64 B READ beside bulk WRITEs", "read-lat-beside-bulk", "ns", "read-lat",
+             "<= 50000 ns"),
+    ]
+
+
+def native_detail_lines() -> list[Line]:
+    lines = [host("operations", f"64 B SEND rate, {kind.upper()}", f"send-rate-{kind}", "M/s",
+                  "send-rate") for kind in ("uc", "ud", "srq", "xrc")]
+    lines += [host("operations", f"{name}, post to completion", f"{row}-lat", "ns", "write-lat")
+              for row, name in [("fetch-add", "FETCH_ADD"), ("cmp-swap", "CMP_SWAP"),
+                                ("atomic-write", "ATOMIC WRITE"), ("flush", "FLUSH"),
+                                ("bind", "Window bind")]]
+    lines += [host("taps", f"{name}, {state}", f"{row}-{tap}", unit, row, target)
+              for row, name, unit in [("send-rate", "64 B SEND rate", "M/s"),
+                                      ("write-64k", "64 KiB WRITE", "GB/s")]
+              for tap, state, target in [("untapped", "rule and capture removed", ">= 0.95"),
+                                         ("rule", "an idle rule", ""),
+                                         ("capture", "captured", "")]]
+    lines += [host("objects", f"Engine {name} for each of {10 * count:,} {kind.upper()}s",
+                   f"{kind}-{cost}-{10 * count}", unit, f"{kind}-{cost}-{count}", "<= 1.3")
+              for kind, count in [("qp", 2000), ("mr", 4000)]
+              for cost, name, unit in [("time", "time", "ns"), ("memory", "memory", "B")]]
+    return lines
+
+
+def storage(section: str, name: str, job: str, targets: tuple[str, str, str]) -> list[Line]:
+    loads = [("4 KiB read, depth 1", "4k-1", "/s"), ("4 KiB read, depth 32", "4k-32", "/s"),
+             ("128 KiB read, depth 8", "128k", "GB/s")]
+    return [peers(section, f"{name} {label}", f"{job}-{load}", unit, target)
+            for (label, load, unit), target in zip(loads, targets)]
+
+
+def guest_lines() -> list[Line]:
+    lines = []
+    for op in ("write", "read", "send"):
+        lines += [limit(f"1 MiB {op.upper()}", f"{op}-1m", "memcpy-1m", ">= 0.7"),
+                  limit(f"1 MiB {op.upper()}", f"{op}-1m", "ucx-1m", ">= 2"),
+                  limit(f"64 KiB {op.upper()}", f"{op}-64k", "memcpy-64k", ">= 0.4")]
+    lines.append(limit("256 MiB WRITE", "write-256m", "memcpy-256m", ">= 0.85"))
+    for op in ("send", "write"):
+        label = f"64 B {op.upper()} latency"
+        lines += [peers("guests", label, f"{op}-lat", "us", "<= 1/15"),
+                  peers("guests", f"{label}, 99th percentile", f"{op}-lat-p99", "us", "<= 1/4")]
+    return lines + [
+        peers("guests", "64 B READ latency", "read-lat", "us", "<= 1/100"),
+        peers("guests", "Atomic latency", "atomic-lat", "us", "<= 1/100", "rxe"),
+        peers("guests", "64 B WRITE rate", "write-rate", "/s", ">= 200"),
+        *storage("guests", "NVMe-oF", "nvme", (">= 4", ">= 2.5", ">= 10")),
+        peers("guests", "TCP (the peer's is virtio-net)", "tcp", "GB/s", ">= 1", "rxe"),
+        Line("guests", "Idle adapter's CPU", "verbena:idle", "%", [], "<= 1 %"),
+    ]
+
+
+def other_guest_lines() -> list[Line]:
+    lines = [
+        peers("verbs", "Event-driven SEND latency", "event-lat", "us"),
+        peers("verbs", "UD SEND latency", "ud-lat", "us", devices="rxe"),
+        peers("verbs", "UC SEND latency", "uc-lat", "us", devices="rxe"),
+        peers("verbs", "SRQ SEND latency", "srq-lat", "us"),
+        peers("verbs", "XRC SEND latency", "xrc-lat", "us", devices=""),
+        peers("verbs", "WRITE of 16 entries of 1,021 B", "write-16-entries", "GB/s", devices="rxe"),
+        peers("verbs", "Unaligned WRITE of 65,531 B", "write-unaligned", "GB/s"),
+        peers("verbs", "Register and deregister 4 KiB", "register-4k", "us"),
+        peers("verbs", "Register and deregister 1 GiB", "register-1g", "us"),
+        peers("verbs", "Create and connect a QP (cmtime)", "connect", "us"),
+        peers("consumers", "Kernel sample, SEND latency", "kernel-send-lat", "us"),
+        peers("consumers", "Kernel sample, 64 KiB WRITE", "kernel-write-64k", "GB/s"),
+        peers("consumers", "Kernel sample, 64 KiB READ", "kernel-read-64k", "GB/s"),
+        *storage("consumers", "iSER", "iser", ("", "", "")),
+        *storage("consumers", "NFS", "nfs", ("", "", "")),
+        peers("consumers", "MPI 64 B latency", "mpi-lat", "us", devices="rxe"),
+        peers("consumers", "MPI 1 MiB ping-pong", "mpi-1m", "GB/s", devices="rxe"),
+    ]
+    for lab, name in [("iwarp", "iWARP"), ("ib", "InfiniBand")]:
+        lines += [Line("links", f"{name} 1 MiB WRITE", f"{lab}:write-1m", "GB/s",
+                       ["verbena:write-1m"], ">= 0.9"),
+                  Line("links", f"{name} 64 B WRITE latency", f"{lab}:write-lat", "us",
+                       ["verbena:write-lat"], "<= 1.1")]
+    return lines + [
+        Line("links", "Uplink 64 KiB WRITE", "uplink:write-64k", "GB/s", ["rxe:write-64k"],
+             ">= 20"),
+        Line("links", "IOMMU 1 MiB WRITE", "iommu:write-1m", "GB/s", ["verbena:write-1m"]),
+        Line("links", "IOMMU NVMe-oF 4 KiB read, depth 1", "iommu:nvme-4k-1", "/s",
+             ["verbena:nvme-4k-1"]),
+    ]
+
+
+def all_lines() -> list[Line]:
+    return native_lines() + native_detail_lines() + guest_lines() + other_guest_lines()
