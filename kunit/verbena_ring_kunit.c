@@ -244,7 +244,7 @@ static void nothing_shows_before_the_commit(struct kunit *test)
 		post_send(f, f->qp, i);
 }
 
-static void the_doorbell_is_rung_once_for_each_wake(struct kunit *test)
+static void each_wake_gets_one_doorbell(struct kunit *test)
 {
 	struct fixture *f = test->priv;
 	struct test_qp *qp = f->qp;
@@ -268,7 +268,7 @@ static void the_state_decides_what_may_be_posted(struct kunit *test)
 {
 	struct fixture *f = test->priv;
 
-	for (int state = VERBENA_QPS_RESET; state <= VERBENA_QPS_ERR; state++) {
+	for (u32 state = VERBENA_QPS_RESET; state <= VERBENA_QPS_ERR; state++) {
 		set_state(f->qp, state);
 		KUNIT_EXPECT_EQ(test, verbena_sq_check_state(&f->qp->sq),
 				state < VERBENA_QPS_RTS ? -EINVAL : 0);
@@ -376,7 +376,7 @@ static void purging_keeps_the_others_in_order(struct kunit *test)
 	prandom_seed_state(&random, 1);
 	for (int round = 0; round < 100; round++) {
 		/* In the same bucket as the QP that stays. */
-		struct test_qp *leaving = new_rc(f, 1 + (f->cq.bucket_mask + 1) * (round + 1), NULL);
+		struct test_qp *leaving = new_rc(f, 1 + VERBENA_MIN_CQE * (round + 1), NULL);
 		u32 choices = prandom_u32_state(&random);
 
 		for (int i = 0; i < DEPTH; i++) {
@@ -433,7 +433,8 @@ static void an_srq_works_while_it_grows(struct kunit *test)
 	u32 posted = 0;
 
 	KUNIT_ASSERT_EQ(test, verbena_rq_size(&caps), 0);
-	KUNIT_ASSERT_EQ(test, verbena_wq_init(larger, ring_memory(test, caps.shape), &caps, NULL), 0);
+	KUNIT_ASSERT_EQ(test, verbena_wq_init(larger, ring_memory(test, caps.shape), &caps,
+					      NULL), 0);
 	KUNIT_ASSERT_EQ(test, kunit_add_action_or_reset(test, cleanup_wq, larger), 0);
 
 	/* The resize spans the wrap. */
@@ -520,7 +521,7 @@ static struct kunit_case ring_test_cases[] = {
 	KUNIT_CASE(sizes_cover_what_is_asked),
 	KUNIT_CASE(queues_fill_and_empty_across_the_wrap),
 	KUNIT_CASE(nothing_shows_before_the_commit),
-	KUNIT_CASE(the_doorbell_is_rung_once_for_each_wake),
+	KUNIT_CASE(each_wake_gets_one_doorbell),
 	KUNIT_CASE(the_state_decides_what_may_be_posted),
 	KUNIT_CASE(bad_requests_get_the_verbs_error_codes),
 	KUNIT_CASE(false_completions_are_refused),

@@ -236,8 +236,7 @@ static inline struct verbena_cq_source *verbena_cq_unflushed(struct verbena_cq_r
 }
 
 /* Writes the flush that a dead adapter owes, unless its last entries are still to be polled. */
-static inline __attribute__((__cold__)) struct verbena_cqe *
-verbena_cq_next_when_dead(struct verbena_cq_ring *cq)
+static inline struct verbena_cqe *verbena_cq_next_when_dead(struct verbena_cq_ring *cq)
 {
 	struct verbena_cqe *cqe = verbena_ring_peek(&cq->ring);
 	struct verbena_cq_source *source = cqe ? NULL : verbena_cq_unflushed(cq);

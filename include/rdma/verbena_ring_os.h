@@ -35,8 +35,8 @@ static inline void verbena_unlock(struct verbena_lock *lock) __releases(&lock->l
 
 /* The other side is a host CPU, so even a uniprocessor guest needs these barriers. */
 #define verbena_acquire(p)		virt_load_acquire(p)
-#define verbena_release(p, value)	virt_store_release(p, value)
-#define verbena_portable_fence()	virt_mb()
+#define verbena_release(p, value)	virt_store_release(p, value)	/* see verbena_store() */
+#define verbena_portable_fence()	virt_mb()			/* see verbena_fence() */
 
 #define verbena_table_alloc(n, size)	kvcalloc(n, size, GFP_KERNEL)
 #define verbena_table_free(table)	kvfree(table)

@@ -16,7 +16,10 @@ static void free_srq(struct verbena_srq *srq)
 static struct ibv_srq *verbena_create_srq_ex(struct ibv_context *context,
 					     struct ibv_srq_init_attr_ex *attr)
 {
-	struct verbena_wq_caps caps = { .max_wr = attr->attr.max_wr, .max_sge = attr->attr.max_sge };
+	struct verbena_wq_caps caps = {
+		.max_wr = attr->attr.max_wr,
+		.max_sge = attr->attr.max_sge,
+	};
 	struct {
 		struct ibv_create_xsrq ibv;
 		struct verbena_ib_create_srq driver;

@@ -108,7 +108,8 @@ static struct rdma_cm_id *new_endpoint(const char *host, const char *port, int f
 	struct rdma_addrinfo hints = { .ai_flags = flags, .ai_port_space = RDMA_PS_TCP }, *address;
 	struct rdma_cm_id *id;
 
-	if (rdma_getaddrinfo(host, port, &hints, &address) || rdma_create_ep(&id, address, NULL, NULL))
+	if (rdma_getaddrinfo(host, port, &hints, &address) ||
+	    rdma_create_ep(&id, address, NULL, NULL))
 		err(1, "%s, port %s", host, port);
 	rdma_freeaddrinfo(address);
 	return id;

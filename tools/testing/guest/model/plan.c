@@ -180,7 +180,7 @@ void plan_round(struct plan *plan)
 	plan->round++;
 	plan->used[SINK] = 0;
 	plan->used[INBOX] = 0;
-	for (; op < plan->ops + wanted && plan->used[SINK] < full && plan->used[INBOX] < full; op++) {
+	for (; op < plan->ops + wanted && MAX(plan->used[SINK], plan->used[INBOX]) < full; op++) {
 		uint32_t length = pick_length(plan);
 
 		op->length = MIN(length, plan->max_length);

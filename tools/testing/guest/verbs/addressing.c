@@ -10,9 +10,9 @@
 
 #define MULTICAST_QPN	0xffffff
 
-static void reply_to_a_datagram(int index)
+static void reply_to_a_datagram(void)
 {
-	struct end *end = new_pair(OPTIONS(.type = IBV_QPT_UD, .gid_index = index));
+	struct end *end = new_pair(OPTIONS(.type = IBV_QPT_UD));
 	struct end *peer = end->peer;
 	struct ibv_wc wc;
 
@@ -36,9 +36,10 @@ static void every_gid_reaches_itself(void **state)
 	/* On Ethernet: link-local, IPv4 and IPv6. */
 	assert_true(count >= (is_infiniband() ? 1 : 3));
 	for (ssize_t i = 0; i < count; i++) {
-		exchange(new_pair(OPTIONS(.gid_index = (int)gids[i].gid_index)));
-		exchange(new_pair(OPTIONS(.type = IBV_QPT_UC, .gid_index = (int)gids[i].gid_index)));
-		reply_to_a_datagram((int)gids[i].gid_index);
+		gid_index = (int)gids[i].gid_index;
+		exchange(new_pair(OPTIONS()));
+		exchange(new_pair(OPTIONS(.type = IBV_QPT_UC)));
+		reply_to_a_datagram();
 	}
 }
 
@@ -94,7 +95,7 @@ GROUP(addressing,
 static void multicast_reaches_each_attached_qp(void **state)
 {
 	struct end *stays = new_pair(OPTIONS(.type = IBV_QPT_UD)), *leaves = stays->peer;
-	struct ibv_ah_attr address = own_address(gid_index);
+	struct ibv_ah_attr address = own_address();
 	struct ibv_send_wr wr = request(stays, IBV_WR_SEND, NULL, 0);
 	union ibv_gid *group = &address.grh.dgid;
 

@@ -183,7 +183,8 @@ static uint64_t device_clock(void)
 
 static void the_extended_cq_has_timestamps(void **state)
 {
-	struct ibv_cq_ex *cq = new_cq_ex(IBV_WC_STANDARD_FLAGS | IBV_WC_EX_WITH_COMPLETION_TIMESTAMP |
+	struct ibv_cq_ex *cq = new_cq_ex(IBV_WC_STANDARD_FLAGS |
+					 IBV_WC_EX_WITH_COMPLETION_TIMESTAMP |
 					 IBV_WC_EX_WITH_COMPLETION_TIMESTAMP_WALLCLOCK,
 					 IBV_CREATE_CQ_ATTR_SINGLE_THREADED);
 	struct end *end = new_end(OPTIONS());

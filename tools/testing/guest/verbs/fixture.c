@@ -129,16 +129,16 @@ void assert_untouched(const void *bytes, size_t length)
 			assert_string_equal("a written byte", "a guard byte");
 }
 
-struct ibv_ah_attr own_address(int index)
+struct ibv_ah_attr own_address(void)
 {
 	struct ibv_ah_attr address = {
 		.port_num = PORT,
 		.dlid = port.lid,
 		.is_global = !is_infiniband(),
-		.grh = { .sgid_index = index, .hop_limit = 64 },
+		.grh = { .sgid_index = gid_index, .hop_limit = 64 },
 	};
 
-	assert_ok(ibv_query_gid(context, PORT, index, &address.grh.dgid));
+	assert_ok(ibv_query_gid(context, PORT, gid_index, &address.grh.dgid));
 	return address;
 }
 
@@ -163,14 +163,13 @@ struct end *new_end(struct options options)
 {
 	struct ibv_qp_init_attr_ex attr = {
 		.qp_type = options.type,
-		.cap = { options.depth, options.depth, options.sge, options.sge, options.max_inline },
-		.comp_mask = IBV_QP_INIT_ATTR_CREATE_FLAGS |
-			     (options.xrcd ? IBV_QP_INIT_ATTR_XRCD : IBV_QP_INIT_ATTR_PD) |
+		.cap = { options.depth, options.depth, options.sge, options.sge,
+			 options.max_inline },
+		.comp_mask = (options.xrcd ? IBV_QP_INIT_ATTR_XRCD : IBV_QP_INIT_ATTR_PD) |
 			     (options.builders ? IBV_QP_INIT_ATTR_SEND_OPS_FLAGS : 0),
 		.pd = options.pd ?: pd,
 		.srq = options.srq,
 		.xrcd = options.xrcd,
-		.create_flags = options.create_flags,
 		.send_ops_flags = options.builders,
 	};
 	struct end *end = calloc(1, sizeof(*end));
@@ -273,7 +272,7 @@ static void connect_end(struct end *end, struct end *peer)
 {
 	end->peer = peer;
 	to_init(end);
-	to_rtr(end, peer->qp->qp_num, own_address(end->options.gid_index));
+	to_rtr(end, peer->qp->qp_num, own_address());
 	to_rts(end);
 }
 

@@ -60,19 +60,17 @@ struct options {
 	enum ibv_qp_type type;
 	uint32_t depth, sge, max_inline;
 	uint64_t builders;		/* for the ibv_wr_*() interface */
-	uint32_t create_flags;
 	struct ibv_pd *pd;		/* this and the next three are optional */
 	struct ibv_cq *cq;
 	struct ibv_srq *srq;
 	struct ibv_xrcd *xrcd;
-	int gid_index;
 	enum ibv_mtu mtu;
 	uint32_t qkey;
 	uint8_t timeout, retry_cnt, rnr_retry, min_rnr_timer;
 };
 
 #define OPTIONS(...) ((struct options){ \
-	.type = IBV_QPT_RC, .depth = 32, .sge = 4, .gid_index = gid_index, .mtu = IBV_MTU_1024, \
+	.type = IBV_QPT_RC, .depth = 32, .sge = 4, .mtu = IBV_MTU_1024, \
 	.qkey = QKEY, .timeout = 18, .retry_cnt = 7, .rnr_retry = 7, .min_rnr_timer = 12, \
 	__VA_ARGS__ })
 
@@ -109,7 +107,7 @@ void fill(void *bytes, size_t length, unsigned int seed);
 void assert_filled(const void *bytes, size_t length, unsigned int seed);
 void assert_untouched(const void *bytes, size_t length);
 
-struct ibv_ah_attr own_address(int index);
+struct ibv_ah_attr own_address(void);
 struct ibv_cq *new_cq(int entries);
 struct ibv_srq *new_srq(uint32_t depth);
 struct end *new_end(struct options options);

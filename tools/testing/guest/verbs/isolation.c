@@ -147,19 +147,20 @@ static void scribble(const struct iovec *ring, unsigned int *seed)
 static void garbage_in_rings_and_doorbells_harms_no_one_else(void **state)
 {
 	static const enum ibv_qp_type types[] = { IBV_QPT_RC, IBV_QPT_UC, IBV_QPT_UD };
+	struct ibv_cq_init_attr_ex attr = { .cqe = 64, .comp_mask = IBV_CQ_INIT_ATTR_MASK_PD };
 	struct end *bystander = new_pair(OPTIONS());
 	uint64_t bad_doorbells = read_counter("bad_doorbell");
 	unsigned int seed = 1, failed = 0;
 
 	for (int round = 0; round < 45; round++) {
-		struct ibv_cq_init_attr_ex attr = { .cqe = 64, .comp_mask = IBV_CQ_INIT_ATTR_MASK_PD };
+		struct ibv_cq *cq;
 		struct end *end;
 
 		become_a_user();
 		attr.parent_domain = user.pd;
+		cq = ibv_cq_ex_to_cq(ibv_create_cq_ex(user.pd->context, &attr));
 		/* With entries of 128 bytes, as scribble() assumes. */
-		end = new_pair(OPTIONS(.type = types[round % 3], .pd = user.pd,
-				       .cq = ibv_cq_ex_to_cq(ibv_create_cq_ex(user.pd->context, &attr))));
+		end = new_pair(OPTIONS(.type = types[round % 3], .pd = user.pd, .cq = cq));
 		for (int i = 0; i < user.ring_count; i++)
 			scribble(&user.rings[i], &seed);
 		for (int i = 0; i < 16; i++)

@@ -146,7 +146,8 @@ static struct ibv_mr *new_repeating_mr(size_t size)
 	assert_ok(ftruncate(fd, PERIOD));
 	for (size_t offset = 0; offset < size; offset += PERIOD)
 		assert_ptr_equal(mmap(start + offset, PERIOD, PROT_READ | PROT_WRITE,
-				      MAP_SHARED | MAP_FIXED | MAP_POPULATE, fd, 0), start + offset);
+				      MAP_SHARED | MAP_FIXED | MAP_POPULATE, fd, 0),
+				 start + offset);
 	close(fd);
 	memset(start, GUARD, PERIOD);
 	mr = ibv_reg_mr(pd, start, size, FULL_ACCESS);

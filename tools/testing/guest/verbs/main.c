@@ -17,7 +17,8 @@ static int run_group(char *argument)
 	cmocka_set_test_filter(argument);
 	for (struct group *group = groups; group; group = group->next)
 		if (!strcmp(group->name, name))
-			return _cmocka_run_group_tests(name, group->tests, group->count, NULL, NULL);
+			return _cmocka_run_group_tests(name, group->tests, group->count, NULL,
+						       NULL);
 	printf("not ok - there is no group %s\n", name);
 	return 1;
 }

@@ -160,7 +160,8 @@ static void send_with_invalidate_closes_a_window(void **state)
 	struct ibv_send_wr wr = request(end, IBV_WR_SEND_WITH_INV, NULL, 0);
 	struct ibv_wc wc;
 
-	wr.invalidate_rkey = bind_window(end->peer, ibv_alloc_mw(pd, IBV_MW_TYPE_2), IBV_WC_SUCCESS);
+	wr.invalidate_rkey = bind_window(end->peer, ibv_alloc_mw(pd, IBV_MW_TYPE_2),
+					 IBV_WC_SUCCESS);
 	write_window(end, wr.invalidate_rkey, IBV_WC_SUCCESS);
 	receive(end->peer, 8, 1);
 	run(end, wr, IBV_WC_SUCCESS);

@@ -39,7 +39,7 @@ static void chain_longer_than_the_receive_queue(void **state)
 	struct ibv_recv_wr wrs[granted + 1], *bad;
 
 	for (uint32_t i = 0; i <= granted; i++)
-		wrs[i] = (struct ibv_recv_wr){ .wr_id = i, .next = i < granted ? &wrs[i + 1] : NULL };
+		wrs[i] = (struct ibv_recv_wr){ i, .next = i < granted ? &wrs[i + 1] : NULL };
 	assert_int_equal(ibv_post_recv(end->qp, wrs, &bad), ENOMEM);
 	assert_ptr_equal(bad, &wrs[granted]);
 	move_to(end, IBV_QPS_ERR);
@@ -115,7 +115,7 @@ static void posting_in_the_wrong_state(void **state)
 	to_init(end);
 	assert_int_equal(try_post(end, wr), EINVAL);
 	receive(end, 1, 0);
-	to_rtr(end, end->qp->qp_num, own_address(gid_index));
+	to_rtr(end, end->qp->qp_num, own_address());
 	assert_int_equal(try_post(end, wr), EINVAL);
 	move_to(end, IBV_QPS_RESET);
 	assert_int_equal(try_receive(end, 1, 0), EINVAL);
@@ -147,7 +147,9 @@ static void zero_length_skips_the_rkey_check(void **state)
 static void an_empty_entry_does_not_end_the_list(void **state)
 {
 	struct end *end = new_pair(OPTIONS());
-	struct ibv_sge sges[] = { sge_of(end->mr, 0, 8), sge_of(end->mr, 99, 0), sge_of(end->mr, 8, 8) };
+	struct ibv_sge sges[] = {
+		sge_of(end->mr, 0, 8), sge_of(end->mr, 99, 0), sge_of(end->mr, 8, 8),
+	};
 	struct ibv_send_wr wr = request(end, IBV_WR_RDMA_WRITE, sges, 3);
 
 	fill(end->buffer, 16, 1);

@@ -135,7 +135,7 @@ static void first_packet_in_rtr_establishes(void **state)
 
 	move_to(end->peer, IBV_QPS_RESET);
 	to_init(end->peer);
-	to_rtr(end->peer, end->qp->qp_num, own_address(gid_index));
+	to_rtr(end->peer, end->qp->qp_num, own_address());
 	exchange(end);
 	expect_event(IBV_EVENT_COMM_EST, end->peer->qp);
 }
