@@ -2,6 +2,7 @@
 /* Polling and arming completion queues, through both interfaces. */
 #include "provider.h"
 
+#define ROCE_SL_IPV4	2
 #define VERBS_WC_FLAGS	(IBV_WC_GRH | IBV_WC_WITH_IMM | IBV_WC_IP_CSUM_OK | IBV_WC_WITH_INV)
 
 static_assert(VERBENA_CQE_GRH == (int)IBV_WC_GRH && VERBENA_CQE_IMM == (int)IBV_WC_WITH_IMM &&
@@ -32,6 +33,14 @@ static inline __be32 imm_or_key(const struct verbena_cqe *cqe)
 	return cqe->flags & VERBENA_CQE_INV ? le32toh(cqe->invalidated_key) : cqe->imm;
 }
 
+/* On RoCE, cards report an IPv4 header here, and UCX drops datagrams that lack the mark. */
+static inline uint8_t service_level(const struct verbena_cqe *cqe)
+{
+	if (cqe->flags & VERBENA_CQE_IPV4)
+		return ROCE_SL_IPV4;
+	return cqe->slid ? cqe->sl : 0;
+}
+
 static inline void fill_wc(struct ibv_wc *wc, const struct verbena_completion *done)
 {
 	const struct verbena_cqe *cqe = &done->cqe;
@@ -49,7 +58,7 @@ static inline void fill_wc(struct ibv_wc *wc, const struct verbena_completion *d
 	wc->src_qp = le32toh(cqe->src_qpn);
 	wc->pkey_index = le16toh(cqe->pkey_index);
 	wc->slid = le16toh(cqe->slid);
-	wc->sl = cqe->sl;
+	wc->sl = service_level(cqe);
 	wc->dlid_path_bits = cqe->path_bits;
 }
 
@@ -163,7 +172,7 @@ static uint32_t read_slid(struct ibv_cq_ex *cq)
 
 static uint8_t read_sl(struct ibv_cq_ex *cq)
 {
-	return current_cqe(cq)->sl;
+	return service_level(current_cqe(cq));
 }
 
 static uint8_t read_dlid_path_bits(struct ibv_cq_ex *cq)

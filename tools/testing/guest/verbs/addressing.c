@@ -13,6 +13,7 @@
 static void reply_to_a_datagram(void)
 {
 	struct end *end = new_pair(OPTIONS(.type = IBV_QPT_UD));
+	struct ibv_ah_attr address = own_address();
 	struct end *peer = end->peer;
 	struct ibv_wc wc;
 
@@ -23,6 +24,8 @@ static void reply_to_a_datagram(void)
 	assert_int_equal(wc.byte_len, GRH + 64);
 	assert_int_equal(wc.src_qp, end->qp->qp_num);
 	assert_int_equal(wc.wc_flags & IBV_WC_GRH, is_infiniband() ? 0 : IBV_WC_GRH);
+	/* UCX tells the two kinds of header apart by this. */
+	assert_int_equal(wc.sl, IN6_IS_ADDR_V4MAPPED(&address.grh.dgid) ? 2 : 0);
 	peer->ah = ibv_create_ah_from_wc(pd, &wc, (struct ibv_grh *)peer->buffer, PORT);
 	assert_non_null(peer->ah);
 	exchange(peer);
