@@ -26,9 +26,9 @@ def output_of(*argv: str | Path, env: dict[str, str] | None = None) -> str:
 
 def ucx_sample(row: str) -> float:
     size, count = UCX_TESTS[row]
-    output = output_of("mpirun", "--allow-run-as-root", "-np", "2", "ucx_perftest", "-t", "tag_bw",
-                       "-s", str(size), "-n", str(count), "-w", str(count // 10), "-f", "-v",
-                       env={**os.environ, "UCX_TLS": "sm,self"})
+    output = output_of("mpirun", "--allow-run-as-root", "--mca", "btl", "^tcp", "-np", "2",
+                       "ucx_perftest", "-t", "tag_bw", "-s", str(size), "-n", str(count),
+                       "-w", str(count // 10), "-f", "-v", env={**os.environ, "UCX_TLS": "sm,self"})
     messages = float(re.findall(r"^ *\d.*,([\d.]+)$", output, re.M)[-1])
     return messages / 1e6 if row == "ucx-rate" else messages * size / 1e9
 
