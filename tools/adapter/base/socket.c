@@ -13,6 +13,9 @@
 #define BACKLOG		64
 #define REST_TIME	(100 * NSEC_PER_MSEC)
 
+#define EXIT_TRIES		50
+#define EXIT_POLL_MICROSECONDS	10000
+
 static int open_socket(const char *path, int type, bool server)
 {
 	struct sockaddr_un address = { .sun_family = AF_UNIX };
@@ -45,24 +48,43 @@ int socket_connect(const char *path)
 	return open_socket(path, SOCK_STREAM, false);
 }
 
+void socket_hang_up(int fd)
+{
+	char unread[4096];
+
+	/* Nothing more can arrive after this, so the loop ends. */
+	if (!shutdown(fd, SHUT_RDWR))
+		while (recv(fd, unread, sizeof(unread), MSG_DONTWAIT) > 0)
+			;
+}
+
+/* A datagram probe tells a live socket from a dead one, unseen by its owner. */
+static bool in_use(const char *path)
+{
+	int probe = open_socket(path, SOCK_DGRAM, false);
+
+	if (probe >= 0)
+		close(probe);
+	return probe >= 0 || errno == EPROTOTYPE;
+}
+
 int socket_remove_stale(const char *path, struct error *err)
 {
 	struct stat st;
-	int probe;
 
 	if (lstat(path, &st))
 		return 0;
 	if (!S_ISSOCK(st.st_mode))
 		return error_set(err, "%s exists and is not a socket: choose another path", path);
 
-	/* A datagram probe tells a live socket from a dead one, unseen by its owner. */
-	probe = open_socket(path, SOCK_DGRAM, false);
-	if (probe >= 0)
-		close(probe);
-	if (probe >= 0 || errno == EPROTOTYPE)
-		return error_set(err, "socket %s is in use: stop the program that listens on it, or choose another path",
-				 path);
-	if (errno != ECONNREFUSED || unlink(path))
+	/* The processes of a program that has just been killed take a moment to go. */
+	for (int tries = 1; in_use(path); tries++) {
+		if (tries == EXIT_TRIES)
+			return error_set(err, "socket %s is in use: stop the program that listens on it, or choose another path",
+					 path);
+		usleep(EXIT_POLL_MICROSECONDS);
+	}
+	if (errno != ENOENT && (errno != ECONNREFUSED || unlink(path)))
 		return error_set_errno(err, "cannot replace socket %s", path);
 	return 0;
 }

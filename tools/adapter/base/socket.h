@@ -21,6 +21,8 @@ int socket_listen(const char *path, gid_t group, struct error *err);
 int socket_remove_stale(const char *path, struct error *err);
 /* Returns the descriptor, or -1 with errno set. */
 int socket_connect(const char *path);
+/* Ends a connection so that the peer sees the end of the stream, and never ECONNRESET. */
+void socket_hang_up(int fd);
 
 /* A listening socket's name in the file system. */
 struct socket_file {

@@ -182,6 +182,7 @@ static int start(struct process *process, const struct settings *settings, struc
 {
 	struct engine *engine = &process->engine;
 
+	kept->engine_pid = getpid();
 	prctl(PR_SET_NAME, "verbena-engine");
 	prctl(PR_SET_TIMERSLACK, TIMER_SLACK);
 	if (engine_init(engine, settings, kept, err) || open_uplinks(engine, err))

@@ -27,6 +27,7 @@
 #include <unistd.h>
 
 #include "cli/cli.h"
+#include "cli/closer.h"
 #include "cli/engine.h"
 #include "cli/keeper.h"
 
@@ -52,6 +53,7 @@ struct keeper {
 	struct kept *kept;
 	sigset_t signals;
 	pid_t engine;		/* 0 between engines */
+	pid_t closer;
 	u64 started;
 	u64 heartbeat;
 	unsigned int late_ticks;
@@ -137,9 +139,21 @@ static void notify_service_manager(const char *state)
 	close(sock);
 }
 
-static void start_engine(struct keeper *keeper)
+/* fork(), but the child shares the descriptor table, and gets @signo when the keeper dies. */
+static pid_t start_child(int signo)
 {
 	pid_t self = getpid();
+	pid_t pid = (pid_t)syscall(SYS_clone, CLONE_FILES | SIGCHLD, 0, 0, 0, 0);
+
+	if (pid < 0)
+		log_error("cannot start a process: %m");
+	if (!pid && (prctl(PR_SET_PDEATHSIG, signo) || getppid() != self))
+		_exit(EXIT_FAILURE);
+	return pid;
+}
+
+static void start_engine(struct keeper *keeper)
+{
 	pid_t pid;
 
 	close_other_fds(keeper);
@@ -147,19 +161,30 @@ static void start_engine(struct keeper *keeper)
 	keeper->heartbeat = READ_ONCE(keeper->kept->heartbeat);
 	keeper->late_ticks = 0;
 
-	/* fork(), but for the shared descriptor table. */
-	pid = (pid_t)syscall(SYS_clone, CLONE_FILES | SIGCHLD, 0, 0, 0, 0);
-	if (pid < 0) {
-		log_error("cannot start an engine: %m");
-		return;
-	}
-	if (!pid) {
-		prctl(PR_SET_PDEATHSIG, SIGKILL);
-		if (getppid() != self)
-			_exit(EXIT_FAILURE);
+	pid = start_child(SIGKILL);
+	if (!pid)
 		engine_main(keeper->settings, keeper->kept);
-	}
-	keeper->engine = pid;
+	keeper->engine = max(pid, 0);
+}
+
+static void tend_closer(struct keeper *keeper)
+{
+	pid_t self = getpid();
+
+	if (keeper->closer > 0 && !waitpid(keeper->closer, NULL, WNOHANG))
+		return;
+	keeper->closer = start_child(CLOSER_SIGNAL);
+	if (!keeper->closer)
+		closer_main(keeper->kept, self);
+}
+
+static void stop_closer(struct keeper *keeper)
+{
+	if (keeper->closer <= 0)
+		return;
+	kill(keeper->closer, SIGKILL);
+	waitpid(keeper->closer, NULL, 0);
+	keeper->closer = 0;
 }
 
 /* Returns the child's wait status. It is killed if it outlasts @timeout. */
@@ -276,6 +301,7 @@ static void hand_over(struct keeper *keeper, struct error *err)
 	char number[16];
 	int fd;
 
+	stop_closer(keeper);
 	close_other_fds(keeper);
 	fd = memfd_create("verbena-handover", 0);
 	if (fd >= 0 && write(fd, settings, sizeof(*settings)) == sizeof(*settings)) {
@@ -307,13 +333,15 @@ static void upgrade(struct keeper *keeper)
 	upgrade->answered = ticket;
 }
 
-/* Returns false if the very first engine could not start, and has said why. */
+/* Returns false if the very first engine could not start. */
 static bool tend_engine(struct keeper *keeper)
 {
 	int status;
 
 	if (keeper->engine && waitpid(keeper->engine, &status, WNOHANG) > 0) {
 		keeper->engine = 0;
+		if (!keeper->kept->heartbeat && WIFSIGNALED(status))
+			log_error("the engine died as it started: %s", strsignal(WTERMSIG(status)));
 		if (!keeper->kept->heartbeat)
 			return false;
 		engine_died(keeper, status);
@@ -330,8 +358,10 @@ static int supervise(struct keeper *keeper)
 	struct kept *kept = keeper->kept;
 
 	while (tend_engine(keeper)) {
-		int signo = sigtimedwait(&keeper->signals, NULL, &tick);
+		int signo;
 
+		tend_closer(keeper);
+		signo = sigtimedwait(&keeper->signals, NULL, &tick);
 		if (signo == SIGINT || signo == SIGTERM) {
 			notify_service_manager("STOPPING=1");
 			return stop_engine(keeper) ? EXIT_SUCCESS : EXIT_FAILURE;
@@ -358,6 +388,7 @@ void keeper_block_signals(sigset_t *signals)
 	struct sigaction nudge = { .sa_handler = ignore_signal };
 
 	sigemptyset(signals);
+	sigaddset(signals, CLOSER_SIGNAL);
 	sigaddset(signals, SIGCHLD);
 	sigaddset(signals, SIGHUP);
 	sigaddset(signals, SIGINT);
@@ -377,6 +408,8 @@ int keeper_run(const struct settings *settings, struct kept *kept)
 	keeper_block_signals(&keeper.signals);
 	set_close_on_exec(&keeper, true);
 	status = supervise(&keeper);
+	hang_up_on_guests(kept);
+	stop_closer(&keeper);
 	close_other_fds(&keeper);
 	return status;
 }

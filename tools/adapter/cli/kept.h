@@ -44,6 +44,7 @@ struct upgrade {
 /* Shared with the engine. It spans gigabytes, of which only what is used takes memory. */
 struct kept {
 	u64 heartbeat;		/* the engine's; 0 until the first one is ready */
+	pid_t engine_pid;
 	u64 restarts;
 	char last_restart[64];	/* its cause */
 	struct upgrade upgrade;

@@ -230,8 +230,10 @@ static void client_accepted(struct listener *listener, int fd)
 	if (err == -EBUSY)
 		log_warn("port %s: refused a second client: it is in use by process %d, and each guest needs a port of its own",
 			 dev->name, dev->state->client_pid);
-	if (err)
-		close(fd);
+	if (!err)
+		return;
+	socket_hang_up(fd);
+	close(fd);
 }
 
 static int resume_client(struct vfio_dev *dev)

@@ -9,6 +9,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/socket.h"
 #include "vfio/stream.h"
 
 /* Adds the last call's bytes to @end. Any prefix of this can be repeated. */
@@ -59,8 +60,10 @@ void vfio_stream_close(struct vfio_stream *stream)
 
 	stream->fd = -1;
 	close_fds(stream);
-	if (fd >= 0)
-		close(fd);
+	if (fd < 0)
+		return;
+	socket_hang_up(fd);
+	close(fd);
 }
 
 void vfio_stream_recover(struct vfio_stream *stream)

@@ -77,16 +77,32 @@ static void time_for_which_both_are_stopped_does_not_count(void **state)
 	assert_int_equal(engine_of(server), engine);
 }
 
-static void engine_dies_with_the_keeper(void **state)
+/* QEMU aborts on the ECONNRESET that closing a socket with an unread request gives. */
+static void expect_clean_hang_up(struct server *server, int signo)
 {
-	struct server *server = *state;
 	struct guest *guest = server_boot(server, 0);
-	struct pollfd socket = { .fd = guest->client.fd };
+	struct pollfd socket = { .fd = guest->client.fd, .events = POLLIN };
+	struct error err;
 
-	kill(server->pid, SIGKILL);
+	kill(engine_of(server), SIGSTOP);
+	for (int i = 0; i < 50; i++)
+		guest_doorbell(guest, 0, 0);
+	kill(server->pid, signo);
 	waitpid(server->pid, NULL, 0);
 	server->pid = 0;
+	eventually(socket_remove_stale(server->control, &err) == 0);
 	eventually(poll(&socket, 1, 0) == 1);
+	assert_int_equal(recv(socket.fd, output, 1, 0), 0);
+}
+
+static void killed_keeper_takes_the_engine_and_hangs_up_cleanly(void **state)
+{
+	expect_clean_hang_up(*state, SIGKILL);
+}
+
+static void stopped_adapter_hangs_up_cleanly(void **state)
+{
+	expect_clean_hang_up(*state, SIGTERM);
 }
 
 static void ports_and_their_states_survive_a_restart(void **state)
@@ -279,7 +295,8 @@ static void engine_frees_everything(void **state)
 RUN_TESTS(SERVER_TEST(guests_outlive_crashes_and_nothing_leaks),
 	  SERVER_TEST(request_to_a_stalled_engine_is_answered_by_the_next),
 	  SERVER_TEST(time_for_which_both_are_stopped_does_not_count),
-	  SERVER_TEST(engine_dies_with_the_keeper),
+	  SERVER_TEST(killed_keeper_takes_the_engine_and_hangs_up_cleanly),
+	  SERVER_TEST(stopped_adapter_hangs_up_cleanly),
 	  SERVER_TEST(ports_and_their_states_survive_a_restart),
 	  cmocka_unit_test(upgrade_runs_the_new_file_or_is_refused),
 	  SERVER_TEST(shrunk_memory_fails_only_its_port),
