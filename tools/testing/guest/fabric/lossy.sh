@@ -1,0 +1,27 @@
+#!/bin/bash
+# SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+# Verified traffic over an uplink that loses, duplicates and reorders 5% of the packets each way.
+# lab: --adapters 2
+# soak: --adapters 2 --env MIB=1024
+# timeout: 1800
+. tools/testing/lib/guest.sh
+
+mib=${MIB:-16}
+
+add_rules() {
+	local action
+
+	for action in drop duplicate reorder; do
+		lab-ctl fault add node0 $action --rate 5% --seed 1 --direction both || return
+	done
+}
+
+every_rule_struck() {
+	lab-ctl fault list --json | jq -e '[.faults[] | select(.strikes > .events / 25)] | length == 3'
+}
+
+check "add the rules" on 0 add_rules
+PAIR_TIMEOUT=1700 check "$mib MiB arrive exactly once and in order" over_rdma $((mib << 20)) \
+	pair verbs-model "verbs-model -m $mib -a 14 node0"
+check "every rule struck its share" on 0 every_rule_struck
+check "delete the rules" on 0 lab-ctl fault del --all
