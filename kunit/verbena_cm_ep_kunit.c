@@ -257,6 +257,7 @@ static struct kunit_suite ep_suite = {
 	.exit = consumer_exit,
 	.test_cases = ep_cases,
 };
+
 kunit_test_suite(ep_suite);
 
 MODULE_DESCRIPTION("KUnit tests of verbena_cm's endpoints");

@@ -297,6 +297,7 @@ static struct kunit_suite reject_suite = {
 	.name = "verbena_cm_reject",
 	.test_cases = reject_cases,
 };
+
 kunit_test_suite(reject_suite);
 
 MODULE_DESCRIPTION("KUnit tests of verbena_cm's reject tables and decoders");

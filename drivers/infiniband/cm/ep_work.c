@@ -167,7 +167,7 @@ static void step_established(struct verbena_ep *ep)
 		ep->ops->established(ep);
 }
 
-/* The peer's acknowledgement, or the timer, then closes the endpoint. */
+/* The peer's acknowledgment, or the timer, then closes the endpoint. */
 static void step_finish_sends(struct verbena_ep *ep)
 {
 	verbena_ep_finish_sends(ep);
