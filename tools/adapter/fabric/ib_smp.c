@@ -154,5 +154,7 @@ enum verbena_counter ib_smp_from_guest(struct ib_adapter *from, struct mad *smp,
 		if (smp->hop_count && be16toh(smp->directed_dlid) != PERMISSIVE_LID)
 			return VERBENA_CNT_DROP_NO_ROUTE;
 	}
-	return is_between_hops(smp) ? follow_path(from, smp) : ib_smp_to_lid(&from->node, smp, dlid);
+	if (is_between_hops(smp))
+		return follow_path(from, smp);
+	return ib_smp_to_lid(&from->node, smp, dlid);
 }

@@ -304,7 +304,8 @@ static void random_commands_leak_nothing(void **state)
 				guest_run(guest, VERBENA_CMD_IW_UNLISTEN, listeners[own], NULL);
 			break;
 		case 1 ... 2:
-			try_offer(side, VERBENA_CMD_IW_CONNECT, guest->gids[0], other->gids[0], 1, 1);
+			try_offer(side, VERBENA_CMD_IW_CONNECT, guest->gids[0], other->gids[0],
+				  1, 1);
 			break;
 		case 3 ... 5:
 			side->id = requests[own];

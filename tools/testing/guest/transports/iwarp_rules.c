@@ -102,7 +102,8 @@ static void call(const char *ip)
 	struct sockaddr_storage address;
 
 	assert_int_equal(rdma_create_id(client.channel, &client.id, NULL, RDMA_PS_TCP), 0);
-	assert_int_equal(rdma_resolve_addr(client.id, NULL, parse(ip, &address), PATIENCE * 1000), 0);
+	assert_int_equal(rdma_resolve_addr(client.id, NULL, parse(ip, &address), PATIENCE * 1000),
+			 0);
 	expect_event(&client, RDMA_CM_EVENT_ADDR_RESOLVED, 0);
 	assert_int_equal(rdma_resolve_route(client.id, PATIENCE * 1000), 0);
 	expect_event(&client, RDMA_CM_EVENT_ROUTE_RESOLVED, 0);
