@@ -47,12 +47,23 @@ bool ring_init(struct ring *ring, struct dma_map *dma, const struct verbena_hw_r
 	       ring_entry(ring, VERBENA_RING_START);
 }
 
+/* The compiler uses the instruction for this only if told of a newer CPU. */
+static inline void prefetch_for_write(const void *line)
+{
+#ifdef __x86_64__
+	__asm__("prefetchw (%0)" : : "r"(line));
+#else
+	__builtin_prefetch(line, 1);
+#endif
+}
+
 bool ring_produce(struct ring *ring, u32 index, const void *entry)
 {
 	__le32 *stamp = ring_entry(ring, index);
 
 	if (unlikely(!stamp))
 		return false;
+	prefetch_for_write((u8 *)stamp + RING_PREFETCH * RING_LINE);
 	memcpy(stamp + 1, (const __le32 *)entry + 1, RING_LINE - sizeof(*stamp));
 	__atomic_store_n(stamp, htole32(verbena_stamp(index)), __ATOMIC_RELEASE);
 	return true;

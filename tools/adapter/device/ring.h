@@ -8,6 +8,7 @@
 #define RING_PAGE_SHIFT		VERBENA_MIN_PAGE_SHIFT
 #define RING_PAGE_SIZE		BIT(RING_PAGE_SHIFT)
 #define RING_LINE		64
+#define RING_PREFETCH		8	/* entries */
 
 /* The latest translation of some part of a ring. */
 struct ring_window {
@@ -77,10 +78,14 @@ static inline void *ring_entry(struct ring *ring, u32 index)
 	return ring_map(ring, &ring->entries, (u64)(index & ring->mask) << ring->log_stride);
 }
 
-/* Starts to fetch the entry after @entry, which the guest's CPU has in its cache. */
+/*
+ * Starts to fetch what follows @entry from the cache of the guest's CPU. Between
+ * distant cores that takes as long as several requests do.
+ */
 static inline void ring_prefetch(const struct ring *ring, const void *entry)
 {
 	__builtin_prefetch((const u8 *)entry + ring_stride(ring));
+	__builtin_prefetch((const u8 *)entry + (RING_PREFETCH << ring->log_stride));
 }
 
 /* Pairs with the producer's release of the stamp: the rest of the entry is there. */

@@ -40,7 +40,7 @@ const char *counter_meaning(enum verbena_counter counter);
 
 /* Counts @reason and remembers it. @subject is static text, such as "WRITE" or "frame". */
 void stats_failure(struct stats *stats, const char *subject, enum outcome outcome,
-		   enum verbena_counter reason, u32 qpn);
+		   enum verbena_counter reason, u32 qpn) __cold __attribute__((noinline));
 /* @age 0 is the latest. Returns NULL past the oldest one kept. */
 const struct failure *stats_recent_failure(const struct stats *stats, unsigned int age);
 /* For example "WRITE refused: rkey belongs to another PD". */

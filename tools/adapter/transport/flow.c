@@ -2,12 +2,23 @@
 #include "transport/flow.h"
 #include "transport/sink.h"
 
-void flow_make_route(struct flow *flow)
+__attribute__((noinline)) void flow_make_route(struct flow *flow)
 {
-	const struct device *dev = flow->qp.dev;
+	const struct qp *qp = &flow->qp;
+	const struct device *dev = qp->dev;
 
+	flow->blank = (struct segment){
+		.route = &flow->route,
+		.service = flow->service,
+		.flags = SEG_FIRST | SEG_LAST,
+		.pkey = dev->link.pkeys[qp->attr.pkey_index],
+		.mtu = qp->attr.mtu,
+		.dest_qpn = qp->attr.dest_qpn,
+		.src_qpn = qp_number(qp),
+		.packets = 1,
+	};
 	flow->route_valid = route_from_av(&flow->route, dev, &flow->av) &&
-			    (flow->service == SERVICE_UD || flow->qp.attr.has_av);
+			    (flow->service == SERVICE_UD || qp->attr.has_av);
 	flow->route_generation = dev->address_generation;
 }
 
@@ -100,10 +111,8 @@ static void flow_changed(struct qp *qp, enum verbena_qp_state old, u32 mask)
 	struct flow *flow = to_flow(qp);
 
 	flow->mtu_shift = __builtin_ctz(qp->attr.mtu);
-	if (mask & VERBENA_ATTR_AV) {
-		flow->av = qp->attr.av;
-		flow->route_generation = 0;
-	}
+	flow->av = qp->attr.av;
+	flow->route_generation = 0;
 	if (mask & VERBENA_ATTR_RQ_PSN)
 		flow->resp.psn = qp->attr.rq_psn;
 	if (qp->state == VERBENA_QPS_RESET) {

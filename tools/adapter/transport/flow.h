@@ -16,6 +16,9 @@
 /* What a turn is charged for a segment, besides its payload. */
 #define SEGMENT_COST		1024
 
+/* A small message passes through dozens of short functions, whose calls add up. */
+#define __hot_path		__attribute__((flatten))
+
 enum flow_place {
 	FLOW_ASLEEP,
 	FLOW_ACTIVE,
@@ -33,6 +36,7 @@ struct flow {
 	struct list reply_node;
 	u64 last_work;
 	struct route route;
+	struct segment blank;	/* what each segment starts as; made with @route */
 	struct verbena_av av;	/* what @route was made from */
 	struct requester req;
 	struct responder resp;
@@ -86,20 +90,10 @@ static inline bool flow_has_route(struct flow *flow)
 /* A one-packet segment to the connected peer. */
 static inline void flow_segment(struct flow *flow, struct segment *seg, enum segment_op op, u32 psn)
 {
-	const struct qp *qp = &flow->qp;
-
-	*seg = (struct segment){
-		.route = &flow->route,
-		.service = flow->service,
-		.op = op,
-		.flags = SEG_FIRST | SEG_LAST,
-		.pkey = qp->dev->link.pkeys[qp->attr.pkey_index],
-		.mtu = qp->attr.mtu,
-		.dest_qpn = qp->attr.dest_qpn,
-		.src_qpn = qp_number(qp),
-		.psn = psn & PSN_MASK,
-		.packets = 1,
-	};
+	flow_has_route(flow);
+	*seg = flow->blank;
+	seg->op = op;
+	seg->psn = psn & PSN_MASK;
 }
 
 /* Returns false if the link has no room, and the flow is then blocked. */

@@ -142,7 +142,7 @@ static enum verbena_counter receive_unicast(struct device *dev, struct segment *
 	return qp ? deliver(qp, seg) : VERBENA_CNT_DROP_NO_QP;
 }
 
-void port_receive(struct port *port, struct segment *seg)
+__hot_path void port_receive(struct port *port, struct segment *seg)
 {
 	bool multicast = seg->service == SERVICE_UD && seg->route->global &&
 			 gid_is_multicast(seg->route->dgid);

@@ -5,13 +5,14 @@
 
 #include "device/qp.h"
 #include "transport/segment.h"
-#include "transport/spin.h"
+#include "transport/wait.h"
 
 struct scheduler {
 	struct loop *loop;
 	struct list ports;
 	struct list replies;	/* QPs that owe an answer to the turn just taken */
-	struct spin spin;
+	struct waiter waiter;
+	struct timer nap;
 	u64 last_work;		/* times, on the loop's clock */
 	u64 last_loop_run;
 };

@@ -330,7 +330,7 @@ static bool may_send(const struct flow *flow)
 	       qp->dev->running && !flow->req.rnr_wait;
 }
 
-bool requester_run(struct flow *flow, int *budget)
+__hot_path bool requester_run(struct flow *flow, int *budget)
 {
 	bool worked = flow->req.timer_fired && flow->qp.dev->running;
 

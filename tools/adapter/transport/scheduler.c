@@ -12,11 +12,17 @@
 /* How long a doorbell, a command or a timer may wait while queues are being polled. */
 #define LOOP_INTERVAL		(4 * NSEC_PER_USEC)
 
+/* Its work is done by waking the loop. */
+static void nap_over(struct timer *timer)
+{
+}
+
 void scheduler_init(struct scheduler *scheduler, struct loop *loop)
 {
 	*scheduler = (struct scheduler){ .loop = loop };
 	list_init(&scheduler->ports);
 	list_init(&scheduler->replies);
+	timer_init(&scheduler->nap, nap_over);
 }
 
 void flow_move(struct flow *flow, enum flow_place place)
@@ -67,8 +73,11 @@ static bool send_replies(struct scheduler *scheduler, int *budget)
 
 static bool flow_turn(struct scheduler *scheduler, struct flow *flow, int *budget)
 {
+	u32 tail = flow->req.tail;
+
 	if (!flow_run(flow, budget))
 		return false;
+	scheduler->waiter.requests += flow->req.tail - tail;
 	flow->last_work = loop_now(scheduler->loop);
 	send_replies(scheduler, budget);
 	return true;
@@ -158,19 +167,25 @@ bool scheduler_run_once(struct scheduler *scheduler, bool may_block)
 	struct loop *loop = scheduler->loop;
 	bool polling, worked = run_round(scheduler, false, &polling);
 	u64 now = loop_update_clock(loop);
-	bool sleep = false;
+	enum wait_way way = WAIT_POLL_SHORT;
+	bool block;
 
-	if (!worked && may_block && !spin_continue(&scheduler->spin, now - scheduler->last_work)) {
-		if (polling)
-			worked = run_round(scheduler, true, &polling);
-		sleep = !worked && !polling;
-	}
+	if (!worked && may_block)
+		way = waiter_choose(&scheduler->waiter, now - scheduler->last_work);
+	while (way == WAIT_PAUSE && loop_update_clock(loop) - now < PAUSE_LENGTH)
+		;
+	if (way == WAIT_SLEEP && polling)
+		worked = run_round(scheduler, true, &polling);
 	if (worked) {
 		scheduler->last_work = now;
-		spin_found_work(&scheduler->spin);
+		waiter_found_work(&scheduler->waiter);
 	}
-	if (sleep || !may_block || now - scheduler->last_loop_run > LOOP_INTERVAL) {
-		loop_run_once(loop, sleep);
+
+	block = way == WAIT_NAP || (way == WAIT_SLEEP && !worked && !polling);
+	if (way == WAIT_NAP)
+		timer_arm(loop, &scheduler->nap, NAP_LENGTH);
+	if (block || !may_block || now - scheduler->last_loop_run > LOOP_INTERVAL) {
+		loop_run_once(loop, block);
 		scheduler->last_loop_run = loop_now(loop);
 	}
 	return worked;

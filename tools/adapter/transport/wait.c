@@ -1,0 +1,75 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+#include "transport/wait.h"
+
+#define MAX_CREDIT		32
+#define MAX_BACKOFF		1023
+/* More requests than any one exchange is made of. */
+#define BATCH			8
+
+/*
+ * The short poll costs about what a sleep does, so it pays if one in three ends in
+ * work. The long one has to nearly every time.
+ */
+static const struct {
+	u64 limit;		/* of a poll; 0 for a way that gathers a batch */
+	int reward;
+	int penalty;
+} ways[WAIT_SLEEP] = {
+	[WAIT_PAUSE] = { 0, 1, 1 },
+	[WAIT_POLL_SHORT] = { 4 * NSEC_PER_USEC, 2, 1 },
+	[WAIT_POLL_LONG] = { 200 * NSEC_PER_USEC, 1, 8 },
+	[WAIT_NAP] = { 0, 2, 1 },
+};
+
+static bool worth_a_try(struct wait_record *record)
+{
+	if (!record->skip)
+		return true;
+	record->skip--;
+	return false;
+}
+
+static void score(struct waiter *waiter, enum wait_way way, bool paid)
+{
+	struct wait_record *record = &waiter->records[way];
+
+	record->credit = clamp(record->credit + (paid ? ways[way].reward : -ways[way].penalty), 0,
+			       MAX_CREDIT);
+	if (record->credit == MAX_CREDIT) {
+		record->backoff = 0;
+	} else if (!record->credit) {
+		record->backoff = min_t(u32, 2 * record->backoff + 1, MAX_BACKOFF);
+		record->skip = record->backoff;
+	}
+}
+
+enum wait_way waiter_choose(struct waiter *waiter, u64 idle)
+{
+	if (waiter->gathering)
+		score(waiter, waiter->gathered_by, waiter->requests >= BATCH);
+	waiter->gathering = false;
+
+	for (; waiter->way < WAIT_SLEEP; waiter->way++) {
+		if (!waiter->polling && !worth_a_try(&waiter->records[waiter->way]))
+			continue;
+		if (!ways[waiter->way].limit) {
+			waiter->gathering = true;
+			waiter->gathered_by = waiter->way;
+			waiter->requests = 0;
+			return waiter->way++;
+		}
+		waiter->polling = idle < ways[waiter->way].limit;
+		if (waiter->polling)
+			break;
+		score(waiter, waiter->way, false);
+	}
+	return waiter->way;
+}
+
+void waiter_found_work(struct waiter *waiter)
+{
+	if (waiter->polling)
+		score(waiter, waiter->way, true);
+	waiter->polling = false;
+	waiter->way = WAIT_PAUSE;
+}
