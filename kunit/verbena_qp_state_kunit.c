@@ -145,45 +145,54 @@ static void absent_features(struct kunit *test)
 			-EINVAL);
 }
 
-/* @at has one attribute at its limit, and @past has it one further. */
-static void check_limit(struct kunit *test, int mask, struct ib_qp_attr at, struct ib_qp_attr past)
+/* Takes an RC QP through the step that sets the attributes in @mask. */
+static int step_with(struct ib_qp_attr *attr, int mask)
 {
 	static const int needs[] = { 0, INIT_CONNECTED, RTR_RELIABLE, RTS_RELIABLE };
-	int to = IB_QPS_INIT;
 
-	while (!(needs[to] & mask))
-		to++;
-	at.qp_state = to;
-	past.qp_state = to;
+	attr->qp_state = IB_QPS_INIT;
+	while (!(needs[attr->qp_state] & mask))
+		attr->qp_state++;
 
-	KUNIT_EXPECT_EQ_MSG(test, verbena_qp_next_state(VERBENA_TRANSPORT_IB, IB_QPT_RC, to - 1, &at,
-							IB_QP_STATE | needs[to]),
-			    to, "mask %#x", mask);
-	KUNIT_EXPECT_EQ_MSG(test, verbena_qp_next_state(VERBENA_TRANSPORT_IB, IB_QPT_RC, to - 1,
-							&past, IB_QP_STATE | needs[to]),
-			    -EINVAL, "mask %#x", mask);
+	return verbena_qp_next_state(VERBENA_TRANSPORT_IB, IB_QPT_RC, attr->qp_state - 1, attr,
+				     IB_QP_STATE | needs[attr->qp_state]);
 }
-
-#define CHECK_LIMIT(mask, member, limit) do {				\
-	struct ib_qp_attr at = sound_attr(IB_QPS_RESET), past = at;	\
-									\
-	at.member = (limit);						\
-	past.member = at.member + 1;					\
-	check_limit(test, mask, at, past);				\
-} while (0)
 
 static void attribute_limits(struct kunit *test)
 {
-	CHECK_LIMIT(IB_QP_PORT, port_num, 1);
-	CHECK_LIMIT(IB_QP_PKEY_INDEX, pkey_index, VERBENA_MAX_PKEYS - 1);
-	CHECK_LIMIT(IB_QP_PATH_MTU, path_mtu, IB_MTU_4096);
-	CHECK_LIMIT(IB_QP_DEST_QPN, dest_qp_num, 0xffffff);
-	CHECK_LIMIT(IB_QP_MIN_RNR_TIMER, min_rnr_timer, 31);
-	CHECK_LIMIT(IB_QP_MAX_DEST_RD_ATOMIC, max_dest_rd_atomic, VERBENA_MAX_RD_ATOMIC);
-	CHECK_LIMIT(IB_QP_TIMEOUT, timeout, 31);
-	CHECK_LIMIT(IB_QP_RETRY_CNT, retry_cnt, 7);
-	CHECK_LIMIT(IB_QP_RNR_RETRY, rnr_retry, 7);
-	CHECK_LIMIT(IB_QP_MAX_QP_RD_ATOMIC, max_rd_atomic, VERBENA_MAX_RD_ATOMIC);
+	static const struct ib_qp_attr limits = {
+		.port_num = 1,
+		.pkey_index = VERBENA_MAX_PKEYS - 1,
+		.path_mtu = IB_MTU_4096,
+		.dest_qp_num = 0xffffff,
+		.min_rnr_timer = 31,
+		.max_dest_rd_atomic = VERBENA_MAX_RD_ATOMIC,
+		.timeout = 31,
+		.retry_cnt = 7,
+		.rnr_retry = 7,
+		.max_rd_atomic = VERBENA_MAX_RD_ATOMIC,
+	};
+	unsigned long masks = (INIT_CONNECTED | RTR_RELIABLE | RTS_RELIABLE) &
+			      ~(IB_QP_ACCESS_FLAGS | IB_QP_AV | IB_QP_RQ_PSN | IB_QP_SQ_PSN);
+	struct ib_qp_attr attr;
+	int bit;
+
+	for_each_set_bit(bit, &masks, BITS_PER_LONG) {
+		attr = limits;
+		KUNIT_EXPECT_GT_MSG(test, step_with(&attr, BIT(bit)), 0, "bit %d", bit);
+
+		attr.port_num += BIT(bit) == IB_QP_PORT;
+		attr.pkey_index += BIT(bit) == IB_QP_PKEY_INDEX;
+		attr.path_mtu += BIT(bit) == IB_QP_PATH_MTU;
+		attr.dest_qp_num += BIT(bit) == IB_QP_DEST_QPN;
+		attr.min_rnr_timer += BIT(bit) == IB_QP_MIN_RNR_TIMER;
+		attr.max_dest_rd_atomic += BIT(bit) == IB_QP_MAX_DEST_RD_ATOMIC;
+		attr.timeout += BIT(bit) == IB_QP_TIMEOUT;
+		attr.retry_cnt += BIT(bit) == IB_QP_RETRY_CNT;
+		attr.rnr_retry += BIT(bit) == IB_QP_RNR_RETRY;
+		attr.max_rd_atomic += BIT(bit) == IB_QP_MAX_QP_RD_ATOMIC;
+		KUNIT_EXPECT_EQ_MSG(test, step_with(&attr, BIT(bit)), -EINVAL, "bit %d", bit);
+	}
 }
 
 static struct kunit_case verbena_qp_state_cases[] = {

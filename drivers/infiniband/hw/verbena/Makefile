@@ -12,10 +12,11 @@ verbena-y := verbena_addresses.o verbena_ah.o verbena_cmd.o verbena_context.o \
 CFLAGS_verbena_trace.o := -I$(src)
 
 # For verbena_compat.h. Stable kernels backport these, so the version does not tell.
-verbena-probe = $(shell grep -qw $(2) $(srctree)/include/rdma/$(1) && echo -DHAVE_$(3))
+verbena-probe = $(shell grep -qsw $(2) $(srctree)/include/rdma/$(1) && echo -DHAVE_$(3))
 verbena-features := \
 	$(call verbena-probe,ib_verbs.h,ib_dmah,IB_DMAH) \
 	$(call verbena-probe,ib_verbs.h,resize_user_cq,RESIZE_USER_CQ) \
 	$(call verbena-probe,ib_verbs.h,report_port_event,NETDEV_PORT_EVENTS) \
+	$(call verbena-probe,iter.h,ib_block_iter,RDMA_ITER) \
 	$(call verbena-probe,ib_umem.h,ib_umem_get_va,UMEM_GET_VA)
 ccflags-y += $(verbena-features)

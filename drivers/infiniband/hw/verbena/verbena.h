@@ -20,6 +20,8 @@
 #include <rdma/verbena-abi.h>
 #include <rdma/verbena_hw.h>
 
+#include "verbena_compat.h"
+
 #define VERBENA_NAME_PATTERN	"verbena%d"
 #define VERBENA_PORT		1
 

@@ -165,7 +165,7 @@ int verbena_addresses_start(struct verbena_dev *dev)
 	struct verbena_addresses *addrs;
 	int err;
 
-	addrs = kzalloc(sizeof(*addrs), GFP_KERNEL);
+	addrs = kzalloc_obj(*addrs);
 	if (!addrs)
 		return -ENOMEM;
 

@@ -3,9 +3,15 @@
 #ifndef VERBENA_COMPAT_H
 #define VERBENA_COMPAT_H
 
+#include <linux/slab.h>
 #include <rdma/ib_umem.h>
-#if __has_include(<rdma/iter.h>)
+#ifdef HAVE_RDMA_ITER
 #include <rdma/iter.h>
+#endif
+
+#ifndef kzalloc_obj
+#define kzalloc_obj(object)	kzalloc(sizeof(object), GFP_KERNEL)
+#define kvzalloc_obj(object)	kvzalloc(sizeof(object), GFP_KERNEL)
 #endif
 
 /* The last parameters of the operations that register memory. */

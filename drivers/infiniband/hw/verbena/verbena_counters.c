@@ -5,7 +5,8 @@
 
 #include "verbena_verbs.h"
 
-#define VERBENA_COUNTER_DESC(id, text, meaning) { .name = text },
+#define VERBENA_COUNTER_DESC(id, text, ...) \
+	[VERBENA_CNT_##id] = { .name = text },
 
 static const struct rdma_stat_desc verbena_counter_descs[VERBENA_COUNTERS] = {
 	VERBENA_COUNTER_LIST(VERBENA_COUNTER_DESC)

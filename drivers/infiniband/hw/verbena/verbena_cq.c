@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* Completion queues. */
 
-#include "verbena_compat.h"
 #include "verbena_trace.h"
 #include "verbena_verbs.h"
 

@@ -241,7 +241,7 @@ int verbena_register(struct verbena_adapter *adapter)
 	verbena_describe(dev);
 	verbena_port_read(adapter, &dev->reported);
 
-	err = adapter->netdev ? ib_device_set_netdev(&dev->ibdev, adapter->netdev, VERBENA_PORT) : 0;
+	err = ib_device_set_netdev(&dev->ibdev, adapter->netdev, VERBENA_PORT);
 	if (err)
 		goto err_free;
 

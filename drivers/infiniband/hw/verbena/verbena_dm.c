@@ -31,7 +31,7 @@ static struct ib_dm *verbena_alloc_dm(struct ib_device *ibdev, struct ib_ucontex
 	if (attr->length > VERBENA_DM_SIZE)
 		return ERR_PTR(-ENOMEM);
 
-	dm = kzalloc(sizeof(*dm), GFP_KERNEL);
+	dm = kzalloc_obj(*dm);
 	if (!dm)
 		return ERR_PTR(-ENOMEM);
 

@@ -91,9 +91,10 @@ static irqreturn_t verbena_interrupt(int irq, void *data)
 	for (i = 0; i < adapter->num_eqs; i++) {
 		struct verbena_eq *eq = &adapter->eqs[i];
 
+		if (eq->vector != vector->number)
+			continue;
 		/* With no lock: a CPU that holds it looks again after it has armed. */
-		if (eq->vector != vector->number ||
-		    !verbena_ring_peek_at(&eq->ring, data_race(eq->ring.index)))
+		if (!verbena_ring_peek_at(&eq->ring, data_race(eq->ring.index)))
 			continue;
 
 		found = true;
@@ -116,6 +117,8 @@ static int verbena_eq_cpu(struct verbena_adapter *adapter, unsigned int comp_vec
 
 static int verbena_eq_alloc(struct verbena_adapter *adapter, unsigned int id, unsigned int vectors)
 {
+	struct verbena_ring_shape shape = verbena_ring_shape(VERBENA_EQ_ENTRIES,
+							     sizeof(struct verbena_eqe));
 	struct verbena_eq *eq = &adapter->eqs[id];
 	int err;
 
@@ -125,8 +128,7 @@ static int verbena_eq_alloc(struct verbena_adapter *adapter, unsigned int id, un
 	eq->vector = id && vectors > 1 ? 1 + (id - 1) % (vectors - 1) : 0;
 	eq->cpu = id && vectors < adapter->num_eqs ? verbena_eq_cpu(adapter, id - 1) : -1;
 
-	err = verbena_ring_alloc(adapter, &eq->mem,
-				 verbena_ring_shape(VERBENA_EQ_ENTRIES, sizeof(struct verbena_eqe)));
+	err = verbena_ring_alloc(adapter, &eq->mem, shape);
 	if (err)
 		return err;
 

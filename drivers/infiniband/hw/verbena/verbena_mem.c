@@ -2,9 +2,9 @@
 /* Memory that the adapter reaches: the driver's own, a process's, and their page trees. */
 
 #include <linux/dmapool.h>
+#include <linux/iommu-dma.h>
 #include <linux/vmalloc.h>
 
-#include "verbena_compat.h"
 #include "verbena_mem.h"
 
 /* The largest chunk that the page allocator tries hard to find. */
@@ -208,6 +208,10 @@ static bool verbena_umem_bounces(struct verbena_adapter *adapter, struct ib_umem
 {
 	struct scatterlist *sg;
 	int i;
+
+	/* An IOMMU maps whole pages in place, though dma_need_sync() cannot tell. */
+	if (use_dma_iommu(&adapter->pdev->dev))
+		return false;
 
 	for_each_sgtable_dma_sg(&umem->sgt_append.sgt, sg, i)
 		if (dma_need_sync(&adapter->pdev->dev, sg_dma_address(sg)))

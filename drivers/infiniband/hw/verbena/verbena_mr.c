@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* Memory regions and windows. */
 
-#include "verbena_compat.h"
 #include "verbena_verbs.h"
 
 static_assert((int)IB_ZERO_BASED == VERBENA_ACCESS_ZERO_BASED);

@@ -4,7 +4,6 @@
 #include <rdma/ib_addr.h>
 #include <rdma/ib_mad.h>
 
-#include "verbena_compat.h"
 #include "verbena_netdev.h"
 #include "verbena_verbs.h"
 
@@ -150,7 +149,7 @@ static void verbena_dispatch(struct verbena_dev *dev, enum ib_event_type type)
 static void verbena_report_port(struct verbena_dev *dev, unsigned long events)
 {
 	struct verbena_cmd_port *old = &dev->reported, new;
-	bool active;
+	bool was_active = old->state == VERBENA_PORT_ACTIVE, active;
 
 	verbena_port_read(dev->adapter, &new);
 	active = new.state == VERBENA_PORT_ACTIVE;
@@ -165,8 +164,7 @@ static void verbena_report_port(struct verbena_dev *dev, unsigned long events)
 		verbena_dispatch(dev, IB_EVENT_PKEY_CHANGE);
 	if (events & BIT(VERBENA_EV_CLIENT_REREGISTER))
 		verbena_dispatch(dev, IB_EVENT_CLIENT_REREGISTER);
-	if (active != (old->state == VERBENA_PORT_ACTIVE) &&
-	    !(dev->adapter->netdev && VERBENA_CORE_WATCHES_NETDEV))
+	if (active != was_active && !(dev->adapter->netdev && VERBENA_CORE_WATCHES_NETDEV))
 		verbena_dispatch(dev, active ? IB_EVENT_PORT_ACTIVE : IB_EVENT_PORT_ERR);
 
 	*old = new;

@@ -24,14 +24,13 @@ static unsigned int verbena_tx_room(const struct verbena_queues *q)
 static void verbena_tx_unmap(struct verbena_queues *q, struct verbena_tx_slot *slot)
 {
 	struct device *dev = &q->adapter->pdev->dev;
-	unsigned int i;
+	struct ib_sge *sge;
 
-	for (i = 0; i < slot->num_sge; i++)
-		if (i)
-			dma_unmap_page(dev, slot->sges[i].addr, slot->sges[i].length, DMA_TO_DEVICE);
+	for (sge = slot->sges; sge < slot->sges + slot->num_sge; sge++)
+		if (sge == slot->sges)
+			dma_unmap_single(dev, sge->addr, sge->length, DMA_TO_DEVICE);
 		else
-			dma_unmap_single(dev, slot->sges[i].addr, slot->sges[i].length,
-					 DMA_TO_DEVICE);
+			dma_unmap_page(dev, sge->addr, sge->length, DMA_TO_DEVICE);
 }
 
 static int verbena_tx_map(struct verbena_queues *q, struct verbena_tx_slot *slot,
@@ -68,12 +67,12 @@ static int verbena_tx_post(struct verbena_queues *q, struct sk_buff *skb)
 {
 	unsigned int index = q->sq.next % VERBENA_TX_ENTRIES;
 	bool small = !skb_is_nonlinear(skb) && skb->len <= q->sq.max_inline;
+	bool quiet = small && index % VERBENA_TX_SIGNAL_EVERY;
 	struct verbena_tx_slot *slot = &q->tx[index];
 	struct verbena_wr wr;
 	int err;
 
-	err = verbena_sq_reserve(&q->sq, &wr, VERBENA_OP_SEND,
-				 small && index % VERBENA_TX_SIGNAL_EVERY ? 0 : VERBENA_SEND_SIGNALED,
+	err = verbena_sq_reserve(&q->sq, &wr, VERBENA_OP_SEND, quiet ? 0 : VERBENA_SEND_SIGNALED,
 				 index);
 	if (err)
 		return err;
@@ -350,7 +349,7 @@ int verbena_queues_open(struct verbena_net *net)
 
 	ASSERT_RTNL();
 
-	q = kvzalloc(sizeof(*q), GFP_KERNEL);
+	q = kvzalloc_obj(*q);
 	if (!q)
 		return -ENOMEM;
 
