@@ -46,7 +46,8 @@ int verbena_memory_alloc(struct verbena_memory *memory, struct verbena_pd *pd,
 {
 	*memory = (struct verbena_memory){
 		.length = verbena_page_align(verbena_shape_bytes(shape)),
-		.pd = pd,
+		/* A plain PD is not kept: an imported one may be let go before its queues are. */
+		.pd = pd && pd->parent.pd ? pd : NULL,
 		.resource = resource,
 	};
 	memory->addr = get_pages(memory);
@@ -57,8 +58,8 @@ int verbena_memory_alloc(struct verbena_memory *memory, struct verbena_pd *pd,
 		return ENOMEM;
 	}
 
-	if (pd)
-		pd->users++;
+	if (memory->pd)
+		memory->pd->users++;
 	*for_kernel = (struct verbena_ib_ring){
 		.addr = (uintptr_t)memory->addr,
 		.log_entries = shape.log_entries,

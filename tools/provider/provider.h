@@ -28,7 +28,7 @@ struct verbena_td {
 struct verbena_pd {
 	struct ibv_pd ibv;
 	struct ibv_parent_domain_init_attr parent;	/* all zero in a plain PD */
-	/* Parent domains and rings, which the kernel does not know to depend on it. */
+	/* What the kernel does not know to depend on it: parent domains, and their rings. */
 	atomic_uint users;
 };
 
@@ -44,7 +44,7 @@ enum verbena_resource {
 struct verbena_memory {
 	void *addr;
 	size_t length;
-	struct verbena_pd *pd;		/* may be NULL */
+	struct verbena_pd *pd;		/* a parent domain, or NULL */
 	enum verbena_resource resource;
 	bool custom;			/* from the parent domain's allocator */
 };

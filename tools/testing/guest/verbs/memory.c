@@ -243,7 +243,29 @@ static void fork_leaves_the_parent_its_rings_and_regions(void **state)
 	exchange(end->peer);
 }
 
+static void an_imported_pd_may_go_before_its_qps(void **state)
+{
+	struct ibv_context *imported = ibv_import_device(dup(context->cmd_fd));
+	struct ibv_pd *shared = ibv_import_pd(imported, pd->handle);
+	struct end *end = new_pair(OPTIONS(.pd = shared));
+	struct ibv_mr *mr = ibv_import_mr(pd, end->mr->handle);
+	struct ibv_pd *next;
+
+	assert_non_null(mr);
+	assert_int_equal(mr->rkey, end->mr->rkey);
+	write_to(mr->rkey, (uintptr_t)end->buffer, 8, IBV_WC_SUCCESS);
+	ibv_unimport_mr(mr);
+	ibv_unimport_pd(shared);
+	/* Likely to take the freed memory, and so to show a late write to it. */
+	next = ibv_alloc_pd(context);
+	exchange(end);
+	assert_ok(ibv_destroy_qp(end->qp));
+	assert_ok(ibv_dealloc_pd(next));
+	assert_ok(ibv_close_device(imported));
+}
+
 GROUP(memory,
+      TEST(an_imported_pd_may_go_before_its_qps),
       TEST(keys_of_another_pd_are_refused),
       TEST(bounds_and_rights_are_exact),
       TEST(a_region_may_have_any_iova),
