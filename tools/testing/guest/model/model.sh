@@ -2,8 +2,10 @@
 # SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 # Seeded random traffic against a model in plain memory, between guests and within one.
 # lab:
+# lab: --cpus 4
 # soak: --cpus 4 --kernel debug
 # soak: --iommu
+# soak: --transport {ib,iwarp}
 . tools/testing/lib/guest.sh
 
 threads=$(nproc)

@@ -1,6 +1,6 @@
 #!/usr/bin/env python3
 # SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-# lab:
+# lab: --transport {roce,ib}
 # soak: --kernel {latest,debug}
 # timeout: 900
 """Run rdma-core's own tests, unmodified. Each one listed in TRANSPORT.list must pass.

@@ -2,6 +2,8 @@
 # SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 # The user-space verbs, between QPs of one guest. The two nodes share the groups out.
 # lab: --kernel {lts,debug}
+# lab: --transport ib
+# lab: --cpus 4
 # soak: --kernel latest
 # soak: --iommu
 
