@@ -61,7 +61,7 @@ void status_describe_port(struct engine_port *port, struct json_object *object)
 	if (attached)
 		json_set_u64(object, "client_pid", vfio_client_pid(&dev->vfio));
 	json_set_string(object, "state", attached ? device_states[dev->state] : "no guest");
-	if (attached && dev->state == VERBENA_HW_FATAL && dev->vfio.failure)
+	if (dev->vfio.failure)
 		json_set_string(object, "problem", dev->vfio.failure);
 	json_set_string(object, "link", link_states[dev->link.state]);
 	json_set_u64(object, "active_mtu", dev->active_mtu);

@@ -10,9 +10,9 @@
 /* A request that has killed this many engines in replay is refused. */
 #define MAX_REPLAYS 2
 
-#define SHARE_HINT \
-	"start QEMU with -object memory-backend-memfd,id=ram,size=SIZE,share=on " \
-	"-machine memory-backend=ram"
+#define UNSHARED_RAM \
+	"guest RAM is not shared through memfd, tmpfs or hugetlbfs: start QEMU with " \
+	"-object memory-backend-memfd,id=ram,size=SIZE,share=on -machine memory-backend=ram"
 
 void vfio_state_init(struct vfio_state *state, int listen_fd)
 {
@@ -150,6 +150,13 @@ static void run_deferred(struct timer *timer)
 	serve_client(dev);
 }
 
+/* The owner may have failed already, over a symptom, so the cause is logged here. */
+static void fail_memory(struct vfio_dev *dev, const char *reason)
+{
+	log_error("port %s: %s", dev->name, reason);
+	fail(dev, reason);
+}
+
 static void dma_event_ready(struct watch *watch, u32 events)
 {
 	struct vfio_dev *dev = container_of(watch, struct vfio_dev, dma_event);
@@ -157,9 +164,9 @@ static void dma_event_ready(struct watch *watch, u32 events)
 
 	eventfd_read(watch->fd, &count);
 	if (dev->dma.faulted)
-		fail(dev, "guest memory has vanished: its file was shrunk, or its tmpfs or huge page pool is full");
+		fail_memory(dev, "guest memory has vanished: its file was shrunk, or its tmpfs or huge page pool is full");
 	else if (dev->dma.touched_unshared && !dev->dma.file_bytes)
-		fail(dev, "guest RAM is not shared through memfd, tmpfs or hugetlbfs: " SHARE_HINT);
+		fail_memory(dev, UNSHARED_RAM);
 	else if (dev->dma.touched_unshared)
 		log_warn("port %s: the guest asked for DMA to memory that is not shared: give every memory backend share=on, on memfd, tmpfs or hugetlbfs",
 			 dev->name);
