@@ -157,6 +157,9 @@ static int verbena_read_caps(struct verbena_adapter *adapter)
 	int err;
 
 	err = verbena_cmd_query(adapter, VERBENA_CMD_QUERY_DEVICE, 0, &caps, sizeof(caps));
+	if (err == -EIO)
+		dev_err(&adapter->pdev->dev,
+			"adapter answers no command: guest RAM must have share=on (see `verbena attach-args`)\n");
 	if (err)
 		return err;
 

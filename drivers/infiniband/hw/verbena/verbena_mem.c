@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* Memory that the adapter reaches: the driver's own, a process's, and their page trees. */
 
+#include <linux/device.h>
 #include <linux/dmapool.h>
 #include <linux/iommu-dma.h>
 #include <linux/vmalloc.h>
