@@ -160,7 +160,7 @@ def add_to(parser: argparse.ArgumentParser) -> None:
         help="2 shares the nodes between two adapters joined by an uplink (1)")
     add("--packages", type=packages, action="extend", default=[], metavar="NAME,...",
         help="more Debian packages for the guests")
-    add_repeated("--append", "ARGS", "more kernel arguments")
+    add_repeated("--append", "[NODE:]ARGS", "more kernel arguments")
     add_repeated("--env", "NAME=VALUE", "a variable for commands in the guests", variable)
     add_repeated("--share", "DIR", "another directory for the guests, writable", directory)
     add("--artifacts", type=lambda text: Path(text).resolve(), metavar="DIR",

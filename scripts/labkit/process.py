@@ -28,9 +28,10 @@ class Process:
         if self.running:
             raise LabError(f"{self.name} is running already")
         with self.log.open("ab") as log:
+            # Not a new session: the scheduler compares nice values only within one.
             self.child = await asyncio.create_subprocess_exec(
                 "setpriv", "--pdeathsig", "KILL", *self.argv, stdin=asyncio.subprocess.DEVNULL,
-                stdout=log, stderr=log, start_new_session=True)
+                stdout=log, stderr=log, process_group=0)
         self.pid_file.write_text(f"{self.child.pid}\n")
 
     async def kill(self) -> None:

@@ -99,13 +99,19 @@ class Topology:
             # An emulated guest reads the host's TSC, but cannot calibrate it on a busy host.
             words.append(f"tsc=reliable tsc_early_khz={round(float(bogomips[1]) * 500)}")
         words.append("intel_iommu=on iommu.strict=1" if self.options.iommu else "")
-        return " ".join(words + self.options.append)
+        for text in self.options.append:
+            only = re.match(r"(\d+):(.*)", text)
+            if not only or int(only[1]) == node:
+                words.append(only[2] if only else text)
+        return " ".join(words)
 
     def qemu_command(self, node: int) -> list[str]:
         options, kernel = self.options, self.parts.kernel
         prefix = self.directory / f"node{node}"
         machine = "q35,memory-backend=ram,sata=off,smbus=off,i8042=off,vmport=off,smm=off"
-        argv = ["qemu-system-x86_64", "-name", f"node{node}", "-nodefaults", "-display", "none",
+        # A guest that spins on a completion must not keep the adapter from making it.
+        argv = ["nice", "-n", "10",
+                "qemu-system-x86_64", "-name", f"node{node}", "-nodefaults", "-display", "none",
                 "-machine", machine + ",kernel-irqchip=split" * (options.iommu and has_kvm()),
                 "-smp", str(options.cpus), "-m", f"{options.memory}M",
                 "-object", f"memory-backend-memfd,id=ram,size={options.memory}M,share=on",

@@ -45,12 +45,16 @@ lint_licences() {
 		silent xargs grep -L 'SPDX-License-Identifier: .*GPL-2.0.* OR BSD-2-Clause'
 }
 
+# checkpatch cannot read lists that are macros, or __has_include.
+misread='(_trace\.h|_counters\.[ch]):.*:(COMPLEX_MACRO|MACRO_ARG_[A-Z]+|TRAILING_SEMICOLON):'
+misread+='|_compat\.h:.*:SPACING:.*[<>/]'
+
 lint_checkpatch() {
 	local linux
 
 	linux=$(linux_source) || return
-	kernel_half | silent xargs -n 4 -P "$jobs" "$linux/scripts/checkpatch.pl" --root="$linux" \
-		--strict --terse --no-summary --show-types --file
+	! kernel_half | xargs -n 4 -P "$jobs" "$linux/scripts/checkpatch.pl" --root="$linux" \
+		--strict --terse --no-summary --show-types --file 2>&1 | grep -vE "$misread"
 }
 
 lint_kernel_doc() {
@@ -76,8 +80,29 @@ lint_modules() {
 }
 
 lint_clang_tidy() {
-	make -s -k -j"$jobs" adapter provider O=build/lint CC=/verbena/scripts/tidy-cc &&
+	make -s -k -j"$jobs" adapter provider check-tool O=build/lint CC=/verbena/scripts/tidy-cc &&
 		scripts/tidy-cc -D_GNU_SOURCE -fsyntax-only scripts/guest/agent.c
+}
+
+# Without the path analysis, which takes every failed assertion to return.
+lint_clang_tidy_tests() {
+	local flags
+
+	read -ra flags < <(pkgconf --cflags json-c mpi-c)
+	files tools/testing | grep '\.c$' | grep -v /modules/ | xargs -P "$jobs" -I{} \
+		clang-tidy --quiet --checks='-clang-analyzer-*' --header-filter=tools/testing {} -- \
+		-std=gnu11 -D_GNU_SOURCE -w -Iinclude -Itools/adapter -Itools/testing/host "${flags[@]}" \
+		2> >(grep -v 'warnings\? generated')
+}
+
+lint_layers() {
+	local layers=(base vfio device transport fabric cli) layer above=nothing status=0
+
+	for ((layer = ${#layers[@]} - 1; layer >= 0; layer--)); do
+		! grep -rnE "#include \"(\.\./)?($above)/" "tools/adapter/${layers[layer]}" || status=1
+		above+="|${layers[layer]}"
+	done
+	return $status
 }
 
 lint_shellcheck() {
@@ -92,7 +117,8 @@ lint_mypy() {
 	scripts py python | grep -v '^tools/testing/\(guest\|lab\)/' | MYPYPATH=scripts xargs mypy
 }
 
-[ $# != 0 ] || set -- licences checkpatch kernel_doc modules clang_tidy shellcheck flake8 mypy
+[ $# != 0 ] || set -- licences checkpatch kernel_doc modules clang_tidy clang_tidy_tests layers \
+	shellcheck flake8 mypy
 status=0
 for linter; do
 	check "$linter" "lint_$linter" || status=1

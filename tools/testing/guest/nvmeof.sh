@@ -2,6 +2,7 @@
 # SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 # The kernel's own NVMe-oF target and host.
 # lab: --kernel {lts,latest,debug}
+# lab: --transport {iwarp,ib}
 . tools/testing/lib/nvmeof.sh
 
 verify() {
@@ -11,7 +12,7 @@ verify() {
 refused() {
 	local reason='status 8 (invalid service ID)'
 
-	[ "$LAB_TRANSPORT" != iwarp ] || reason='status -111 (connection refused)'
+	[ "$LAB_TRANSPORT" != iwarp ] || reason='status -111 (refused by remote application)'
 	dmesg -C
 	! nvme connect -t rdma -a "$(address node0)" -s 4421 -n $NVME_NQN &&
 		dmesg | grep -F "Connect rejected: $reason"

@@ -2,6 +2,7 @@
 # SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 # The example programs of libibverbs and librdmacm, unmodified.
 # lab: --kernel {lts,latest}
+# lab: --transport {iwarp,ib}
 . tools/testing/lib/guest.sh
 
 server=$(address node0)

@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 # shellcheck shell=bash
-# For tests that run on every node at once. All nodes must make the same calls of check, on, pair
-# and over_rdma, because each of those is a barrier.
+# For tests that run on every node at once. All nodes must make the same calls of check, on,
+# pair, perftest, over_rdma and same_everywhere, because each of those is a barrier.
 
 # shellcheck source=tools/testing/lib/tap.sh
 . "${BASH_SOURCE[0]%/*}/tap.sh"
@@ -59,6 +59,20 @@ pair() {
 		fi
 	fi
 	agree $status
+}
+
+# perftest PROGRAM [OPTION...]: one of perftest's programs, between node0 and node1.
+perftest() {
+	local line="$* -F -d $RDMA_DEV" status
+
+	# With -R it connects twice, and its client does not wait for the second listener.
+	for _ in {1..10}; do
+		status=0
+		pair "$line" "$line node0" >/tmp/perftest 2>&1 || status=$?
+		! agree "$(grep -c RDMA_CM_EVENT_REJECTED /tmp/perftest)" || break
+	done
+	cat /tmp/perftest
+	return $status
 }
 
 # counter NAME [DEVICE]: one of the device's counters in `rdma statistic`.
