@@ -53,8 +53,9 @@ lint_checkpatch() {
 	local linux
 
 	linux=$(linux_source) || return
-	! kernel_half | xargs -n 4 -P "$jobs" "$linux/scripts/checkpatch.pl" --root="$linux" \
-		--strict --terse --no-summary --show-types --file 2>&1 | grep -vE "$misread"
+	# Seeing a repository, it would take ours for the kernel's and look for licences in it.
+	! kernel_half | GIT_DIR=none xargs -n 4 -P "$jobs" "$linux/scripts/checkpatch.pl" \
+		--root="$linux" --strict --terse --no-summary --show-types --file 2>&1 | grep -vE "$misread"
 }
 
 lint_kernel_doc() {
