@@ -103,7 +103,7 @@ lint_layers() {
 		! grep -rnE "#include \"(\.\./)?($above)/" "tools/adapter/${layers[layer]}" || status=1
 		above+="|${layers[layer]}"
 	done
-	return $status
+	return "$status"
 }
 
 lint_shellcheck() {
@@ -124,4 +124,4 @@ status=0
 for linter; do
 	check "$linter" "lint_$linter" || status=1
 done
-exit $status
+exit "$status"
