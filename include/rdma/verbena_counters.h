@@ -28,7 +28,7 @@
 	X(INTERRUPTS, "interrupts", "interrupts raised") \
 	X(COMMANDS, "commands", "commands run") \
 	X(FLUSHED, "flushed", "work requests flushed") \
-	X(ACK_TIMEOUTS, "ack_timeouts", "no acknowledgement came in time") \
+	X(ACK_TIMEOUTS, "ack_timeouts", "no acknowledgment came in time") \
 	X(TX_RNR_NAKS, "tx_rnr_naks", "no receive was posted; the peer was told to wait") \
 	X(RX_RNR_NAKS, "rx_rnr_naks", "the peer had no receive posted") \
 	X(OUT_OF_SEQUENCE, "out_of_sequence", "packet's PSN is ahead of the expected one") \

@@ -145,6 +145,7 @@ static enum verbena_counter address_datagram(struct flow *flow, const struct wor
 {
 	const struct qp *qp = &flow->qp;
 
+	/* NOLINTNEXTLINE(bugprone-suspicious-memory-comparison): it has no padding */
 	if (memcmp(&flow->av, &work->av, sizeof(flow->av)) != 0) {
 		flow->av = work->av;
 		flow->route_generation = 0;
