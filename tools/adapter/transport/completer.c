@@ -148,10 +148,10 @@ bool requester_flush(struct flow *flow)
 void requester_start_timer(struct flow *flow)
 {
 	struct loop *loop = flow->qp.dev->loop;
-	u8 timeout = flow->qp.attr.timeout;
+	int code = flow->qp.attr.timeout;
 
-	if (timeout)
-		timer_arm(loop, &flow->req.timer, TIMEOUT_UNIT << max_t(u8, timeout, MIN_TIMEOUT_CODE));
+	if (code)
+		timer_arm(loop, &flow->req.timer, TIMEOUT_UNIT << max(code, MIN_TIMEOUT_CODE));
 	else
 		timer_cancel(loop, &flow->req.timer);
 }
@@ -306,7 +306,8 @@ static void refused(struct flow *flow, enum nak_code code)
 		packet_lost(flow);
 		break;
 	case NAK_INVALID_REQUEST:
-		requester_fail(flow, VERBENA_WC_REM_INV_REQ_ERR, VERBENA_CNT_REMOTE_INVALID_REQUEST);
+		requester_fail(flow, VERBENA_WC_REM_INV_REQ_ERR,
+			       VERBENA_CNT_REMOTE_INVALID_REQUEST);
 		break;
 	case NAK_ACCESS:
 		requester_fail(flow, VERBENA_WC_REM_ACCESS_ERR, VERBENA_CNT_REMOTE_ACCESS);

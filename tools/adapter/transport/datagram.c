@@ -92,7 +92,8 @@ void datagram_receive(struct flow *flow, struct segment *seg, u16 pkey_index)
 	u8 grh[GRH_LENGTH];
 
 	if (seg->op != SEG_SEND || seg->length > qp->dev->active_mtu) {
-		drop(flow, seg->op != SEG_SEND ? VERBENA_CNT_BAD_OPCODE : VERBENA_CNT_DROP_TOO_LONG);
+		drop(flow, seg->op != SEG_SEND ? VERBENA_CNT_BAD_OPCODE :
+						 VERBENA_CNT_DROP_TOO_LONG);
 		return;
 	}
 	/* Subnet management packets pass only between SMI QPs, and have no Q_Key. */

@@ -44,7 +44,7 @@ bool route_from_av(struct route *route, const struct device *dev, const struct v
 
 bool gid_is_ipv4(const u8 *gid)
 {
-	static const u8 prefix[IPV4_IN_GID] = { [10] = 0xff, [11] = 0xff };
+	static const u8 prefix[IPV4_IN_GID] = { [10] = 0xff, 0xff };
 
 	return !memcmp(gid, prefix, sizeof(prefix));
 }
