@@ -91,7 +91,7 @@ static enum verbena_counter ask_switch(struct ib_adapter *from, struct segment *
 	u16 pkey = matching_pkey(sw, seg->pkey);
 	enum verbena_counter reason;
 	struct segment reply;
-	struct mad mad;
+	struct mad mad = {};
 
 	if (seg->dest_qpn != VERBENA_QPN_GSI)
 		return VERBENA_CNT_DROP_NO_QP;

@@ -144,14 +144,14 @@ static u32 first_psn(const struct iw_conn *conn)
 	return (u64)conn->object.id * PSN_STRIDE & PSN_MASK;
 }
 
-/* Both addresses are known to exist. */
-static enum verbena_cmd_status start_qp(struct iw_conn *conn)
+static enum verbena_cmd_status start_qp(struct iw_conn *conn, const struct gid_entry *from,
+					const struct gid_entry *to)
 {
 	struct device *dev = iw_device(conn->owner);
 	const struct iw_conn *peer = conn->peer;
 	u32 mtu = min(dev->active_mtu, iw_device(peer->owner)->active_mtu);
 	struct verbena_cmd_qp_attr attr = {
-		.av.sgid_index = local_address(conn) - dev->gids,
+		.av.sgid_index = from - dev->gids,
 		.av.hop_limit = HOP_LIMIT,
 		.av.flags = VERBENA_AV_GRH,
 		.mask = htole32(VERBENA_ATTR_ACCESS | VERBENA_ATTR_AV | VERBENA_ATTR_PATH_MTU |
@@ -171,8 +171,8 @@ static enum verbena_cmd_status start_qp(struct iw_conn *conn)
 		.max_dest_rd_atomic = conn->own.ird,
 	};
 
-	memcpy(attr.av.dgid, conn->remote.ip, sizeof(attr.av.dgid));
-	memcpy(attr.av.dmac, local_address(peer)->mac, sizeof(attr.av.dmac));
+	memcpy(attr.av.dgid, to->gid, sizeof(attr.av.dgid));
+	memcpy(attr.av.dmac, to->mac, sizeof(attr.av.dmac));
 	qp_raise(conn->qp, VERBENA_EV_QP_STATE);
 	return qp_modify(conn->qp, &attr);
 }
@@ -181,12 +181,12 @@ enum verbena_cmd_status iw_accept_cmd(struct iw_conn *conn, struct verbena_cmd *
 {
 	struct verbena_cmd_iw_conn *args = (void *)cmd->body;
 	struct iw_conn *active = conn->peer;
-	enum verbena_cmd_status status = take_qp(conn, args);
+	const struct gid_entry *here = local_address(conn), *there = local_address(active);
+	enum verbena_cmd_status status = VERBENA_CMD_NO_OBJECT;
 
-	if (!status && (!local_address(conn) || !local_address(active)))
-		status = VERBENA_CMD_NO_OBJECT;
-	if (!status)
-		status = start_qp(conn) ?: start_qp(active);
+	if (here && there)
+		status = take_qp(conn, args) ?: start_qp(conn, here, there) ?:
+			 start_qp(active, there, here);
 	if (status) {
 		iw_conn_destroy(conn);
 		return status;
