@@ -18,6 +18,8 @@ LABS = {
 }
 CORE_SECTIONS = ("native", "guests")
 LOWER_IS_BETTER = ("ns", "us", "B", "%")
+LOADS = [("4 KiB read, depth 1", "4k-1", "/s"), ("4 KiB read, depth 32", "4k-32", "/s"),
+         ("128 KiB read, depth 8", "128k", "GB/s")]
 
 
 @dataclasses.dataclass
@@ -122,11 +124,10 @@ def native_detail_lines() -> list[Line]:
     return lines
 
 
-def storage(section: str, name: str, job: str, targets: tuple[str, str, str]) -> list[Line]:
-    loads = [("4 KiB read, depth 1", "4k-1", "/s"), ("4 KiB read, depth 32", "4k-32", "/s"),
-             ("128 KiB read, depth 8", "128k", "GB/s")]
-    return [peers(section, f"{name} {label}", f"{job}-{load}", unit, target)
-            for (label, load, unit), target in zip(loads, targets)]
+def storage(section: str, name: str, job: str, targets: tuple[str, str, str] = ("", "", ""),
+            devices: str = "rxe siw") -> list[Line]:
+    return [peers(section, f"{name} {label}", f"{job}-{load}", unit, target, devices)
+            for (label, load, unit), target in zip(LOADS, targets)]
 
 
 def guest_lines() -> list[Line]:
@@ -161,14 +162,16 @@ def other_guest_lines() -> list[Line]:
         peers("verbs", "Unaligned WRITE of 65,531 B", "write-unaligned", "GB/s"),
         peers("verbs", "Register and deregister 4 KiB", "register-4k", "us"),
         peers("verbs", "Register and deregister 1 GiB", "register-1g", "us"),
-        peers("verbs", "Create and connect a QP (cmtime)", "connect", "us"),
+        peers("verbs", "Create and connect a QP (cmtime)", "connect", "us", devices="rxe"),
         peers("consumers", "Kernel sample, SEND latency", "kernel-send-lat", "us"),
         peers("consumers", "Kernel sample, 64 KiB WRITE", "kernel-write-64k", "GB/s"),
         peers("consumers", "Kernel sample, 64 KiB READ", "kernel-read-64k", "GB/s"),
-        *storage("consumers", "iSER", "iser", ("", "", "")),
-        *storage("consumers", "NFS", "nfs", ("", "", "")),
-        peers("consumers", "MPI 64 B latency", "mpi-lat", "us", devices="rxe"),
-        peers("consumers", "MPI 1 MiB ping-pong", "mpi-1m", "GB/s", devices="rxe"),
+        *[Line("consumers", f"NVMe-oF {label}", f"verbena:nvme-{load}", unit,
+               [f"verbena:loop-{load}"]) for label, load, unit in LOADS],
+        *storage("consumers", "iSER", "iser", devices="rxe"),
+        *storage("consumers", "NFS", "nfs"),
+        peers("consumers", "MPI 64 B latency", "mpi-lat", "us", devices=""),
+        peers("consumers", "MPI 1 MiB ping-pong", "mpi-1m", "GB/s", devices=""),
     ]
     for lab, name in [("iwarp", "iWARP"), ("ib", "InfiniBand")]:
         lines += [Line("links", f"{name} 1 MiB WRITE", f"{lab}:write-1m", "GB/s",

@@ -43,7 +43,7 @@ def host_sample(figure: str) -> float:
 def job_of(row: str) -> str:
     """The job in guest/rows.sh that gives a row."""
     family = row.split("-")[0]
-    if family in ("nvme", "iser", "nfs", "kernel", "mpi"):
+    if family in ("nvme", "loop", "iser", "nfs", "kernel", "mpi"):
         return family
     return row.removesuffix("-p99")
 

@@ -37,29 +37,26 @@ report() {
 		awk -v job="$job" "function result(row, value) { print \"result\", row, value } $1" $log
 }
 
-perftest() {
-	local command="$* -F -d $RDMA_DEV"
-
-	if is_iwarp; then command+=" -R"; else command+=" -x $RDMA_GID_INDEX"; fi
-	pair "$command" "$command node0" >$log
+run_perftest() {
+	if is_iwarp; then perftest "$@" -R; else perftest "$@" -x "$RDMA_GID_INDEX"; fi >$log
 }
 
 latency() {
-	perftest "$@" -n "$(by_speed 10000 300)" &&
+	run_perftest "$@" -n "$(by_speed 20000 500)" &&
 		report '/^ *[0-9]+ +[0-9]+ / { result(job, $5); result(job "-p99", $8) }'
 }
 
 rate() {
-	perftest "$@" -s 64 -n "$(by_speed 1000000 3200)" -N &&
+	run_perftest "$@" -s 64 -n "$(by_speed 1500000 6400)" -N &&
 		report '/^ *[0-9]+ +[0-9]+ / { result(job, $5 * 1e6) }'
 }
 
 # bandwidth PROGRAM SIZE [OPTION...]
 bandwidth() {
-	local bytes=$((8 << 30))
+	local bytes=$((24 << 30))
 
 	[ -z "${SLOW_LINK-}" ] || bytes=$((512 << 20))
-	perftest "$1" -s "$2" -n $(($(by_speed $bytes $((16 << 20))) / $2)) -N "${@:3}" &&
+	run_perftest "$1" -s "$2" -n $(($(by_speed $bytes $((16 << 20))) / $2)) -N "${@:3}" &&
 		report '/^ *[0-9]+ +[0-9]+ / { result(job, $4 * 1048576 / 1e9) }'
 }
 
@@ -76,15 +73,28 @@ fio_reads() {
 	done
 }
 
+fill_ram_disk() {
+	ram_disk && dd if=/dev/zero of=/dev/ram0 bs=1M count=32 conv=fsync status=none
+}
+
 job_nvme() {
-	on 0 ram_disk && on 0 dd if=/dev/zero of=/dev/ram0 bs=1M count=32 status=none &&
-		on 0 nvmeof_export && on 1 nvmeof_connect &&
+	on 0 fill_ram_disk && on 0 nvmeof_export && on 1 nvmeof_connect &&
 		on 1 eval 'repeat fio_reads "$NVME_DISK"' &&
 		on 1 nvmeof_disconnect && on 0 nvmeof_unexport
 }
 
+# Host and target in one guest, with no device between them: what is left is the guest's own cost.
+loop_reads() {
+	local port=$NVMET/ports/99
+
+	fill_ram_disk && nvmeof_export && modprobe nvme-loop && mkdir $port &&
+		echo loop >$port/addr_trtype && ln -s $NVMET/subsystems/$NVME_NQN $port/subsystems/ &&
+		nvme connect -t loop -n $NVME_NQN && retry 30 nvmeof_find_disk &&
+		repeat fio_reads "$NVME_DISK" && nvmeof_disconnect && nvmeof_unexport
+}
+
 job_iser() {
-	on 0 iser_export && on 1 iser_login && on 1 retry 30 scsi_find_disk &&
+	on 0 fill_ram_disk && on 0 iser_export && on 1 iser_login && on 1 retry 30 scsi_find_disk &&
 		on 1 eval 'repeat fio_reads "$SCSI_DISK"' &&
 		on 1 iser_logout && on 0 lio_remove iscsi
 }
@@ -148,6 +158,7 @@ run_job() {
 	write-*) pair "$own" "$own $server" ;;
 	register-*) on 1 $own ;;
 	nvme | iser | nfs) "job_$job" ;;
+	loop) on 1 loop_reads ;;
 	tcp | connect) repeat "$job" ;;
 	kernel) repeat kernel_sample ;;
 	mpi) on 0 timeout 90 "$RECIPES/mpi.sh" node0,node1 "$programs/mpi-bench" "$samples" ;;
