@@ -272,13 +272,18 @@ static int parse_line(char *line, setting_fn *apply, void *data, struct error *e
 	return apply(data, lower_case(key), value, err);
 }
 
-/* Reads up to LF, CR or CRLF. Returns 1, 0 at the end of the file, or -1. */
-static int read_line(FILE *file, char *line, struct error *err)
+/*
+ * Reads up to LF, CR or CRLF; *@ending is what ended the line before. Returns 1,
+ * 0 at the end of the file, or -1.
+ */
+static int read_line(FILE *file, char *line, int *ending, struct error *err)
 {
+	int c = *ending == EOF ? EOF : getc(file);
 	size_t len = 0;
-	int c;
 
-	while ((c = getc(file)) != EOF && c != '\n' && c != '\r') {
+	if (*ending == '\r' && c == '\n')
+		c = getc(file);
+	for (; c != EOF && c != '\n' && c != '\r'; c = getc(file)) {
 		if (!c)
 			return error_set(err, "this is not a text file in UTF-8");
 		if (len == MAX_LINE - 1)
@@ -286,13 +291,11 @@ static int read_line(FILE *file, char *line, struct error *err)
 		line[len++] = (char)c;
 	}
 	line[len] = '\0';
-	if (ferror(file))
-		return error_set_errno(err, "cannot read it");
-	if (c == '\r') {
-		c = getc(file);
-		if (c != '\n')
-			ungetc(c, file);
+	if (ferror(file)) {
+		error_set_errno(err, "cannot read it");
+		return -1;
 	}
+	*ending = c;
 	return len || c != EOF;
 }
 
@@ -301,7 +304,7 @@ int config_file_read(const char *path, setting_fn *apply, void *data, struct err
 	const size_t mark = strlen(BYTE_ORDER_MARK);
 	FILE *file = fopen(path, "re");
 	char line[MAX_LINE] = "";
-	int number = 0, result;
+	int number = 0, ending = 0, result;
 
 	if (!file)
 		return error_set_errno(err, "cannot read %s", path);
@@ -309,7 +312,7 @@ int config_file_read(const char *path, setting_fn *apply, void *data, struct err
 		if (++number > MAX_LINES)
 			result = error_set(err, "the file has more than %d lines", MAX_LINES);
 		else
-			result = read_line(file, line, err);
+			result = read_line(file, line, &ending, err);
 		if (result > 0 &&
 		    parse_line(strncmp(line, BYTE_ORDER_MARK, mark) ? line : line + mark, apply, data,
 			       err))

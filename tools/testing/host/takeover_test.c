@@ -192,7 +192,9 @@ static void expect_mappings(struct fixture *f, unsigned int count)
 
 	assert_int_equal(dma_map_init(&map, &f->state->dma), 0);
 	assert_int_equal(map.count, count);
-	for (u8 i = 0, byte; i < count; i++) {
+	for (unsigned int i = 0; i < count; i++) {
+		u8 byte;
+
 		assert_int_equal(dma_read(&map, i * PAGE, &byte, 1), 0);
 		assert_int_equal(byte, i);
 	}
