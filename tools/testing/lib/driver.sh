@@ -7,7 +7,7 @@
 
 DRIVER=/sys/bus/pci/drivers/verbena
 FUNCTION=$(basename "$(readlink -f "/sys/class/infiniband/$RDMA_DEV/device")")
-PCI=/sys/bus/pci/devices/$FUNCTION
+export PCI=/sys/bus/pci/devices/$FUNCTION
 
 # write VALUE FILE
 write() {
