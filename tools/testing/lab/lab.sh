@@ -1,0 +1,110 @@
+#!/bin/bash
+# SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+# The lab itself, as a user drives it from a directory of their own.
+# lab: none
+# shellcheck disable=SC2016
+. tools/testing/lib/tap.sh
+
+recipes=$PWD/Documentation/recipes
+top=$(mktemp -d)
+trap 'lab down 2>/dev/null; rm -rf "$top"' EXIT
+mkdir "$top/my work, here" "$top/shared"
+cd "$top/my work, here" || exit
+solo=(--nodes 1 --device none --artifacts logs)
+
+# gives TEXT COMMAND...: COMMAND succeeds and prints exactly that.
+gives() {
+	local output
+
+	output=$("${@:2}") && diff <(echo "$1") <(echo "$output")
+}
+
+# exits STATUS REGEX COMMAND...
+exits() {
+	local status=0
+
+	"${@:3}" >"$top/output" 2>&1 || status=$?
+	cat "$top/output"
+	[ $status = "$1" ] && grep -qE -- "$2" "$top/output"
+}
+
+sorted() {
+	"$@" | sort
+}
+
+round_trip() {
+	head -c 300000 /dev/urandom >"$top/data"
+	lab exec 0 -- cat <"$top/data" >"$top/copy" && cmp "$top/data" "$top/copy"
+}
+
+terminal() {
+	printf 'tty; exit 7\n' | exits 7 /dev/pts/ script -qec 'lab shell 1' /dev/null
+}
+
+reboots() {
+	lab exec 1 -- touch /tmp/before && lab reboot 1 &&
+		lab exec 1 -- sh -c '! test -e /tmp/before && ping -c 1 -w 30 node0'
+}
+
+restarts() {
+	lab kill 1 && lab start 1 && lab exec 1 -- ping -c 1 -w 30 node0
+}
+
+gone() {
+	local pid
+
+	for pid; do
+		! grep -qs '^State:.[^Z]' "/proc/$pid/status" || return
+	done
+}
+
+interrupt() {
+	local lab pids
+
+	# Without job control, a command in the background would ignore SIGINT.
+	set -m
+	lab run -- sh -c 'touch started; sleep 600' &
+	lab=$!
+	set +m
+	retry 120 test -e started || return
+	mapfile -t pids < <(cat "$VERBENA_LABS/run$lab"/*.pid)
+	kill -INT $lab
+	! wait $lab && [ ${#pids[@]} = 3 ] && retry 30 gone "${pids[@]}"
+}
+
+check "a bad option is named" exits 2 "'0' is not a number" lab run --nodes 0 -- true
+check "a directory without a kernel is refused" exits 2 "build directory" lab run --kernel . -- true
+mkdir "$top/kernel"
+echo CONFIG_MODULES=y >"$top/kernel/.config"
+check "a kernel's missing options are named" exits 1 "-e EROFS_FS" lab run --kernel "$top/kernel" -- true
+check "exec needs a lab" exits 1 "no lab is up" lab exec 0 -- true
+
+check "up" lab up --env 'GREETING=a  b' --share "$top/shared" --append 0:lab_test=1 --gdb 1 \
+	--artifacts logs
+check "a second up is refused" exits 1 "up already" lab up
+check "arguments arrive as they are" gives '<a b><><*>' lab exec 0 -- printf '<%s>' 'a b' '' '*'
+check "lines name their node" gives $'[node0] 0/2 a  b\n[node1] 1/2 a  b' \
+	sorted lab exec all -- sh -c 'echo "$NODE/$NODES $GREETING"'
+check "input and output are binary" round_trip
+check "the exit status comes back" exits 3 "node. exited with status 3" lab exec all -- sh -c 'exit 3'
+check "a missing command is named" exits 127 "nonesuch" lab exec 0 -- nonesuch
+check "directories are writable" eval 'lab exec 0 -- touch here ../shared/there && ls here ../shared/there'
+check "--append" gives '[node0] lab_test=1' \
+	lab exec all -- sh -c 'grep -ow lab_test=1 /proc/cmdline; true'
+check "--gdb" prints '^rip' gdb -nx -batch -ex "target remote $VERBENA_LAB/node1.gdb" -ex 'info registers rip'
+check "there is no route out" gives "" lab exec 0 -- ip route show default
+check "lab-sync fails once a node has finished" exits 1 "node0 has finished" \
+	lab exec all -- sh -c 'hostname | grep -q 0 || lab-sync'
+check "lab-ctl" prints node1 lab exec 0 -- lab-ctl status
+check "shell has a terminal" terminal
+check "a second lab runs the CI example" lab run --timeout 200 --share "$recipes" -- "$recipes/ci.sh"
+check "reboot" reboots
+check "kill and start" restarts
+check "a timeout ends the command" exits 124 "timed out" lab exec --timeout 1 0 -- sleep 600
+check "and dumps the guests" retry 30 grep -q "Show Blocked State" logs/node0.log
+check "and the adapter" grep -q node0 logs/status.log
+check "a kernel warning fails the lab" eval \
+	'lab exec 0 -- sh -c "echo \"<4>WARNING: test\" >/dev/kmsg" && exits 1 "node0 logged" lab down'
+check "a panic fails the run" exits 255 "Kernel panic" \
+	lab run "${solo[@]}" -- sh -c 'echo c >/proc/sysrq-trigger'
+check "Ctrl-C leaves no process" interrupt
