@@ -4,7 +4,6 @@
 import asyncio
 import itertools
 import json
-import re
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
@@ -13,11 +12,10 @@ from . import LabError, frames
 from .channel import Channel, Sink, read_frames
 from .frames import Kind
 from .process import Process
+from .reports import Reports
 from .topology import Topology
 
 BOOT_TIMEOUT = 240
-REPORT = re.compile(r"\] (WARNING: |BUG: |kernel BUG|Oops|Kernel panic|UBSAN: "
-                    r"|INFO: .*(lock|key)|rcu: INFO: |kmemleak: \d+ new|BUG \S+ \()")
 
 
 class Node:
@@ -31,7 +29,7 @@ class Node:
         self.log = logs / f"{self.name}.log"
         self.qemu = Process(self.name, topology.qemu_command(number), topology.directory,
                             logs / f"{self.name}.qemu.log")
-        self.reports: list[str] = []
+        self.reports = Reports()
         self.console: asyncio.StreamWriter | None = None
         self.agent: asyncio.StreamWriter | None = None  # None until the guest has booted
         self.panicked = False
@@ -58,8 +56,7 @@ class Node:
             async for raw in reader:
                 line = raw.decode(errors="replace").rstrip()
                 print(line, file=log)
-                if REPORT.search(line):
-                    self.reports.append(line)
+                self.reports.feed(line)
                 if "end Kernel panic" in line:
                     self.forget_guest()
                     self.panicked = True

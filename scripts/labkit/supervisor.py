@@ -17,6 +17,7 @@ from .channel import Channel, Prefixer, read_frames
 from .frames import Kind
 from .node import Node
 from .process import Process
+from .reports import is_nvmet_cycle
 from .topology import Topology
 
 # How long the other nodes may go on once one has failed. They are usually waiting for it.
@@ -271,10 +272,12 @@ class Supervisor:
         expected = [*allowed, *self.options.allow_log]
         status = 0
         for node in self.nodes:
-            reports, node.reports = node.reports, []
-            for line in reports:
-                if not any(re.search(pattern, line) for pattern in expected):
-                    client.complain(f"{node.name} logged: {line}")
+            for report in node.reports.take():
+                if is_nvmet_cycle(report):
+                    client.complain(f"{node.name}: ignoring nvmet-rdma's own lock cycle; "
+                                    "lockdep is now off")
+                elif not any(re.search(pattern, report[0]) for pattern in expected):
+                    client.complain(f"{node.name} logged: {report[0]}")
                     status = 1
         if status:
             await self.dump(client)
