@@ -1,0 +1,100 @@
+#!/bin/bash
+# SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+# The Debian packages in a clean Debian 13, which is the host's root and then a guest's. The guest
+# boots as any would, with its own initramfs, udev and systemd, and runs packages-guest. It does so
+# again after its kernel is upgraded.
+# soak: none
+# timeout: 3600
+. tools/testing/lib/debian.sh
+
+work=$(mktemp -d /cache/packages.XXXXXX)
+root=$work/root
+adapter=
+trap '[ -z "$adapter" ] || kill $adapter; wait; rm -rf --one-file-system "$work"' EXIT
+
+in_clean=(scripts/env/enter "$root" /proc /proc --
+	env PATH=/usr/sbin:/usr/bin DEBIAN_FRONTEND=noninteractive)
+
+build_packages() {
+	scripts/env/root /cache debhelper dh-dkms lintian && packaging/build-debs
+}
+
+make_root() {
+	bootstrap "$root" --variant=apt \
+		--include=systemd-sysv,udev,kmod,initramfs-tools,iproute2,ibverbs-utils,nvme-cli,socat ||
+		return
+	"${in_clean[@]}" systemd-machine-id-setup
+	printf '#!/bin/sh\nexit 101\n' >"$root/usr/sbin/policy-rc.d"
+	chmod +x "$root/usr/sbin/policy-rc.d"
+	# Only to save time.
+	echo MODULES=list >"$root/etc/initramfs-tools/conf.d/small"
+	printf '%s\n' virtio_pci virtio_blk ext4 >>"$root/etc/initramfs-tools/modules"
+}
+
+install_packages() {
+	mkdir "$root/debs" && cp build/deb/verbena{,-dkms,-cm-dkms,-provider}_*.deb "$root/debs" &&
+		"${in_clean[@]}" sh -c 'apt-get update &&
+			apt-get install -y linux-image-amd64 linux-headers-amd64 rdma-core /debs/*.deb'
+}
+
+add_guest_test() {
+	cp tools/testing/install/packages-guest tools/testing/lib/tap.sh \
+		Documentation/recipes/nvmeof-*.sh "$root/root"
+}
+
+start_adapter() {
+	mkdir -p "$root/run/verbena" || return
+	"${in_clean[@]}" verbena serve --config /etc/verbena/verbena.conf >"$work/adapter.log" 2>&1 &
+	adapter=$!
+	retry 60 test -S "$root/run/verbena/control.sock"
+}
+
+# boot SERIES TESTS: boot the root's newest kernel, attached as the packaged program says.
+boot() {
+	local kernel attach
+
+	kernel=$(printf '%s\n' "$root"/boot/vmlinuz-* | sort -V | tail -n 1)
+	[[ $kernel == */vmlinuz-$1.* ]] &&
+		attach=$("${in_clean[@]}" verbena attach-args --memory 1G vm1) &&
+		"${in_clean[@]}" apt-get clean &&
+		mke2fs -qF -t ext4 -O ^has_journal -d "$root" "$work/disk.img" 4G || return
+	eval "attach=(${attach//\/run\/verbena/$root/run/verbena})"
+	: >"$work/results"
+	timeout 1200 qemu-system-x86_64 -M q35 -nodefaults -display none -no-reboot "${attach[@]}" \
+		-drive "file=$work/disk.img,format=raw,if=virtio,cache=unsafe" \
+		-serial stdio -serial "file:$work/results" \
+		-kernel "$kernel" -initrd "${kernel/vmlinuz/initrd.img}" \
+		-append "root=/dev/vda rw console=ttyS0 panic=-1 quiet systemd.unit=multi-user.target
+			systemd.wants=kernel-command-line.service systemd.run=\"/root/packages-guest $2\"
+			systemd.run_success_action=poweroff-force
+			systemd.run_failure_action=poweroff-force" </dev/null &&
+		grep -q '^# finished' "$work/results"
+}
+
+guest_results() {
+	tr -d '\r' <"$work/results" | sed "s/ok - /&Linux $1: /"
+}
+
+series() {
+	cut -d. -f1,2 "/var/lib/lab/$1"
+}
+
+purge() {
+	"${in_clean[@]}" apt-get purge -y 'verbena*' &&
+		! find "$root"/{usr,etc,var/lib/dkms} -iname '*verbena*' | grep .
+}
+
+check "make deb is lintian-clean" build_packages || exit
+check "a clean Debian 13" make_root || exit
+check "the packages install" install_packages || exit
+add_guest_test
+check "the packaged adapter starts with its configuration" start_adapter || exit
+check "a guest boots and runs its tests" boot "$(series lts)" plain
+guest_results "$(series lts)"
+check "the kernel is upgraded" "${in_clean[@]}" \
+	apt-get install -y -t trixie-backports linux-image-amd64 linux-headers-amd64 qemu-system-x86
+check "libvirt installs" "${in_clean[@]}" apt-get install -y apparmor dbus libvirt-clients \
+	libvirt-daemon libvirt-daemon-driver-qemu libvirt-daemon-log
+check "the guest boots the new kernel and runs its tests" boot "$(series latest)" libvirt
+guest_results "$(series latest)"
+check "purging leaves nothing" purge
