@@ -242,9 +242,10 @@ static void check_completions(struct model_side *side)
 
 		done = cq_wait(side->cq);
 		if (done.wr_id != want->id || done.cqe.op != want->op || done.cqe.status)
-			harness_fail("expected %llu (op %d), got %llu (op %d): status %d, reason %d",
-				     want->id, want->op, done.wr_id, done.cqe.op, done.cqe.status,
-				     done.cqe.reason);
+			harness_fail(
+				"expected %llu (op %d), got %llu (op %d): status %d, reason %d",
+				want->id, want->op, done.wr_id, done.cqe.op, done.cqe.status,
+				done.cqe.reason);
 		if (want->op < VERBENA_OP_RECV)
 			continue;
 		must(le32toh(done.cqe.byte_len) == want->length);

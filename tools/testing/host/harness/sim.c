@@ -7,6 +7,7 @@
 #include "vfio/state.h"
 
 #define STEP_TIME	NSEC_PER_USEC
+#define READING_TIME	50
 #define MAX_BUSY_STEPS	10000000
 
 static struct sim *current;
@@ -27,6 +28,8 @@ int wrap_clock_gettime(clockid_t clock, struct timespec *time)
 {
 	if (!current || clock != CLOCK_MONOTONIC)
 		return real_clock_gettime(clock, time);
+	/* The engine may wait by watching the clock. */
+	current->now += READING_TIME;
 	time->tv_sec = (time_t)(current->now / NSEC_PER_SEC);
 	time->tv_nsec = (long)(current->now % NSEC_PER_SEC);
 	return 0;
@@ -113,7 +116,7 @@ bool sim_step(struct sim *sim)
 	sim->now += STEP_TIME;
 	sim->asleep = false;
 	scheduler_run_once(&sim->fabric.scheduler, true);
-	return !sim->asleep;
+	return !sim->asleep || timer_armed(&sim->fabric.scheduler.nap);
 }
 
 /* Skips a sleep only once the waiter has seen all that came before it. */

@@ -46,7 +46,7 @@ struct guest *sim_guest(struct sim *sim);
 /* Destroys the guest, and lets the engine notice. Its port stays. */
 void sim_kill(struct sim *sim, struct guest *guest);
 
-/* One turn of the scheduler, which takes a microsecond. Returns false if it then slept. */
+/* One turn of the scheduler, which takes a microsecond. Returns false once it is idle. */
 bool sim_step(struct sim *sim);
 /* Runs until the engine sleeps. */
 void sim_settle(struct sim *sim);
