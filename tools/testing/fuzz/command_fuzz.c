@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* A guest's commands, work requests and memory, on each transport. */
-#include <rdma/verbena_hw_link.h>
-
+#include "fabric/ib_mad.h"
 #include "fuzz.h"
 
 #define MAX_SAMPLES 64
@@ -25,13 +24,65 @@ static void sample_latest(struct guest *guest)
 	memcpy(add_sample(le16toh(cmd->op), le32toh(cmd->id)), cmd->body, sizeof(cmd->body));
 }
 
-static void sample_mad(u8 class, u8 attribute)
+/* Those that need little but an object's number. */
+static void sample_plain_commands(const struct actor *actor)
 {
-	static const u8 get[] = { 1, 0, 1, 1 };
-	u8 *mad = memcpy(add_sample(VERBENA_CMD_IB_MAD, 0), get, sizeof(get));
+	add_sample(VERBENA_CMD_QUERY_COUNTERS, 0);
+	add_sample(VERBENA_CMD_CLEAR_GID, 0);
+	add_sample(VERBENA_CMD_DESTROY_CQ, actor->cq->id);
+	*(struct verbena_cmd_moderation *)add_sample(VERBENA_CMD_MODERATE_CQ, actor->cq->id) =
+		(struct verbena_cmd_moderation){ htole16(4), htole16(100) };
+	for (u16 op = VERBENA_CMD_ARM_SRQ; op <= VERBENA_CMD_DESTROY_SRQ; op++)
+		add_sample(op, actor->srq->id + (op == VERBENA_CMD_DESTROY_SRQ));
+	for_each_in(key, actor->keys)
+		add_sample(VERBENA_CMD_DESTROY_MR, *key);
+	add_sample(VERBENA_CMD_QUERY_QP, actor->qps[0]->qpn);
+	add_sample(VERBENA_CMD_DESTROY_QP, actor->qps[0]->qpn);
+}
 
-	mad[1] = class;
-	mad[17] = attribute;
+/* To the port's own agent, or by a directed route to the switch or through it. */
+static void send_mad(struct actor *actor, struct guest_qp *smi, struct input *input)
+{
+	static const u8 classes[] = { MAD_CLASS_DIRECTED, MAD_CLASS_SUBNET, MAD_CLASS_PERFORMANCE };
+	struct verbena_av av = { .dlid = htole16(PERMISSIVE_LID) };
+	struct verbena_cmd cmd = {};
+	struct mad *mad = (struct mad *)cmd.body;
+	u8 how = take(input, 1);
+
+	*mad = (struct mad){
+		.base_version = MAD_VERSION,
+		.class = take_one_of(input, classes),
+		.class_version = MAD_VERSION,
+		.method = how & 1 ? MAD_SET : MAD_GET,
+		.hop_pointer = 1,
+		.hop_count = 1 + (how >> 1) % 2,
+		.directed_slid = PERMISSIVE_LID,
+		.directed_dlid = PERMISSIVE_LID,
+		.initial_path = { 0, 1, 1 + (how >> 2) % 2 },
+	};
+	mad->attribute = htobe16(SMP_NODE_DESCRIPTION + take(input, 1) % 16);
+	mad->modifier = htobe32(take(input, 1) % 4);
+	take_changes(input, mad->data, sizeof(mad->data));
+	take_changes(input, mad, sizeof(*mad));
+	if (how & BIT(4))
+		av.dlid = htole16(take(input, 1) % 4);
+
+	if (how & BIT(5))
+		guest_try(actor->guest, VERBENA_CMD_IB_MAD, 0, &cmd);
+	else
+		post_work(smi, &(struct work){ .op = VERBENA_OP_SEND, .av = &av, .unsignaled = true,
+					       .inline_data = mad, .length = sizeof(*mad) });
+}
+
+/* What a driver does first on InfiniBand. Returns QP 0. */
+static struct guest_qp *start_management(struct actor *actor)
+{
+	struct qp_spec spec = { .send_cq = actor->cq, .max_inline = VERBENA_MAD_SIZE };
+	struct guest_qp *smi = guest_create_qp(actor->guest, VERBENA_QP_SMI, &spec);
+
+	guest_run(actor->guest, VERBENA_CMD_IB_SET_PORT, 0, NULL);
+	qp_start(smi);
+	return smi;
 }
 
 static void sample_link_commands(struct stage *stage)
@@ -46,20 +97,18 @@ static void sample_link_commands(struct stage *stage)
 	group->gid[0] = 0xff;
 
 	add_sample(VERBENA_CMD_IB_SET_PORT, 0);
-	sample_mad(0x01, 0x15);
-	sample_mad(0x81, 0x16);
-	sample_mad(0x04, 0x12);
-
 	add_sample(VERBENA_CMD_IW_NEXT_EVENT, 0);
+	add_sample(VERBENA_CMD_IW_REJECT, 0);
+	add_sample(VERBENA_CMD_IW_ABORT, 0);
+	add_sample(VERBENA_CMD_IW_UNLISTEN, 0);
 	((struct verbena_cmd_iw_listen *)add_sample(VERBENA_CMD_IW_LISTEN, 0))->local.port = 1;
-	for (unsigned int i = 0; i < 4; i++) {
-		struct verbena_cmd_iw_conn *conn =
-			add_sample(i < 2 ? VERBENA_CMD_IW_CONNECT : VERBENA_CMD_IW_ACCEPT, 0);
-		const struct actor *actor = &stage->actors[i % 2];
+	for (unsigned int i = 0; i < 2; i++) {
+		struct verbena_cmd_iw_conn *conn = add_sample(VERBENA_CMD_IW_CONNECT + i, 0);
+		const struct actor *actor = &stage->actors[i], *peer = &stage->actors[!i];
 
 		memcpy(conn->local.ip, actor->guest->gids[0], sizeof(conn->local.ip));
-		memcpy(conn->remote.ip, stage->actors[!(i % 2)].guest->gids[0],
-		       sizeof(conn->remote.ip));
+		memcpy(conn->remote.ip, peer->guest->gids[0], sizeof(conn->remote.ip));
+		conn->local.port = 2;
 		conn->remote.port = 1;
 		conn->qpn = htole32(actor->qps[0]->qpn);
 		conn->offer.ird = 2;
@@ -67,15 +116,46 @@ static void sample_link_commands(struct stage *stage)
 	}
 }
 
-/* @latest is the number that the last command to make something, or to fetch a request, gave. */
-static void run_command(struct actor *actor, struct input *input, u32 *latest)
+/* The number that the last command to make something, or to fetch a request, gave. */
+static u32 latest;
+static struct guest_qp *smi_qps[2];
+
+static void run_sample(struct actor *actor, u16 op, u32 id, struct verbena_cmd cmd)
+{
+	if (guest_try(actor->guest, op, id, &cmd) != VERBENA_CMD_OK)
+		return;
+	if (op == VERBENA_CMD_IW_NEXT_EVENT)
+		cmd.id = ((struct verbena_cmd_iw_event *)cmd.body)->id;
+	latest = le32toh(cmd.id) ?: latest;
+}
+
+/* The first @steps of listening, connecting, fetching the request and accepting it. */
+static void start_connection(struct stage *stage, unsigned int steps)
+{
+	static const u16 ops[] = {
+		VERBENA_CMD_IW_LISTEN, VERBENA_CMD_IW_CONNECT, VERBENA_CMD_IW_NEXT_EVENT,
+		VERBENA_CMD_IW_ACCEPT,
+	};
+
+	for (unsigned int i = 0; i < steps; i++) {
+		const struct verbena_cmd *cmd = samples;
+
+		while (le16toh(cmd->op) != ops[i])
+			cmd++;
+		/* The first guest calls, and the second answers. */
+		run_sample(&stage->actors[ops[i] != VERBENA_CMD_IW_CONNECT], ops[i], latest, *cmd);
+		sim_run(stage->sim, 5 * NSEC_PER_MSEC);
+	}
+}
+
+static void run_command(struct actor *actor, struct input *input)
 {
 	struct verbena_cmd cmd = samples[take(input, 1) % num_samples];
 	u8 how = take(input, 1);
 	u16 op = how & BIT(7) ? take(input, 1) : le16toh(cmd.op);
 	const u32 ids[] = {
 		le32toh(cmd.id),
-		*latest,
+		latest,
 		actor->cq->id,
 		actor->srq->id,
 		actor->srq->id + 1,
@@ -85,11 +165,7 @@ static void run_command(struct actor *actor, struct input *input, u32 *latest)
 	};
 
 	take_changes(input, cmd.body, how & BIT(3) ? sizeof(cmd.body) : 80);
-	if (guest_try(actor->guest, op, ids[how % ARRAY_SIZE(ids)], &cmd) != VERBENA_CMD_OK)
-		return;
-	if (op == VERBENA_CMD_IW_NEXT_EVENT)
-		cmd.id = ((struct verbena_cmd_iw_event *)cmd.body)->id;
-	*latest = le32toh(cmd.id) ?: *latest;
+	run_sample(actor, op, ids[how % ARRAY_SIZE(ids)], cmd);
 }
 
 static void modify_qp(struct actor *actor, struct input *input)
@@ -119,7 +195,7 @@ static void add_fault(struct actor *actor, struct input *input)
 	fault_add(&sim_port_of(actor->guest)->fabric_port, &spec, &err);
 }
 
-static void act(struct stage *stage, struct input *input, u32 *latest)
+static void act(struct stage *stage, struct input *input)
 {
 	u8 choice = take(input, 1);
 	struct actor *actor = &stage->actors[choice & 1], *peer = &stage->actors[!(choice & 1)];
@@ -127,10 +203,14 @@ static void act(struct stage *stage, struct input *input, u32 *latest)
 
 	switch (choice / 2 % 10) {
 	case 0 ... 2:
-		actor_post(actor, peer, input, choice & BIT(7));
+		/* With no subnet manager, nothing else gets far on InfiniBand. */
+		if (guest->device.transport == VERBENA_TRANSPORT_IB)
+			send_mad(actor, smi_qps[choice & 1], input);
+		else
+			actor_post(actor, peer, input, choice & BIT(7));
 		break;
 	case 3 ... 4:
-		run_command(actor, input, latest);
+		run_command(actor, input);
 		break;
 	case 5:
 		modify_qp(actor, input);
@@ -153,14 +233,21 @@ void fuzz(struct input *input)
 		VERBENA_TRANSPORT_ROCE, VERBENA_TRANSPORT_ROCE, VERBENA_TRANSPORT_IWARP,
 		VERBENA_TRANSPORT_IB,
 	};
+	enum verbena_transport transport = take_one_of(input, transports);
 	struct stage stage;
-	u32 latest = 0;
 
 	num_samples = 0;
-	stage_create(&stage, take_one_of(input, transports), sample_latest);
+	latest = 0;
+	stage_create(&stage, transport, sample_latest);
+	sample_plain_commands(&stage.actors[0]);
 	sample_link_commands(&stage);
+	if (transport == VERBENA_TRANSPORT_IWARP)
+		start_connection(&stage, take(input, 1) % 5);
+	for (unsigned int i = 0; transport == VERBENA_TRANSPORT_IB && i < 2; i++)
+		smi_qps[i] = start_management(&stage.actors[i]);
+
 	while (input->left)
-		act(&stage, input, &latest);
+		act(&stage, input);
 	stage_run(&stage, input);
 	stage_destroy(&stage);
 }

@@ -40,7 +40,7 @@ static void actor_create(struct actor *actor, struct guest *guest,
 	actor->keys[5] = actor->mr->key;
 
 	for (unsigned int i = 0; i < STAGE_QPS; i++) {
-		struct qp_spec qp = { .send_cq = actor->cq, .depth = 8, .kernel = !i, .xrcd = 1 };
+		struct qp_spec qp = { .send_cq = actor->cq, .depth = 16, .kernel = !i, .xrcd = 1 };
 
 		qp.srq = i == 1 ? actor->srq : i == STAGE_QPS - 1 ? xrc_srq : NULL;
 		actor->qps[i] = guest_try_create_qp(guest, types[guest->number][i], &qp, &status);
