@@ -15,22 +15,28 @@ has_an_identity() {
 		prints '^[0-9]+ Gb/sec \((1|2|4|8|12)X [SDQFEHN]DR\)' cat "$sysfs/ports/1/rate"
 }
 
+# A busy host makes the kernel complain of its clocks at any time.
+kernel_log() {
+	dmesg | sed '/clocksource\|hrtimer\|sched\|workqueue\|crng/d'
+}
+
 probing_is_quiet() {
 	local before
 
-	before=$(dmesg)
-	fi_info -p verbs >/dev/null && diff <(echo "$before") <(dmesg)
+	before=$(kernel_log)
+	fi_info -p verbs >/dev/null && diff <(echo "$before") <(kernel_log)
 }
 
+# In the order of the addresses, which puts the two nodes' subnets in the same order.
 gid_indices() {
-	ibv_devinfo -v -d "$RDMA_DEV" | sed -n 's/.*GID\[ *\([0-9]*\)\].*/\1/p'
+	ibv_devinfo -v -d "$RDMA_DEV" | sed -n 's/.*GID\[ *\([0-9]*\)\]:\s*/\1 /p' |
+		sort -s -k 2 | cut -d ' ' -f 1
 }
 
 has_gids() {
 	[ "$(gid_indices | wc -l)" = "$1" ]
 }
 
-# Both nodes added their addresses in the same order, so equal indices are of one kind.
 pingpong_on_every_gid() {
 	local index program
 
