@@ -254,7 +254,8 @@ int main(int argc, char **argv)
 	run_threads();
 	if (is_server ? rdma_get_cm_event(lanes->id->channel, &event) : rdma_disconnect(lanes->id))
 		err(1, "disconnecting");
-	if (is_server)
+	/* The call waits for one more event, and iWARP has none after the peer's close. */
+	if (is_server && !lanes->plan.iwarp)
 		rdma_disconnect(lanes->id);
 
 	for (int i = 0; i < settings.lanes; i++)
