@@ -106,7 +106,8 @@ int socket_listen(const char *path, gid_t group, struct error *err)
 
 	if (group != SOCKET_NO_GROUP &&
 	    (lchown(path, -1, group) || fchmodat(AT_FDCWD, path, 0660, AT_SYMLINK_NOFOLLOW))) {
-		error_set_errno(err, "cannot give %s to group %u, of which this user must be a member",
+		error_set_errno(err,
+				"cannot give %s to group %u, of which this user must be a member",
 				path, group);
 		unlink(path);
 		close(fd);

@@ -103,8 +103,8 @@ static void add_memory(struct json_object *args, const char *size)
 {
 	char backend[128];
 
-	snprintf(backend, sizeof(backend), "memory-backend-memfd,id=" MEMORY_ID ",size=%.20s,share=on",
-		 size);
+	snprintf(backend, sizeof(backend),
+		 "memory-backend-memfd,id=" MEMORY_ID ",size=%.20s,share=on", size);
 	add_argument(args, "-object", backend);
 	add_argument(args, "-machine", "memory-backend=" MEMORY_ID);
 }

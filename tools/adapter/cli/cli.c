@@ -68,15 +68,17 @@ u64 cli_number(const char *what, const char *text, u64 low, u64 high)
 	errno = 0;
 	value = strtoull(text, &end, strncasecmp(text, "0x", 2) ? 10 : 16);
 	if (!isdigit((unsigned char)*text) || *end || errno || value < low || value > high)
-		cli_usage_error("%s must be a number from %llu to %llu, not \"%s\"", what, low, high,
-				text);
+		cli_usage_error("%s must be a number from %llu to %llu, not \"%s\"", what, low,
+				high, text);
 	return value;
 }
 
 void cli_print_json(struct json_object *object)
 {
-	puts(json_object_to_json_string_ext(object, JSON_C_TO_STRING_PRETTY | JSON_C_TO_STRING_SPACED |
-						    JSON_C_TO_STRING_NOSLASHESCAPE));
+	int style = JSON_C_TO_STRING_PRETTY | JSON_C_TO_STRING_SPACED |
+		    JSON_C_TO_STRING_NOSLASHESCAPE;
+
+	puts(json_object_to_json_string_ext(object, style));
 }
 
 static void print_command_help(const struct command *command)

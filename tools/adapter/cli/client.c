@@ -28,7 +28,8 @@ const char *cli_default_directory(void)
 	}
 	snprintf(path, sizeof(path), "/tmp/verbena-%u", geteuid());
 	if (!lstat(path, &st) && (st.st_uid != geteuid() || !S_ISDIR(st.st_mode)))
-		cli_die("%s is not a directory of yours: name a control socket with --control", path);
+		cli_die("%s is not a directory of yours: name a control socket with --control",
+			path);
 	return path;
 }
 

@@ -1,12 +1,16 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 #include <poll.h>
+#include <stdio.h>
+#include <string.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "cli/cli.h"
 #include "cli/closer.h"
 
-#define ENGINE_EXIT_MILLISECONDS 10000
+#define PROCESS_NAME			"vfio-closer"
+#define ENGINE_EXIT_MILLISECONDS	10000
 
 void hang_up_on_guests(const struct kept *kept)
 {
@@ -27,14 +31,25 @@ static void wait_for_engine(const struct kept *kept)
 		poll(&engine, 1, ENGINE_EXIT_MILLISECONDS);
 }
 
+/* A SIGKILL aimed at the adapter by its process group, name or arguments must miss this one. */
+static void stand_apart(void)
+{
+	char *start = cli.argv[0], *end = start;
+
+	for (char **word = cli.argv; *word == end; word++)
+		end += strlen(*word) + 1;
+	memset(start, 0, end - start);
+	snprintf(start, end - start, "%s", PROCESS_NAME);
+	prctl(PR_SET_NAME, PROCESS_NAME);
+	setsid();
+}
+
 void closer_main(const struct kept *kept, pid_t keeper)
 {
 	sigset_t keeper_died;
 	int signo;
 
-	/* Out of reach of a signal to the process group. */
-	setsid();
-	prctl(PR_SET_NAME, "verbena-closer");
+	stand_apart();
 	sigemptyset(&keeper_died);
 	sigaddset(&keeper_died, CLOSER_SIGNAL);
 	while (getppid() == keeper)

@@ -25,8 +25,8 @@ const char *transport_name(enum verbena_transport transport)
 
 void format_mac(char text[MAC_TEXT_SIZE], const u8 *mac)
 {
-	snprintf(text, MAC_TEXT_SIZE, "%02x:%02x:%02x:%02x:%02x:%02x", mac[0], mac[1], mac[2], mac[3],
-		 mac[4], mac[5]);
+	snprintf(text, MAC_TEXT_SIZE, "%02x:%02x:%02x:%02x:%02x:%02x", mac[0], mac[1], mac[2],
+		 mac[3], mac[4], mac[5]);
 }
 
 static char *trim(char *text)
@@ -96,8 +96,8 @@ int parse_number(unsigned int *number, const char *what, const char *text, unsig
 	unsigned long value = strtoul(text, &end, 10);
 
 	if (!isdigit((unsigned char)*text) || *end || value < low || value > high)
-		return error_set(err, "%s must be a number from %u to %u, not \"%s\"", what, low, high,
-				 text);
+		return error_set(err, "%s must be a number from %u to %u, not \"%s\"", what, low,
+				 high, text);
 	*number = value;
 	return 0;
 }
@@ -125,7 +125,9 @@ static void name_after_socket(struct port_config *config)
 	if (suffix && suffix != file && !strcasecmp(suffix, ".sock"))
 		len = suffix - file;
 	for (size_t i = 0; i < min(len, sizeof(config->name) - 1); i++)
-		config->name[i] = is_name_character(file[i]) && (i || file[i] != '-') ? file[i] : '_';
+		config->name[i] = is_name_character(file[i]) ? file[i] : '_';
+	if (config->name[0] == '-')
+		config->name[0] = '_';
 }
 
 int parse_mac(u8 *mac, const char *text, struct error *err)
@@ -136,7 +138,8 @@ int parse_mac(u8 *mac, const char *text, struct error *err)
 	for (size_t i = 0; i < ETH_ALEN; i++, octet += 3) {
 		if (strspn(octet, "0123456789abcdefABCDEF") != 2 ||
 		    (i == ETH_ALEN - 1 ? octet[2] : octet[2] != ':' && octet[2] != '-'))
-			return error_set(err, "mac must look like 02:00:00:12:34:56, not \"%s\"", text);
+			return error_set(err, "mac must look like 02:00:00:12:34:56, not \"%s\"",
+					 text);
 		mac[i] = strtoul(octet, NULL, 16);
 		any |= mac[i];
 	}
@@ -206,7 +209,8 @@ static int set_uplink_target(struct uplink_config *config, const char *text, str
 	}
 	if (!strncasecmp(text, "stream:", strlen("stream:"))) {
 		config->kind = UPLINK_STREAM;
-		return set_text(config->target, sizeof(config->target), "socket's path", target, err);
+		return set_text(config->target, sizeof(config->target), "socket's path", target,
+				err);
 	}
 	return error_set(err, "an uplink is tap:NAME or stream:PATH");
 }
@@ -287,7 +291,8 @@ static int read_line(FILE *file, char *line, int *ending, struct error *err)
 		if (!c)
 			return error_set(err, "this is not a text file in UTF-8");
 		if (len == MAX_LINE - 1)
-			return error_set(err, "the line is longer than %d characters", MAX_LINE - 1);
+			return error_set(err, "the line is longer than %d characters",
+					 MAX_LINE - 1);
 		line[len++] = (char)c;
 	}
 	line[len] = '\0';
@@ -314,8 +319,8 @@ int config_file_read(const char *path, setting_fn *apply, void *data, struct err
 		else
 			result = read_line(file, line, &ending, err);
 		if (result > 0 &&
-		    parse_line(strncmp(line, BYTE_ORDER_MARK, mark) ? line : line + mark, apply, data,
-			       err))
+		    parse_line(strncmp(line, BYTE_ORDER_MARK, mark) ? line : line + mark, apply,
+			       data, err))
 			result = -1;
 	} while (result > 0);
 	fclose(file);

@@ -187,7 +187,8 @@ static int start(struct process *process, const struct settings *settings, struc
 	prctl(PR_SET_TIMERSLACK, TIMER_SLACK);
 	if (engine_init(engine, settings, kept, err) || open_uplinks(engine, err))
 		return -1;
-	if (watch_signals(process) || control_start(&process->control, engine, settings->control_fd))
+	if (watch_signals(process) ||
+	    control_start(&process->control, engine, settings->control_fd))
 		return error_set_errno(err, "cannot start the engine");
 	if (settings->sandbox && sandbox_enter(settings, err))
 		return -1;

@@ -148,7 +148,7 @@ static pid_t start_child(int signo)
 	if (pid < 0)
 		log_error("cannot start a process: %m");
 	if (!pid && (prctl(PR_SET_PDEATHSIG, signo) || getppid() != self))
-		_exit(EXIT_FAILURE);
+		kill(getpid(), signo);
 	return pid;
 }
 
@@ -407,6 +407,7 @@ int keeper_run(const struct settings *settings, struct kept *kept)
 
 	keeper_block_signals(&keeper.signals);
 	set_close_on_exec(&keeper, true);
+	tend_closer(&keeper);
 	status = supervise(&keeper);
 	hang_up_on_guests(kept);
 	stop_closer(&keeper);

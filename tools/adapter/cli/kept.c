@@ -35,7 +35,8 @@ static int check_clash(const struct port_config *config, const struct port_confi
 	char mac[MAC_TEXT_SIZE];
 
 	if (!strcmp(config->name, other->name))
-		return error_set(err, "there is already a port \"%s\": choose another name with name=",
+		return error_set(err,
+				 "there is already a port \"%s\": choose another name with name=",
 				 config->name);
 	if (memcmp(config->mac, other->mac, sizeof(config->mac)) != 0)
 		return 0;

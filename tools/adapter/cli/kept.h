@@ -15,7 +15,7 @@
 
 #define HEARTBEAT_PERIOD	(100 * NSEC_PER_MSEC)
 
-/* Fixed at the start. It is private to the keeper, so no engine can loosen the next one's sandbox. */
+/* Fixed at the start, and private to the keeper, so no engine can loosen the next one's sandbox. */
 struct settings {
 	struct socket_file control;
 	int control_fd;

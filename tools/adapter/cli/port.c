@@ -30,7 +30,8 @@ static int handle_add(struct control_request *request)
 	struct port_config config;
 
 	if (!spec || !path || !is_listening(request->fd))
-		return error_set(&request->error, "a new port needs a description and a listening socket");
+		return error_set(&request->error,
+				 "a new port needs a description and a listening socket");
 	if (port_config_parse(&config, spec, &request->error) ||
 	    parse_mac(config.mac, json_get_string(request->args, "mac") ?: "", &request->error))
 		return -1;

@@ -54,13 +54,16 @@ static int apply_setting(void *data, const char *key, const char *value, struct 
 	}
 	if (!strcmp(key, "uplink")) {
 		if (settings->uplink_count == MAX_UPLINKS)
-			return error_set(err, "an adapter can have at most %d uplinks", MAX_UPLINKS);
-		return uplink_config_parse(&settings->uplinks[settings->uplink_count++], value, err);
+			return error_set(err, "an adapter can have at most %d uplinks",
+					 MAX_UPLINKS);
+		return uplink_config_parse(&settings->uplinks[settings->uplink_count++], value,
+					   err);
 	}
 	if (!strcmp(key, "control"))
 		return set_control(settings, value, err);
 	if (!strcmp(key, "stall-limit"))
-		return parse_number(&settings->stall_seconds, key, value, 0, MAX_STALL_SECONDS, err);
+		return parse_number(&settings->stall_seconds, key, value, 0, MAX_STALL_SECONDS,
+				    err);
 
 	if (!strcmp(key, "no-seccomp"))
 		settings->sandbox = false;
@@ -69,7 +72,8 @@ static int apply_setting(void *data, const char *key, const char *value, struct 
 	else if (!strcmp(key, "quiet"))
 		settings->log_level = LOG_LEVEL_WARN;
 	else
-		return error_set(err, "unknown setting \"%s\"; \"verbena serve --help\" lists them", key);
+		return error_set(err, "unknown setting \"%s\"; \"verbena serve --help\" lists them",
+				 key);
 	return *value ? error_set(err, "%s takes no value", key) : 0;
 }
 
@@ -93,7 +97,8 @@ static void read_plan(struct plan *plan, int argc, char **argv)
 		}
 	}
 	if (optind < argc)
-		cli_usage_error("unexpected argument \"%s\"; a port is given with --port", argv[optind]);
+		cli_usage_error("unexpected argument \"%s\"; a port is given with --port",
+				argv[optind]);
 
 	if (settings->control.path[0] && !cli.control)
 		return;

@@ -53,10 +53,12 @@ static void watch(const char *port, u64 count)
 
 		sleep(1);
 		/* A second try rides out a restart. */
-		status = cli_try_call(status_request(port), -1) ?: cli_call(status_request(port), -1);
+		status = cli_try_call(status_request(port), -1) ?:
+			 cli_call(status_request(port), -1);
 		now = clock_now();
 		if (cli.json) {
-			puts(json_object_to_json_string_ext(status, JSON_C_TO_STRING_NOSLASHESCAPE));
+			puts(json_object_to_json_string_ext(status,
+							    JSON_C_TO_STRING_NOSLASHESCAPE));
 		} else {
 			fputs(isatty(STDOUT_FILENO) ? CLEAR_SCREEN : shown ? "\n" : "", stdout);
 			status_print_rates(status, earlier, (double)(now - then) / NSEC_PER_SEC);

@@ -52,7 +52,8 @@ static void print_metric(struct json_object *status, const struct kind *kind, co
 static void print_counters(struct json_object *status, const struct kind *kind)
 {
 	for (enum verbena_counter i = 0; i < VERBENA_COUNTERS; i++)
-		print_metric(status, kind, "counters", counter_name(i), "_total", counter_meaning(i));
+		print_metric(status, kind, "counters", counter_name(i), "_total",
+			     counter_meaning(i));
 }
 
 void status_print_prometheus(struct json_object *status)

@@ -52,8 +52,8 @@ void status_describe_port(struct engine_port *port, struct json_object *object)
 	json_set_string(object, "irq", config->msix ? "msix" : "msi");
 	format_mac(text, config->mac);
 	json_set_string(object, "mac", text);
-	snprintf(text, sizeof(text), "%02x%02x:%02x%02x:%02x%02x:%02x%02x", guid[0], guid[1], guid[2],
-		 guid[3], guid[4], guid[5], guid[6], guid[7]);
+	snprintf(text, sizeof(text), "%02x%02x:%02x%02x:%02x%02x:%02x%02x", guid[0], guid[1],
+		 guid[2], guid[3], guid[4], guid[5], guid[6], guid[7]);
 	json_set_string(object, "guid", text);
 
 	json_set_bool(object, "up", !port->kept->down);
@@ -100,7 +100,8 @@ static void describe_use(struct device *dev, struct json_object *object)
 	for (u32 i = 0; i < dev->gids_end; i++)
 		if (dev->gids[i].valid)
 			json_object_array_add(gids, new_address(dev->gids[i].gid));
-	json_set_u64(objects, "qps", dev->qps.count + !!dev->special_qps[0] + !!dev->special_qps[1]);
+	json_set_u64(objects, "qps",
+		     dev->qps.count + !!dev->special_qps[0] + !!dev->special_qps[1]);
 	json_set_u64(objects, "cqs", dev->cqs.count);
 	json_set_u64(objects, "srqs", dev->srqs.count);
 	json_set_u64(objects, "mrs", dev->mrs.count);

@@ -45,7 +45,8 @@ static void print_numbers(struct json_object *owner, const char *key)
 		return;
 	json_object_object_foreach(numbers, name, value) {
 		char item[96];
-		int len = snprintf(item, sizeof(item), "%s %s", name, json_object_get_string(value));
+		int len = snprintf(item, sizeof(item), "%s %s", name,
+				   json_object_get_string(value));
 
 		if (!json_object_get_uint64(value))
 			continue;
@@ -83,11 +84,9 @@ static void print_failure(struct json_object *failure)
 
 static void print_failures(struct json_object *owner)
 {
-	struct json_object *failure;
-
-	for (size_t i = 0; i < FAILURES_SHOWN && (failure = json_element(owner, "failures", i)); i++) {
+	for (size_t i = 0; i < FAILURES_SHOWN && json_element(owner, "failures", i); i++) {
 		print_label(i ? "" : "failures");
-		print_failure(failure);
+		print_failure(json_element(owner, "failures", i));
 	}
 }
 
@@ -99,7 +98,8 @@ static void print_qps(struct json_object *port)
 	json_for_each(qp, port, "qps") {
 		print_label(shown++ ? "" : "QPs");
 		printf("%-8llu %-7s %-5s %s", json_get_u64(qp, "qpn"), json_get_string(qp, "type"),
-		       json_get_string(qp, "state"), json_get_bool(qp, "kernel") ? "kernel" : "user");
+		       json_get_string(qp, "state"),
+		       json_get_bool(qp, "kernel") ? "kernel" : "user");
 		if (json_get_string(qp, "peer"))
 			printf(", to QP %llu at %s", json_get_u64(qp, "peer_qpn"),
 			       json_get_string(qp, "peer"));
@@ -114,8 +114,8 @@ static void print_qps(struct json_object *port)
 
 static void print_port(struct json_object *port)
 {
-	printf("\nport %s: %s, %s", json_get_string(port, "name"), json_get_string(port, "transport"),
-	       json_get_string(port, "state"));
+	printf("\nport %s: %s, %s", json_get_string(port, "name"),
+	       json_get_string(port, "transport"), json_get_string(port, "state"));
 	if (json_get_bool(port, "attached"))
 		printf(", link %s, attached to process %llu", json_get_string(port, "link"),
 		       json_get_u64(port, "client_pid"));
@@ -141,7 +141,8 @@ static void print_uplink(struct json_object *uplink)
 {
 	fputs("\nuplink ", stdout);
 	print_plain(json_get_string(uplink, "name"));
-	printf(": %s, MTU %llu\n", json_get_bool(uplink, "connected") ? "connected" : "not connected",
+	printf(": %s, MTU %llu\n",
+	       json_get_bool(uplink, "connected") ? "connected" : "not connected",
 	       json_get_u64(uplink, "mtu"));
 	print_field(uplink, "problem");
 	print_field(uplink, "network");
@@ -168,7 +169,8 @@ void status_print_text(struct json_object *status)
 		print_uplink(uplink);
 }
 
-static struct json_object *find_named(struct json_object *status, const char *list, const char *name)
+static struct json_object *find_named(struct json_object *status, const char *list,
+				      const char *name)
 {
 	json_for_each(item, status, list)
 		if (!strcmp(json_get_string(item, "name"), name))
@@ -183,8 +185,10 @@ static double rise(struct json_object *now, struct json_object *earlier, enum ve
 	u64 sum = 0;
 
 	for (enum verbena_counter i = first; i <= last; i++) {
-		u64 new = json_get_u64(json_get(now, "counters", json_type_object), counter_name(i));
-		u64 old = json_get_u64(json_get(earlier, "counters", json_type_object), counter_name(i));
+		u64 new = json_get_u64(json_get(now, "counters", json_type_object),
+				       counter_name(i));
+		u64 old = json_get_u64(json_get(earlier, "counters", json_type_object),
+				       counter_name(i));
 
 		sum += new >= old ? new - old : new;
 	}
@@ -207,16 +211,17 @@ void status_print_rates(struct json_object *status, struct json_object *earlier,
 		{ "ERRORS/s", VERBENA_CNT_ACK_TIMEOUTS, VERBENA_COUNTERS - 1, 1 },
 	};
 	static const char *const lists[] = { "ports", "uplinks" };
+	const struct column *end = columns + ARRAY_SIZE(columns);
 
-	for (size_t c = 0; c < ARRAY_SIZE(columns); c++)
-		printf("%9s ", columns[c].title);
+	for (const struct column *c = columns; c < end; c++)
+		printf("%9s ", c->title);
 	puts(" NAME");
 	for (size_t l = 0; l < ARRAY_SIZE(lists); l++) {
 		json_for_each(item, status, lists[l]) {
 			const char *name = json_get_string(item, "name");
 			struct json_object *old = find_named(earlier, lists[l], name);
 
-			for (const struct column *c = columns; c < columns + ARRAY_SIZE(columns); c++)
+			for (const struct column *c = columns; c < end; c++)
 				printf("%9.*f ", c->unit > 1,
 				       rise(item, old, c->first, c->last) / seconds / c->unit);
 			putchar(' ');

@@ -101,7 +101,8 @@ static bool absorb_fault(struct dma_map *map, uintptr_t address)
 		if (!window->base || address - (uintptr_t)window->base >= size)
 			continue;
 		if (mmap(window->base, size, PROT_READ | PROT_WRITE,
-			 MAP_FIXED | MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0) == MAP_FAILED)
+			 MAP_FIXED | MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1,
+			 0) == MAP_FAILED)
 			return false;
 		window->faulted = true;
 		map->faulted = true;

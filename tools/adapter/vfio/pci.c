@@ -97,7 +97,8 @@ static void define_express(struct config_layout *layout)
 
 	define_capability(layout, CAP_EXPRESS, PCI_CAP_ID_EXP, 0);
 	define(layout, CAP_EXPRESS + PCI_EXP_FLAGS, 2, EXPRESS_VERSION, 0);
-	define(layout, CAP_EXPRESS + PCI_EXP_DEVCAP, 4, PCI_EXP_DEVCAP_RBER | PCI_EXP_DEVCAP_FLR, 0);
+	define(layout, CAP_EXPRESS + PCI_EXP_DEVCAP, 4, PCI_EXP_DEVCAP_RBER | PCI_EXP_DEVCAP_FLR,
+	       0);
 	define(layout, CAP_EXPRESS + PCI_EXP_DEVCTL, 2, PCI_EXP_DEVCTL_READRQ_512B,
 	       (u16)~PCI_EXP_DEVCTL_BCR_FLR);
 	define(layout, CAP_EXPRESS + PCI_EXP_LNKCAP, 4, link, 0);
@@ -169,7 +170,8 @@ void vfio_config_write(struct vfio_dev *dev, u32 offset, const u8 *data, u32 cou
 		u8 value = data[at - offset], mask = layout.writable[at];
 		u8 state = value & PCI_PM_CTRL_STATE_MASK;
 
-		if (at == CAP_EXPRESS + PCI_EXP_DEVCTL + 1 && (value << 8 & PCI_EXP_DEVCTL_BCR_FLR)) {
+		if (at == CAP_EXPRESS + PCI_EXP_DEVCTL + 1 &&
+		    (value << 8 & PCI_EXP_DEVCTL_BCR_FLR)) {
 			if (was_master && !vfio_bus_master(dev))
 				dev->ops->bus_master(dev, false);
 			vfio_reset(dev);

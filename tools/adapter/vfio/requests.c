@@ -73,7 +73,8 @@ static int map_memory(struct call *call)
 	unsigned int access = 0;
 	int err;
 
-	if (call->fd_count > 1 || (map->flags & ~(VFU_MAP_READ | VFU_MAP_WRITE | VFU_MAP_BY_MMAP)) ||
+	if (call->fd_count > 1 ||
+	    (map->flags & ~(VFU_MAP_READ | VFU_MAP_WRITE | VFU_MAP_BY_MMAP)) ||
 	    (fd < 0 && (map->flags & VFU_MAP_BY_MMAP)))
 		return -EINVAL;
 	if (map->flags & VFU_MAP_READ)
@@ -159,7 +160,7 @@ static int get_irq_info(struct call *call)
 	const struct vfu_irq_info *query = call->in;
 	struct vfu_irq_info *info = call->out;
 
-	/* The error interrupt would stop the VM. QEMU warns if it has 0 vectors, but not on this. */
+	/* The error interrupt would stop the VM. QEMU warns of 0 vectors, but not of a refusal. */
 	if (query->argsz < sizeof(*info) || query->index >= VFIO_PCI_NUM_IRQS ||
 	    query->index == VFIO_PCI_ERR_IRQ_INDEX)
 		return -EINVAL;

@@ -80,7 +80,8 @@ static void run_request(struct vfio_dev *dev, const struct vfio_request *request
 		barrier();
 		vfio_handle_request(dev, request);
 	}
-	vfio_stream_finish(&state->stream, request, !(request->message.header.flags & VFU_NO_REPLY));
+	vfio_stream_finish(&state->stream, request,
+			   !(request->message.header.flags & VFU_NO_REPLY));
 	state->replays = 0;
 	dev->replaying = false;
 }
@@ -274,7 +275,8 @@ int vfio_dev_init(struct vfio_dev *dev, struct loop *loop, struct vfio_state *st
 	else
 		release_client(dev);
 	if (!err)
-		err = loop_watch(loop, &dev->dma_event, dev->dma.event_fd, EPOLLIN, dma_event_ready);
+		err = loop_watch(loop, &dev->dma_event, dev->dma.event_fd, EPOLLIN,
+				 dma_event_ready);
 	if (!err && state->listen_fd >= 0)
 		err = listener_start(&dev->listener, loop, state->listen_fd, client_accepted);
 	if (err)

@@ -21,7 +21,7 @@ struct vfio_state {
 	int irq_fds[VFIO_MAX_VECTORS];
 	u8 config[PCI_CFG_SPACE_SIZE];
 	struct vfio_stream stream;
-	struct dma_table dma;	/* large and sparse: get the structure from mmap() or calloc() */
+	struct dma_table dma;	/* large, but sparse */
 };
 
 /* @state is new and zeroed, or was last used by a port that has been disconnected. */

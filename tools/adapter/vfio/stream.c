@@ -172,7 +172,10 @@ int vfio_stream_flush(struct vfio_stream *stream)
 	struct vfio_transfer *tx = &stream->tx;
 
 	if (tx->end < stream->reply_size) {
-		struct iovec rest = { (u8 *)&stream->reply + tx->end, stream->reply_size - tx->end };
+		struct iovec rest = {
+			.iov_base = (u8 *)&stream->reply + tx->end,
+			.iov_len = stream->reply_size - tx->end,
+		};
 
 		tx->call.msg_hdr = (struct msghdr){ .msg_iov = &rest, .msg_iovlen = 1 };
 		if (sendmmsg(stream->fd, &tx->call, 1, MSG_DONTWAIT | MSG_NOSIGNAL) < 0)

@@ -67,8 +67,8 @@ static void serve_names_what_is_wrong_and_leaves_nothing(void **state)
 	expect_run(server, 1, "is not a socket", "serve", "--port", file);
 	expect_run(server, 1, "p0.sock is in use", "serve", "--port", in_dir(server, "p0.sock"));
 	expect_run(server, 1, "control.sock is in use", "serve", "--port", in_dir(server, "new"));
-	expect_run(server, 1, "already a port \"n\"", "serve", "--port", in_dir(server, "new,name=n"),
-		   "--port", in_dir(server, "other,name=n"));
+	expect_run(server, 1, "already a port \"n\"", "serve", "--port",
+		   in_dir(server, "new,name=n"), "--port", in_dir(server, "other,name=n"));
 	expect_run(server, 1, "no group \"no such\"", "serve", "--port",
 		   in_dir(server, "new,group=no such"));
 	assert_int_equal(mode_of(in_dir(server, "new")), 0);
@@ -151,7 +151,8 @@ static void status_shows_peers_counters_and_failures(void **state)
 	expect_run(server, 0, " at 10.0.0.2\n", "status", "p0");
 	assert_null(strstr(output, "port p1"));
 	assert_int_equal(status_number(server, "/ports/0/qps/0/peer_qpn"), b.qp->qpn);
-	expect_run(server, 0, "\nverbena_rx_bytes_total{port=\"p1\"} 1234\n", "status", "--prometheus");
+	expect_run(server, 0, "\nverbena_rx_bytes_total{port=\"p1\"} 1234\n", "status",
+		   "--prometheus");
 	assert_contains(output, "# TYPE verbena_attached gauge\nverbena_attached{port=\"p0\"} 1\n");
 	expect_run(server, 0, "TX MB/s", "status", "--watch", "--count", "1");
 
@@ -181,8 +182,8 @@ static void attach_args_keep_an_odd_path_intact(void **state)
 	expect_run(server, 0, "", "port", "add", in_dir(server, "a 'b'\"<&,,$x,name=odd"));
 	expect_run(server, 0, "/a '\\''b'\\''\\\"<&,$x\"}}'\n", "attach-args", "odd", "-m", "3G");
 	assert_contains(output, "size=3G,share=on -machine memory-backend=");
-	expect_run(server, 0, "/a &#39;b&#39;\\\"&#60;&#38;,$x\"}", "attach-args", "odd", "--libvirt",
-		   "--hotplug");
+	expect_run(server, 0, "/a &#39;b&#39;\\\"&#60;&#38;,$x\"}", "attach-args", "odd",
+		   "--libvirt", "--hotplug");
 	assert_contains(output, "<access mode='shared'/>");
 	assert_contains(output, "pcie-root-port");
 	expect_run(server, 2, "such as 512M", "attach-args", "odd", "--memory", "1G,share=off");
@@ -194,7 +195,8 @@ static void attach_args_name_an_old_qemu(void **state)
 	const char *qemu = in_dir(server, "qemu");
 
 	write_file(qemu, "#!/bin/sh\necho 'QEMU emulator version 10.0.3 (Debian)'\n", 0700);
-	expect_run(server, 1, "is QEMU 10.0, which is too old", "attach-args", "p0", "--qemu", qemu);
+	expect_run(server, 1, "is QEMU 10.0, which is too old", "attach-args", "p0", "--qemu",
+		   qemu);
 	write_file(qemu, "#!/bin/sh\necho 'QEMU emulator version 10.1.0'\n", 0700);
 	expect_run(server, 0, "vfio-user-pci", "attach-args", "p0", "--qemu", qemu);
 }

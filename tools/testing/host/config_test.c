@@ -25,8 +25,10 @@ static void case_and_blanks_make_no_difference(void **state)
 {
 	static struct port_config clean, typed;
 
-	must(!port_config_parse(&clean, "a,name=B,transport=iwarp,irq=msix,mac=02:aa:00:00:00:0f", &err));
-	must(!port_config_parse(&typed, " a , Name = B,TRANSPORT=iWARP ,\tirq=MSI-X,mac=02-AA-00-00-00-0F,",
+	must(!port_config_parse(&clean, "a,name=B,transport=iwarp,irq=msix,mac=02:aa:00:00:00:0f",
+				&err));
+	must(!port_config_parse(&typed,
+				" a , Name = B,TRANSPORT=iWARP ,\tirq=MSI-X,mac=02-AA-00-00-00-0F,",
 				&err));
 	assert_memory_equal(&clean, &typed, sizeof(clean));
 	assert_int_equal(clean.transport, VERBENA_TRANSPORT_IWARP);

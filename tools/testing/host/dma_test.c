@@ -78,10 +78,13 @@ static void model_add(struct fixture *f, u64 first, u64 end, u64 *seed)
 	for (u64 page = first; page < end; page++)
 		if (model[page].access)
 			expected = -EEXIST;
-	assert_int_equal(dma_add(&f->map, first * PAGE, (end - first) * PAGE, access, f->fd, offset),
+	assert_int_equal(dma_add(&f->map, first * PAGE, (end - first) * PAGE, access, f->fd,
+				 offset),
 			 expected);
 	for (u64 page = first; page < end && !expected; page++)
-		model[page] = (struct model_page){ access, first, end, offset + (page - first) * PAGE };
+		model[page] = (struct model_page){
+			access, first, end, offset + (page - first) * PAGE
+		};
 }
 
 static void model_remove(struct fixture *f, u64 first, u64 end)
@@ -90,7 +93,8 @@ static void model_remove(struct fixture *f, u64 first, u64 end)
 		    (model[end - 1].access && model[end - 1].end > end);
 	u64 generation = f->map.generation;
 
-	assert_int_equal(dma_remove(&f->map, first * PAGE, (end - first) * PAGE), cuts ? -EINVAL : 0);
+	assert_int_equal(dma_remove(&f->map, first * PAGE, (end - first) * PAGE),
+			 cuts ? -EINVAL : 0);
 	for (u64 page = first; page < end && !cuts; page++) {
 		if (model[page].access)
 			assert_int_not_equal(f->map.generation, generation);
@@ -143,7 +147,8 @@ static void refuses_bad_ranges(void **state)
 	assert_int_equal(dma_add(&f->map, 0, PAGE, 0, f->fd, 0), -EINVAL);
 	assert_int_equal(dma_add(&f->map, -PAGE, 2 * PAGE, RW, f->fd, 0), -EINVAL);
 	assert_int_equal(dma_add(&f->map, 0, PAGE, RW, f->fd, -PAGE), -EINVAL);
-	assert_int_equal(dma_add(&f->map, 0, 2 * PAGE, RW, f->fd, (FILE_PAGES - 1) * PAGE), -EINVAL);
+	assert_int_equal(dma_add(&f->map, 0, 2 * PAGE, RW, f->fd, (FILE_PAGES - 1) * PAGE),
+			 -EINVAL);
 	assert_int_equal(f->map.count, 0);
 }
 
@@ -186,7 +191,8 @@ static void a_gibibyte_of_single_pages_costs_one_descriptor(void **state)
 	struct fixture *f = *state;
 
 	for (u64 i = 0; i < pages; i++)
-		assert_int_equal(dma_add(&f->map, i * PAGE, PAGE, RW, f->fd, i * 7 % FILE_PAGES * PAGE),
+		assert_int_equal(dma_add(&f->map, i * PAGE, PAGE, RW, f->fd,
+					 i * 7 % FILE_PAGES * PAGE),
 				 0);
 	assert_int_equal(count_fds(getpid()), fds + 1);
 	for (u64 i = 0; i < pages; i += 61)

@@ -207,7 +207,8 @@ static void eventfd_made_to_block_fails_only_its_port(void **state)
 
 	guest_interrupts(a, 0);
 	must(!eventfd_write(a->irq_fds[0], UINT64_MAX - 1) && !fcntl(a->irq_fds[0], F_SETFL, 0));
-	assert_int_equal(client_call(&a->client, VFU_SET_IRQS, &trigger, sizeof(trigger), NULL, 0), 0);
+	assert_int_equal(client_call(&a->client, VFU_SET_IRQS, &trigger, sizeof(trigger), NULL, 0),
+			 0);
 	eventually(strstr(status_text(server, "/ports/0/problem"), "eventfd"));
 	assert_int_equal(guest_read(b, VERBENA_REG_STATE), VERBENA_HW_READY);
 	assert_int_equal(status_number(server, "/restarts"), 0);
@@ -275,7 +276,8 @@ static void sandbox_refuses_files_sockets_signals_and_code(void **state)
 			refused(open(server->dir, O_RDONLY)) && refused(unlink(server->control)) &&
 			refused(socket(AF_UNIX, SOCK_STREAM, 0)) && refused(kill(server->pid, 0)) &&
 			refused(execl(server_program(), "verbena", NULL)) &&
-			refused((long)mmap(NULL, PAGE, PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0))));
+			refused((long)mmap(NULL, PAGE, PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1,
+					   0))));
 	wait(&status);
 	assert_int_equal(status, 0);
 }
@@ -284,7 +286,8 @@ static void sandbox_refuses_files_sockets_signals_and_code(void **state)
 static void engine_frees_everything(void **state)
 {
 	struct server *server = server_start(2, NULL,
-					     (const char *const []){ "--quiet", "--no-seccomp", NULL });
+					     (const char *const []){ "--quiet", "--no-seccomp",
+					     NULL });
 
 	expect_guests_talk(server_boot(server, 0), server_boot(server, 1));
 	assert_string_equal(status_text(server, "/seccomp"), "false");

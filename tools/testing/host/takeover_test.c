@@ -162,7 +162,8 @@ static void send_map(struct fixture *f, u64 iova, int fd)
 	must(client_try_send(&f->client, &request, first, &fd, 1) > 0);
 	if (!random_below(&f->seed, BATCH))
 		run_one_server(f, 0);
-	must(client_try_send(&f->client, (u8 *)&request + first, sizeof(request) - first, NULL, 0) > 0);
+	must(client_try_send(&f->client, (u8 *)&request + first, sizeof(request) - first, NULL,
+			     0) > 0);
 }
 
 static void map_and_read(struct fixture *f, const int *files)
@@ -240,4 +241,5 @@ static void request_that_kills_every_server_is_refused(void **state)
 }
 
 RUN_TESTS(cmocka_unit_test_setup_teardown(nothing_is_lost_or_answered_twice, setup, teardown),
-	  cmocka_unit_test_setup_teardown(request_that_kills_every_server_is_refused, setup, teardown))
+	  cmocka_unit_test_setup_teardown(request_that_kills_every_server_is_refused, setup,
+					  teardown))

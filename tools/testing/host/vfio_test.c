@@ -45,7 +45,8 @@ static void version_comes_first_and_offers_only_what_was_proposed(void **state)
 	struct vfu_version future = { .major = 1 };
 
 	assert_int_equal(client_reset(client), -EINVAL);
-	assert_int_equal(client_call(client, VFU_VERSION, &future, sizeof(future), NULL, 0), -ENOTSUP);
+	assert_int_equal(client_call(client, VFU_VERSION, &future, sizeof(future), NULL, 0),
+			 -ENOTSUP);
 	assert_int_equal(client_call(client, VFU_VERSION, proposal, sizeof(proposal) - 1, NULL, 0),
 			 -EINVAL);
 	assert_true(client_call(client, VFU_VERSION, proposal, sizeof(proposal), NULL, 0) > 0);
@@ -117,14 +118,16 @@ static void bad_requests_get_errors_and_do_no_harm(void **state)
 
 	assert_int_equal(client_call(client, 999, NULL, 0, &guest->ram_fd, 1), -EINVAL);
 	assert_int_equal(client_call(client, VFU_DMA_MAP, &value, 4, NULL, 0), -EINVAL);
-	assert_int_equal(client_call(client, VFU_REGION_WRITE, &lying, sizeof(lying), NULL, 0), -EINVAL);
+	assert_int_equal(client_call(client, VFU_REGION_WRITE, &lying, sizeof(lying), NULL, 0),
+			 -EINVAL);
 	assert_int_equal(client_read(client, 0, VERBENA_BAR_REGS_SIZE, 4, &value), -EINVAL);
 	assert_int_equal(client_read(client, 0, -4ULL, 8, &value), -EINVAL);
 	assert_int_equal(client_read(client, 0, 2, 4, &value), -EINVAL);
 	assert_int_equal(client_read(client, 0, 0, 3, &value), -EINVAL);
 	assert_int_equal(client_read(client, 1, 0, 4, &value), -EINVAL);
 	assert_int_equal(client_read(client, 77, 0, 4, &value), -EINVAL);
-	assert_int_equal(client_map(client, GUEST_RAM_BUS, PAGE, MAP_RW, guest->ram_fd, 0), -EEXIST);
+	assert_int_equal(client_map(client, GUEST_RAM_BUS, PAGE, MAP_RW, guest->ram_fd, 0),
+			 -EEXIST);
 	assert_int_equal(client_unmap(client, GUEST_RAM_BUS, PAGE), -EINVAL);
 
 	must(!pipe(pipe_fds));
@@ -146,8 +149,8 @@ static void coalesced_writes_survive_a_bad_one(void **state)
 		{ { .offset = VERBENA_REG_CONTROL, .count = 4 }, { VERBENA_CONTROL_RESET } },
 	} };
 
-	must(!client_send(&guest->client, VFU_REGION_WRITE_MULTI, VFU_NO_REPLY, &batch, sizeof(batch),
-			  NULL, 0));
+	must(!client_send(&guest->client, VFU_REGION_WRITE_MULTI, VFU_NO_REPLY, &batch,
+			  sizeof(batch), NULL, 0));
 	assert_int_equal(guest_read(guest, VERBENA_REG_STATE), VERBENA_HW_DISABLED);
 	batch.count = BIT_ULL(61);
 	assert_int_equal(client_call(&guest->client, VFU_REGION_WRITE_MULTI, &batch, sizeof(batch),
