@@ -1,0 +1,23 @@
+# SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+
+adapter := ../../../adapter
+flags := -O2 -g -Wall -Wextra -Werror -Wno-unused-parameter -Wno-override-init -D_GNU_SOURCE \
+	-I$(adapter) -I../verbs -I../../../../include -pthread
+
+vpath %.c ../verbs $(adapter)/vfio
+
+all: $(O)/spanning-mr $(O)/hugetlb-dma
+
+$(O)/spanning-mr: $(addprefix $(O)/memory/,spanning_mr.o fixture.o)
+	$(CC) -pthread -o $@ $^ -libverbs -lcmocka
+
+$(O)/hugetlb-dma: $(addprefix $(O)/memory/,hugetlb_dma.o dma.o)
+	$(CC) -o $@ $^
+
+$(O)/memory/%.o: %.c
+	@mkdir -p $(@D)
+	$(CC) $(flags) -MMD -MP -c -o $@ $<
+
+.PHONY: all
+
+-include $(wildcard $(O)/memory/*.d)

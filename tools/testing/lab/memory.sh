@@ -1,0 +1,52 @@
+#!/bin/bash
+# SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+# A guest with 8 GiB across the PCI hole, a second memory backend, and memory and CPU hot-plug.
+# lab: --nodes 1 --cpus 2 --memory 8G --qemu-arg=-readconfig --qemu-arg=/verbena/tools/testing/lab/memory.cfg
+
+# shellcheck source=tools/testing/lib/host.sh
+. tools/testing/lib/host.sh
+
+GIB=$((1 << 30))
+CPU=/sys/devices/system/cpu/cpu1
+
+# dimm_address ID
+dimm_address() {
+	lab qmp 0 qom-get "{\"path\": \"/machine/peripheral/$1\", \"property\": \"addr\"}"
+}
+
+# online_memory GIBIBYTES: pages that can be pinned must not be in the movable zone.
+online_memory() {
+	# shellcheck disable=SC2016
+	guest 0 retry 60 eval 'for state in $(grep -l offline /sys/devices/system/memory/*/state); do
+			echo online_kernel >$state
+		done
+		[ "$(lsmem -bn -o SIZE,STATE | awk "/online/ { sum += \$1 } END { print sum / 2^30 }")" = '"$1 ]"
+}
+
+two_backends() {
+	online_memory 9 && guest 0 spanning-mr $((4 * GIB)) "$(dimm_address dimm0)"
+}
+
+plug_memory() {
+	lab qmp 0 object-add '{"qom-type": "memory-backend-memfd", "id": "ram1", "share": true,
+			       "size": '$GIB'}' &&
+		lab qmp 0 device_add '{"driver": "pc-dimm", "id": "dimm1", "memdev": "ram1"}' &&
+		online_memory 10 &&
+		guest 0 spanning-mr $((4 * GIB)) "$(dimm_address dimm0)" "$(dimm_address dimm1)"
+}
+
+unplug_cpu() {
+	guest 0 move_interrupts 1 &&
+		lab qmp 0 device_del "$(lab qmp 0 query-hotpluggable-cpus |
+			jq -c 'max_by(.props | add) | {id: ."qom-path"}')" &&
+		guest 0 retry 30 test ! -e $CPU/online && guest 0 rping_serve && guest 0 rping_client
+}
+
+hugetlbfs() {
+	guest 0 eval 'echo 1 >/proc/sys/vm/nr_hugepages && hugetlb-dma'
+}
+
+check "an MR spans low memory, high memory and a second backend" two_backends
+check "and memory that is plugged in later" plug_memory
+check "the DMA map works on hugetlbfs, and survives an empty pool" hugetlbfs
+check "the CPU that takes the interrupts is unplugged" unplug_cpu
