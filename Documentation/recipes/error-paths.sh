@@ -60,6 +60,7 @@ dmesg | grep 'transport retry counter exceeded'
 # [fatal]
 lab-ctl fault add node1 fatal --op read-response --nth 100
 write_and_verify
+lab-ctl fault list --json | jq -e '.faults[-1].strikes == 1'
 # [end]
 
 lab-ctl fault del --all

@@ -68,7 +68,10 @@ static void ask_to_stop(int number)
 static void stop_on_signals(void)
 {
 	/* A second signal ends a process that is stuck on its output. */
-	struct sigaction action = { .sa_handler = ask_to_stop, .sa_flags = SA_RESTART | SA_RESETHAND };
+	struct sigaction action = {
+		.sa_handler = ask_to_stop,
+		.sa_flags = SA_RESTART | SA_RESETHAND,
+	};
 
 	sigaction(SIGINT, &action, NULL);
 	sigaction(SIGTERM, &action, NULL);
@@ -184,16 +187,6 @@ static void report(const struct recording *recording)
 	json_object_put(summary);
 }
 
-static FILE *open_output(const char *path)
-{
-	/* A stream of its own, since closing the capture closes it. */
-	FILE *file = strcmp(path, "-") ? fopen(path, "we") : fdopen(dup(STDOUT_FILENO), "w");
-
-	if (!file)
-		cli_die("cannot write %s: %m", path);
-	return file;
-}
-
 static int run_capture(int argc, char **argv)
 {
 	struct recording recording = {};
@@ -206,14 +199,15 @@ static int run_capture(int argc, char **argv)
 		cli_die("out of memory");
 	/* The packets are the contents of guests' memory. */
 	umask(0077);
-	recording.file = pcap_dump_fopen(pcap, open_output(recording.path));
+	recording.file = pcap_dump_open(pcap, recording.path);
 	if (!recording.file)
-		cli_die("cannot write %s: %s", recording.path, pcap_geterr(pcap));
+		cli_die("cannot write %s", pcap_geterr(pcap));
 	stop_on_signals();
 	flush_file(&recording);
 
 	record_stream(&recording);
-	pcap_dump_close(recording.file);
+	if (pcap_dump_file(recording.file) != stdout)
+		pcap_dump_close(recording.file);
 	pcap_close(pcap);
 	report(&recording);
 	if (!recording.complete)

@@ -38,8 +38,8 @@ struct cm_mad {
 			u8 guid[8];
 		} req;
 		struct {
-			u8 message;		/* in the top two bits: 0 for a REQ, 1 for a REP */
-			u8 info_length;		/* in the top seven */
+			u8 message;		/* top two bits: 0 for a REQ, 1 for a REP */
+			u8 info_length;		/* top seven bits */
 			__be16 reason;
 			u8 info[72];
 			u8 private_data[CM_REJ_PRIVATE_LENGTH];

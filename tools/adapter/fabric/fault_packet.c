@@ -26,18 +26,6 @@ struct verdict {
 	bool altered;
 };
 
-static u32 own_qpn(const struct segment *seg, enum direction direction)
-{
-	return direction == DIRECTION_OUT ? seg->src_qpn : seg->dest_qpn;
-}
-
-static void lose_packet(struct fabric_port *port, enum direction direction,
-			const struct segment *seg, enum verbena_counter reason)
-{
-	stats_failure(&port->port.dev.stats, segment_op_name(seg->op), OUTCOME_DROPPED, reason,
-		      own_qpn(seg, direction));
-}
-
 static struct held_packet **overtake_slot(struct fabric_port *port, enum direction direction)
 {
 	return &port->held.to_overtake[direction == DIRECTION_IN];
@@ -87,18 +75,22 @@ void held_destroy(struct fabric_port *port)
 		free(held);
 }
 
+static u64 deadline_of(struct list *node)
+{
+	return container_of(node, struct held_packet, node)->deadline;
+}
+
+/* A new packet is nearly always due last, or first. */
 static void insert_by_deadline(struct fabric_port *port, struct held_packet *held)
 {
 	struct list *head = &port->held.packets, *before = head->prev;
-	struct held_packet *first = list_first(head, struct held_packet, node);
 	struct loop *loop = port->fabric->loop;
 
-	if (!first || held->deadline < first->deadline) {
-		list_add(&held->node, head);
+	if (list_empty(head) || held->deadline < deadline_of(head->next)) {
+		before = head;
 		timer_arm(loop, &port->held.timer, held->deadline - loop_now(loop));
-		return;
 	}
-	while (container_of(before, struct held_packet, node)->deadline > held->deadline)
+	while (before != head && deadline_of(before) > held->deadline)
 		before = before->prev;
 	list_add(&held->node, before);
 }
@@ -112,7 +104,7 @@ struct held_packet *hold_packet(struct fabric_port *port, enum direction directi
 	if (port->held.bytes + size <= MAX_HELD_BYTES)
 		held = malloc(size);
 	if (!held) {
-		lose_packet(port, direction, seg, VERBENA_CNT_DROP_CONGESTION);
+		path_drop(port, direction, seg, VERBENA_CNT_DROP_CONGESTION);
 		return NULL;
 	}
 	if (seg->length && !cursor_read(&seg->payload, held->payload, seg->length)) {
@@ -188,7 +180,7 @@ void fault_packet(struct fabric_port *port, enum direction direction, struct seg
 	if (verdict.actions & BIT(FAULT_FATAL))
 		device_fail(&port->port.dev, FAULT_FATAL_CAUSE);
 	if (verdict.actions & (BIT(FAULT_FATAL) | BIT(FAULT_REJECT) | BIT(FAULT_DROP))) {
-		lose_packet(port, direction, seg, VERBENA_CNT_DROP_INJECTED);
+		path_drop(port, direction, seg, VERBENA_CNT_DROP_INJECTED);
 		return;
 	}
 

@@ -95,7 +95,8 @@ static struct pending_reject *find_pending(struct fault *fault, const u8 *comm_i
 	for (size_t i = 0; i < ARRAY_SIZE(fault->pending); i++) {
 		struct pending_reject *pending = &fault->pending[i];
 
-		if (pending->waiting && !memcmp(pending->comm_id, comm_id, sizeof(pending->comm_id)))
+		if (pending->waiting &&
+		    !memcmp(pending->comm_id, comm_id, sizeof(pending->comm_id)))
 			return pending;
 	}
 	return NULL;
@@ -131,7 +132,7 @@ static bool reject_reply(struct fabric_port *port, struct fault *fault, enum dir
 bool fault_reject_packet(struct fabric_port *port, struct fault *fault, enum direction direction,
 			 struct segment *seg)
 {
-	struct cm_mad mad;
+	struct cm_mad mad = {};
 
 	if (!read_cm_mad(seg, &mad))
 		return false;

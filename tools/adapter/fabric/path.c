@@ -3,16 +3,16 @@
 #include "fabric/path.h"
 #include "fabric/wire.h"
 
-static void count_drop(struct fabric_port *port, const struct segment *seg,
-		       enum verbena_counter reason, u32 qpn)
+void path_drop(struct fabric_port *port, enum direction direction, const struct segment *seg,
+	       enum verbena_counter reason)
 {
 	stats_failure(&port->port.dev.stats, segment_op_name(seg->op), OUTCOME_DROPPED, reason,
-		      qpn);
+		      own_qpn(seg, direction));
 }
 
 void fabric_drop(struct fabric_port *port, const struct segment *seg, enum verbena_counter reason)
 {
-	count_drop(port, seg, reason, seg->src_qpn);
+	path_drop(port, DIRECTION_OUT, seg, reason);
 }
 
 static bool fits_mtu(const struct fabric_port *port, const struct segment *seg)
@@ -59,11 +59,11 @@ static void leave_port(struct fabric_port *from, struct segment *seg)
 static void enter_port(struct fabric_port *to, struct segment *seg)
 {
 	if (!to->enabled)
-		count_drop(to, seg, VERBENA_CNT_DROP_LINK_DOWN, seg->dest_qpn);
+		path_drop(to, DIRECTION_IN, seg, VERBENA_CNT_DROP_LINK_DOWN);
 	else if (!fits_mtu(to, seg))
-		count_drop(to, seg, VERBENA_CNT_DROP_TOO_LONG, seg->dest_qpn);
+		path_drop(to, DIRECTION_IN, seg, VERBENA_CNT_DROP_TOO_LONG);
 	else if (seg->flags & SEG_DAMAGED)
-		count_drop(to, seg, VERBENA_CNT_DROP_BAD_ICRC, seg->dest_qpn);
+		path_drop(to, DIRECTION_IN, seg, VERBENA_CNT_DROP_BAD_ICRC);
 	else
 		port_receive(&to->port, seg);
 }

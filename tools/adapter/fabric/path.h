@@ -5,12 +5,20 @@
 
 #include "fabric/fault.h"
 
+/* The QP of the port that @seg leaves or enters. */
+static inline u32 own_qpn(const struct segment *seg, enum direction direction)
+{
+	return direction == DIRECTION_OUT ? seg->src_qpn : seg->dest_qpn;
+}
+
 /* The transmit() of struct link_ops. */
 bool path_transmit(struct device *dev, struct segment *seg);
 /* The part of fabric_deliver() that comes after the capture. */
 void path_receive(struct fabric_port *to, struct segment *seg);
 /* Sends a packet on from where the rules of @port act. */
 void path_continue(struct fabric_port *port, enum direction direction, struct segment *seg);
+void path_drop(struct fabric_port *port, enum direction direction, const struct segment *seg,
+	       enum verbena_counter reason);
 /* The captures or rules of @port changed. */
 void path_update(struct fabric_port *port);
 

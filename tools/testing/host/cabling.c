@@ -182,7 +182,8 @@ static void check_one(struct end *a, struct end *b, const struct work *work, u64
 		assert_int_equal(le32toh(expect_wc(b->cq, work->id, SUCCESS).byte_len),
 				 work->local.length);
 	if (work->op != VERBENA_OP_FETCH_ADD) {
-		assert_false(memcmp(a->mr->data + offset, b->mr->data + offset, work->local.length));
+		assert_false(memcmp(a->mr->data + offset, b->mr->data + offset,
+				    work->local.length));
 		return;
 	}
 	memcpy(&value, a->mr->data + offset, sizeof(value));

@@ -128,7 +128,8 @@ static void networks_do_not_meet(void **state)
 	expect_wc(a.cq, 1, RETRY_EXC_ERR);
 	assert_true(guest_counter(a.guest, VERBENA_CNT_DROP_NO_ROUTE) > 0);
 	/* The same address may then be used in both. */
-	assert_int_equal(guest_set_gid(other, 2, a.guest->gids[0], VERBENA_NO_VLAN), VERBENA_CMD_OK);
+	assert_int_equal(guest_set_gid(other, 2, a.guest->gids[0], VERBENA_NO_VLAN),
+			 VERBENA_CMD_OK);
 }
 
 static void an_address_has_one_owner_at_a_time(void **state)
@@ -145,7 +146,8 @@ static void an_address_has_one_owner_at_a_time(void **state)
 	cmd = claim;
 	guest_run(a, VERBENA_CMD_SET_ETHERNET, 0, &cmd);
 	cmd = claim;
-	assert_int_equal(guest_try(b, VERBENA_CMD_SET_ETHERNET, 0, &cmd), VERBENA_CMD_ADDRESS_IN_USE);
+	assert_int_equal(guest_try(b, VERBENA_CMD_SET_ETHERNET, 0, &cmd),
+			 VERBENA_CMD_ADDRESS_IN_USE);
 
 	/* A guest that has gone frees all but its port's permanent MAC. */
 	cmd = claim;
@@ -153,7 +155,8 @@ static void an_address_has_one_owner_at_a_time(void **state)
 	sim_kill(*state, a);
 	guest_run(b, VERBENA_CMD_SET_ETHERNET, 0, &cmd);
 	assert_int_equal(guest_set_gid(b, 3, gid, VERBENA_NO_VLAN), VERBENA_CMD_OK);
-	assert_int_equal(guest_try(b, VERBENA_CMD_SET_ETHERNET, 0, &claim), VERBENA_CMD_ADDRESS_IN_USE);
+	assert_int_equal(guest_try(b, VERBENA_CMD_SET_ETHERNET, 0, &claim),
+			 VERBENA_CMD_ADDRESS_IN_USE);
 }
 
 static void a_guest_cannot_pose_as_another(void **state)
@@ -263,8 +266,12 @@ static void traffic_waits_for_a_pulled_cable(void **state)
 
 static void multicast_reaches_members_here_and_over_an_uplink(void **state)
 {
-	struct verbena_av av = { .dgid = { 0xff, 0x0e, [15] = 1 }, .dmac = { 0x33, 0x33, 0, 0, 0, 1 },
-				 .sgid_index = GUEST_GID_IPV6, .hop_limit = 1 };
+	struct verbena_av av = {
+		.dgid = { 0xff, 0x0e, [15] = 1 },
+		.dmac = { 0x33, 0x33, 0, 0, 0, 1 },
+		.sgid_index = GUEST_GID_IPV6,
+		.hop_limit = 1,
+	};
 	struct end e[4];
 
 	ends_create_apart(*state, VERBENA_QP_UD, &e[0], &e[1]);

@@ -104,11 +104,11 @@ static void many_senders_wait_and_lose_nothing(void **state)
 
 		senders[i] = end_create(a.guest, VERBENA_QP_RC);
 		qp_connect(senders[i].qp, target.qp);
-		senders[i].mr = a.mr;
 	}
 	for (size_t i = 0; i < ARRAY_SIZE(senders); i++)
 		for (u64 id = 0; id < 4; id++)
-			post(senders[i].qp, .id = id, .op = id % 2 ? VERBENA_OP_READ : VERBENA_OP_WRITE,
+			post(senders[i].qp, .id = id,
+			     .op = id % 2 ? VERBENA_OP_READ : VERBENA_OP_WRITE,
 			     .local = mr_sge(a.mr, 0, END_MEMORY), .remote = mr_at(b.mr, 0));
 	for (size_t i = 0; i < ARRAY_SIZE(senders); i++)
 		for (u64 id = 0; id < 4; id++)

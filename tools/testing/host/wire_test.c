@@ -62,7 +62,8 @@ static void a_frame_made_by_scapy_decodes(void **state)
 	assert_int_equal(roce.route.hop_limit, 63);
 	assert_int_equal(seg.service, SERVICE_RC);
 	assert_int_equal(seg.op, SEG_WRITE);
-	assert_int_equal(seg.flags, SEG_FIRST | SEG_LAST | SEG_IMM | SEG_SOLICITED | SEG_ACK_REQUEST);
+	assert_int_equal(seg.flags,
+			 SEG_FIRST | SEG_LAST | SEG_IMM | SEG_SOLICITED | SEG_ACK_REQUEST);
 	assert_int_equal(seg.dest_qpn, 0x123456);
 	assert_int_equal(seg.psn, 0xabcdef);
 	assert_int_equal(seg.addr, 0x1122334455667788);
@@ -96,15 +97,18 @@ static void random_route(struct route *route, u64 *seed)
 
 static void random_message_part(struct segment *seg, u64 *seed)
 {
+	bool reliable = seg->service == SERVICE_RC || seg->service == SERVICE_XRC;
+
 	if (seg->service != SERVICE_UD)
 		seg->flags &= random_next(seed) | ~(SEG_FIRST | SEG_LAST);
-	seg->length = seg->flags & SEG_LAST ? random_below(seed, 1 + (4096 >> random_below(seed, 12))) :
-					      256U << random_below(seed, 5);
+	if (seg->flags & SEG_LAST)
+		seg->length = random_below(seed, 1 + (4096 >> random_below(seed, 12)));
+	else
+		seg->length = 256U << random_below(seed, 5);
 	if (!(seg->flags & SEG_LAST) || seg->op == SEG_READ_RESPONSE || !random_below(seed, 3))
 		return;
 	seg->imm = random_next(seed);
-	seg->flags |= seg->op == SEG_SEND && random_below(seed, 2) &&
-		      (seg->service == SERVICE_RC || seg->service == SERVICE_XRC) ? SEG_INV : SEG_IMM;
+	seg->flags |= seg->op == SEG_SEND && reliable && random_below(seed, 2) ? SEG_INV : SEG_IMM;
 }
 
 /* Only the fields that the packet has are set, so that it can be compared whole. */

@@ -7,6 +7,8 @@
 . tools/testing/lib/guest.sh
 
 mib=${MIB:-16}
+# Each loss that only a timeout reveals stalls its QP, so a long run needs many at once.
+qps=$((mib / 8))
 
 add_rules() {
 	local action
@@ -22,6 +24,6 @@ every_rule_struck() {
 
 check "add the rules" on 0 add_rules
 PAIR_TIMEOUT=1700 check "$mib MiB arrive exactly once and in order" over_rdma $((mib << 20)) \
-	pair verbs-model "verbs-model -m $mib -a 14 node0"
+	pair verbs-model "verbs-model -q $qps -m $mib -a 14 node0"
 check "every rule struck its share" on 0 every_rule_struck
 check "delete the rules" on 0 lab-ctl fault del --all

@@ -25,7 +25,7 @@ start_fio() {
 
 stop_fio() {
 	touch /tmp/stop
-	wait $fio || ! cat /tmp/fio.log
+	wait "$fio" || ! cat /tmp/fio.log
 }
 
 has_sent() {
