@@ -32,7 +32,9 @@ is_active() {
 
 # What must be the same when the device is back.
 identity() {
-	cat "/sys/class/infiniband/$RDMA_DEV/node_guid" "/sys/class/net/$RDMA_NETDEV/address"
+	cat "/sys/class/infiniband/$RDMA_DEV/node_guid"
+	# An IPoIB address begins with a QP number.
+	tail -c 18 "/sys/class/net/$RDMA_NETDEV/address"
 }
 
 # The adapter's count of this node's objects.

@@ -78,8 +78,8 @@ removed_by() {
 }
 
 same_again() {
-	[ "$(identity)" = "$before" ] || return
-	rping_pair
+	[ "$(identity)" = "$before" ]
+	agree $? && rping_pair
 }
 
 reload() {
