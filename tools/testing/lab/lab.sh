@@ -8,7 +8,7 @@
 recipes=$PWD/Documentation/recipes
 top=$(mktemp -d)
 trap 'lab down 2>/dev/null; rm -rf "$top"' EXIT
-mkdir "$top/my work, here" "$top/shared"
+mkdir "$top/my work, here" "$top/extra"
 cd "$top/my work, here" || exit
 solo=(--nodes 1 --device none --artifacts logs)
 
@@ -79,7 +79,7 @@ echo CONFIG_MODULES=y >"$top/kernel/.config"
 check "a kernel's missing options are named" exits 1 "-e EROFS_FS" lab run --kernel "$top/kernel" -- true
 check "exec needs a lab" exits 1 "no lab is up" lab exec 0 -- true
 
-check "up" lab up --env 'GREETING=a  b' --share "$top/shared" --append 0:lab_test=1 --gdb 1 \
+check "up" lab up --env 'GREETING=a  b' --share "$top/extra" --append 0:lab_test=1 --gdb 1 \
 	--artifacts logs
 check "a second up is refused" exits 1 "up already" lab up
 check "arguments arrive as they are" gives '<a b><><*>' lab exec 0 -- printf '<%s>' 'a b' '' '*'
@@ -88,7 +88,7 @@ check "lines name their node" gives $'[node0] 0/2 a  b\n[node1] 1/2 a  b' \
 check "input and output are binary" round_trip
 check "the exit status comes back" exits 3 "node. exited with status 3" lab exec all -- sh -c 'exit 3'
 check "a missing command is named" exits 127 "nonesuch" lab exec 0 -- nonesuch
-check "directories are writable" eval 'lab exec 0 -- touch here ../shared/there && ls here ../shared/there'
+check "directories are writable" eval 'lab exec 0 -- touch here ../extra/there && ls here ../extra/there'
 check "--append" gives '[node0] lab_test=1' \
 	lab exec all -- sh -c 'grep -ow lab_test=1 /proc/cmdline; true'
 check "--gdb" prints '^rip' gdb -nx -batch -ex "target remote $VERBENA_LAB/node1.gdb" -ex 'info registers rip'
