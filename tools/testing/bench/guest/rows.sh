@@ -20,9 +20,6 @@ by_speed() {
 	if [ "$LAB_DEVICE" = verbena ]; then echo "$1"; else echo "$2"; fi
 }
 
-# With one vCPU, a program that polls keeps the peers' own kernel threads waiting.
-peers_sleep=$(by_speed "" -e)
-
 repeat() {
 	local i
 
@@ -144,13 +141,13 @@ run_job() {
 
 	# shellcheck disable=SC2086
 	case $job in
-	send-lat | read-lat) repeat latency "ib_${job%-*}_lat" -s 64 $peers_sleep ;;
-	atomic-lat) repeat latency ib_atomic_lat $peers_sleep ;;
+	send-lat | read-lat) repeat latency "ib_${job%-*}_lat" -s 64 ;;
+	atomic-lat) repeat latency ib_atomic_lat ;;
 	write-lat) repeat latency ib_write_lat -s 64 ;;
 	event-lat) repeat latency ib_send_lat -s 64 -e ;;
-	ud-lat) repeat latency ib_send_lat -s 64 -c UD $peers_sleep ;;
-	uc-lat) repeat latency ib_send_lat -s 64 -c UC $peers_sleep ;;
-	srq-lat) repeat latency ib_send_lat -s 64 --use-srq $peers_sleep ;;
+	ud-lat) repeat latency ib_send_lat -s 64 -c UD ;;
+	uc-lat) repeat latency ib_send_lat -s 64 -c UC ;;
+	srq-lat) repeat latency ib_send_lat -s 64 --use-srq ;;
 	xrc-lat) repeat latency ib_send_lat -s 64 -c XRC ;;
 	write-rate) repeat rate ib_write_bw ;;
 	*-64k) repeat bandwidth "ib_${job%-*}_bw" 65536 ;;
