@@ -69,6 +69,7 @@ boot() {
 pingpong() {
 	local server status=0
 
+	PYTHONPATH=scripts python3 -c 'from labkit import build; build.adapter()' || return
 	verbena serve --port "$work/node1.sock" --port "$work/node2.sock" &
 	adapter=$!
 	retry 60 test -S "$VERBENA_CONTROL" || return

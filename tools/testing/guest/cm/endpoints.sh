@@ -1,8 +1,9 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 # verbena_cm's endpoints, with both sides on one node. The cases are in verbena_cm_cases.c.
+# The peers get one CPU, because ib_free_cq() does not wait for a poll that is ending on another.
 # lab: --kernel debug --nodes 1 --cpus 2
-# lab: --kernel debug --nodes 1 --cpus 2 --device {rxe,siw}
+# lab: --kernel debug --nodes 1 --device {rxe,siw}
 # soak: --kernel debug --nodes 1 --cpus 2 --transport {iwarp,ib}
 . tools/testing/lib/cm.sh
 

@@ -1,10 +1,11 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 # 1,000 connections that race with cancel, disconnect, listener removal and device removal.
-# Not on siw, whose own connection code has races that KASAN and lockdep report.
+# Left out for races in the kernel's own code, which KASAN reports: siw (in siw_accept) and
+# InfiniBand (ib_sa_cancel_query, when a path query completes just as it is cancelled).
 # lab: --kernel debug --nodes 1 --cpus 2
 # soak: --kernel debug --nodes 1 --cpus 2 --device rxe
-# soak: --kernel debug --nodes 1 --cpus 2 --transport {iwarp,ib}
+# soak: --kernel debug --nodes 1 --cpus 2 --transport iwarp
 # timeout: 900
 . tools/testing/lib/cm.sh
 
