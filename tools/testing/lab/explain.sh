@@ -34,6 +34,6 @@ check "a reason may be hexadecimal" same_row 28 0x1c
 check "a gap is refused" refused "unknown reason" 34
 check "a forgotten minus is suggested" refused "did you mean -111" 111
 for reason in 0 -0 - "" 8x 99999999999999999999 -2147483648 EFOO; do
-	check "'$reason' is refused" refused . -- "$reason"
+	check "'$reason' is refused" refused '^verbena: ' -- "$reason"
 done
 check "two reasons are refused" refused "one reason" 8 10
