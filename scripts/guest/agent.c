@@ -334,7 +334,7 @@ static void serve(void)
 
 	signal(SIGPIPE, SIG_IGN);
 	signal(SIGCHLD, SIG_IGN);	/* reaps orphans */
-	if (bind(listener, (const void *)&agent_address, sizeof(agent_address)) ||
+	if (listener < 0 || bind(listener, (const void *)&agent_address, sizeof(agent_address)) ||
 	    listen(listener, MAX_CHANNELS))
 		err(1, "%s", agent_address.sun_path);
 	polled[LISTENER] = (struct pollfd){ listener, POLLIN, 0 };
@@ -359,7 +359,7 @@ static int call_host(char **argv)
 	int fd = socket(AF_UNIX, SOCK_STREAM, 0);
 	size_t length = 0;
 
-	if (connect(fd, (const void *)&agent_address, sizeof(agent_address)))
+	if (fd < 0 || connect(fd, (const void *)&agent_address, sizeof(agent_address)))
 		err(255, "%s", agent_address.sun_path);
 	for (argv[0] = program_invocation_short_name; *argv; argv++) {
 		size_t size = strlen(*argv) + 1;
