@@ -32,7 +32,7 @@ static void sample_plain_commands(const struct actor *actor)
 	add_sample(VERBENA_CMD_DESTROY_CQ, actor->cq->id);
 	*(struct verbena_cmd_moderation *)add_sample(VERBENA_CMD_MODERATE_CQ, actor->cq->id) =
 		(struct verbena_cmd_moderation){ htole16(4), htole16(100) };
-	for (u16 op = VERBENA_CMD_ARM_SRQ; op <= VERBENA_CMD_DESTROY_SRQ; op++)
+	for (int op = VERBENA_CMD_ARM_SRQ; op <= VERBENA_CMD_DESTROY_SRQ; op++)
 		add_sample(op, actor->srq->id + (op == VERBENA_CMD_DESTROY_SRQ));
 	for_each_in(key, actor->keys)
 		add_sample(VERBENA_CMD_DESTROY_MR, *key);
