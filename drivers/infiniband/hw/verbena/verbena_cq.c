@@ -139,6 +139,22 @@ static int verbena_create_cq(struct ib_cq *ibcq, const struct ib_cq_init_attr *a
 	return verbena_cq_base_create(adapter, &cq->base, attr->comp_vector, attr->flags);
 }
 
+/*
+ * ib_free_cq() stops its poller, but a softirq may still be arming the CQ on another
+ * CPU, and an event that came since may have queued the work again.
+ */
+static void verbena_cq_await_poller(struct ib_cq *ibcq)
+{
+	/* Only a CQ from ib_alloc_cq() has a poller. */
+	if (!ibcq->wc)
+		return;
+
+	if (ibcq->poll_ctx == IB_POLL_SOFTIRQ)
+		synchronize_rcu_expedited();
+	else if (ibcq->poll_ctx != IB_POLL_DIRECT)
+		cancel_work_sync(&ibcq->work);
+}
+
 static int verbena_destroy_cq(struct ib_cq *ibcq, struct ib_udata *udata)
 {
 	struct verbena_adapter *adapter = to_adapter(ibcq->device);
@@ -146,6 +162,7 @@ static int verbena_destroy_cq(struct ib_cq *ibcq, struct ib_udata *udata)
 
 	verbena_obj_destroy(adapter, &adapter->cqs, &cq->base.obj);
 	irq_work_sync(&cq->flush_work);
+	verbena_cq_await_poller(ibcq);
 	verbena_cq_base_free(adapter, &cq->base);
 	return 0;
 }
