@@ -1,6 +1,6 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-# A guest with 8 GiB across the PCI hole, a second memory backend, and memory and CPU hot-plug.
+# A guest with 8 GiB across the PCI hole, a second memory backend, and hot-plugged memory and CPU.
 # lab: --nodes 1 --cpus 2 --memory 8G --qemu-arg=-readconfig --qemu-arg=/verbena/tools/testing/lab/memory.cfg
 
 # shellcheck source=tools/testing/lib/host.sh
@@ -35,11 +35,25 @@ plug_memory() {
 		guest 0 spanning-mr $((4 * GIB)) "$(dimm_address dimm0)" "$(dimm_address dimm1)"
 }
 
+# Under emulation Linux takes no CPU that was absent at boot, so one goes first and then returns.
+second_cpu() {
+	lab qmp 0 query-hotpluggable-cpus | jq -c ".[] | select(.props[\"core-id\"] == 1) | $1"
+}
+
+rping_on_cpu() {
+	guest 0 rping_serve && guest 0 eval "taskset -pc $1 \$\$ && rping_client"
+}
+
 unplug_cpu() {
-	guest 0 move_interrupts 1 &&
-		lab qmp 0 device_del "$(lab qmp 0 query-hotpluggable-cpus |
-			jq -c 'max_by(.props | add) | {id: ."qom-path"}')" &&
-		guest 0 retry 30 test ! -e $CPU/online && guest 0 rping_serve && guest 0 rping_client
+	guest 0 move_interrupts 1 && lab qmp 0 device_del "$(second_cpu '{id: ."qom-path"}')" &&
+		guest 0 retry 30 test ! -e $CPU/online && rping_on_cpu 0
+}
+
+plug_cpu() {
+	retry 30 prints '^null$' second_cpu '."qom-path"' &&
+		lab qmp 0 device_add "$(second_cpu '{driver: .type} + .props')" &&
+		guest 0 retry 30 test -e $CPU/online && guest 0 eval "echo 1 >$CPU/online" &&
+		guest 0 move_interrupts 1 && rping_on_cpu 1
 }
 
 hugetlbfs() {
@@ -48,5 +62,6 @@ hugetlbfs() {
 
 check "an MR spans low memory, high memory and a second backend" two_backends
 check "and memory that is plugged in later" plug_memory
-check "the DMA map works on hugetlbfs, and survives an empty pool" hugetlbfs
 check "the CPU that takes the interrupts is unplugged" unplug_cpu
+check "and plugged in again" plug_cpu
+check "the DMA map works on hugetlbfs, and survives an empty pool" hugetlbfs
