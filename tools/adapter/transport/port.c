@@ -14,6 +14,7 @@ int port_init(struct port *port, struct scheduler *scheduler, struct vfio_state 
 
 	port->scheduler = scheduler;
 	port->num_active = 0;
+	port->wait_history = (struct wait_history){};
 	list_init(&port->active);
 	list_init(&port->blocked);
 	err = device_init(&port->dev, scheduler->loop, state, config, link_ops, &flow_qp_ops);
@@ -26,6 +27,7 @@ void port_destroy(struct port *port)
 {
 	device_destroy(&port->dev);
 	list_del(&port->node);
+	waiter_init(&port->scheduler->waiter);
 }
 
 /* Two limited members of a partition cannot talk to each other. */

@@ -22,6 +22,7 @@ void scheduler_init(struct scheduler *scheduler, struct loop *loop)
 	*scheduler = (struct scheduler){ .loop = loop };
 	list_init(&scheduler->ports);
 	list_init(&scheduler->replies);
+	waiter_init(&scheduler->waiter);
 	timer_init(&scheduler->nap, nap_over);
 }
 
@@ -54,17 +55,19 @@ void flow_owe_reply(struct flow *flow)
 /*
  * Answers go out straight after the requests, and on their budget. What does not
  * fit waits for the responder's own turn. An answer asks for none, so this ends.
+ * Returns the last port that sent anything.
  */
-static bool send_replies(struct scheduler *scheduler, int *budget)
+static struct port *send_replies(struct scheduler *scheduler, int *budget)
 {
-	bool worked = false;
+	struct port *worked = NULL;
 	struct flow *flow;
 
 	while ((flow = list_first(&scheduler->replies, struct flow, reply_node))) {
 		list_del(&flow->reply_node);
 		if (flow->place == FLOW_BLOCKED)
 			continue;
-		worked |= responder_reply(flow, budget);
+		if (responder_reply(flow, budget))
+			worked = flow_port(flow);
 		if (responder_has_replies(&flow->resp) && flow->place == FLOW_ASLEEP)
 			flow_wake(flow);
 	}
@@ -143,16 +146,20 @@ static void notify_guest(struct device *dev)
 		events_deliver(dev);
 }
 
-/* Gives each port a turn. Sets *@polling if any queue is still being polled. */
-static bool run_round(struct scheduler *scheduler, bool retiring, bool *polling)
+/*
+ * Gives each port a turn, and returns the last that did anything. Sets *@polling
+ * if any queue is still being polled.
+ */
+static struct port *run_round(struct scheduler *scheduler, bool retiring, bool *polling)
 {
 	int budget = QUANTUM;
 	/* These answer what came in from an uplink. */
-	bool worked = send_replies(scheduler, &budget);
+	struct port *worked = send_replies(scheduler, &budget);
 	struct port *port;
 
 	list_for_each_entry(port, &scheduler->ports, node)
-		worked |= port_turn(port, retiring);
+		if (port_turn(port, retiring))
+			worked = port;
 
 	*polling = false;
 	list_for_each_entry(port, &scheduler->ports, node) {
@@ -165,10 +172,10 @@ static bool run_round(struct scheduler *scheduler, bool retiring, bool *polling)
 bool scheduler_run_once(struct scheduler *scheduler, bool may_block)
 {
 	struct loop *loop = scheduler->loop;
-	bool polling, worked = run_round(scheduler, false, &polling);
+	bool polling, block;
+	struct port *worked = run_round(scheduler, false, &polling);
 	u64 now = loop_update_clock(loop);
 	enum wait_way way = WAIT_POLL_SHORT;
-	bool block;
 
 	if (!worked && may_block)
 		way = waiter_choose(&scheduler->waiter, now - scheduler->last_work);
@@ -178,7 +185,7 @@ bool scheduler_run_once(struct scheduler *scheduler, bool may_block)
 		worked = run_round(scheduler, true, &polling);
 	if (worked) {
 		scheduler->last_work = now;
-		waiter_found_work(&scheduler->waiter);
+		waiter_found_work(&scheduler->waiter, &worked->wait_history);
 	}
 
 	block = way == WAIT_NAP || (way == WAIT_SLEEP && !worked && !polling);

@@ -29,9 +29,9 @@ static bool worth_a_try(struct wait_record *record)
 	return false;
 }
 
-static void score(struct waiter *waiter, enum wait_way way, bool paid)
+static void score(struct wait_history *history, enum wait_way way, bool paid)
 {
-	struct wait_record *record = &waiter->records[way];
+	struct wait_record *record = &history->records[way];
 
 	record->credit = clamp(record->credit + (paid ? ways[way].reward : -ways[way].penalty), 0,
 			       MAX_CREDIT);
@@ -46,14 +46,14 @@ static void score(struct waiter *waiter, enum wait_way way, bool paid)
 enum wait_way waiter_choose(struct waiter *waiter, u64 idle)
 {
 	if (waiter->gathering)
-		score(waiter, waiter->gathered_by, waiter->requests >= BATCH);
-	waiter->gathering = false;
+		score(waiter->gathering, waiter->gathered_by, waiter->requests >= BATCH);
+	waiter->gathering = NULL;
 
 	for (; waiter->way < WAIT_SLEEP; waiter->way++) {
-		if (!waiter->polling && !worth_a_try(&waiter->records[waiter->way]))
+		if (!waiter->polling && !worth_a_try(&waiter->history->records[waiter->way]))
 			continue;
 		if (!ways[waiter->way].limit) {
-			waiter->gathering = true;
+			waiter->gathering = waiter->history;
 			waiter->gathered_by = waiter->way;
 			waiter->requests = 0;
 			return waiter->way++;
@@ -61,15 +61,16 @@ enum wait_way waiter_choose(struct waiter *waiter, u64 idle)
 		waiter->polling = idle < ways[waiter->way].limit;
 		if (waiter->polling)
 			break;
-		score(waiter, waiter->way, false);
+		score(waiter->history, waiter->way, false);
 	}
 	return waiter->way;
 }
 
-void waiter_found_work(struct waiter *waiter)
+void waiter_found_work(struct waiter *waiter, struct wait_history *history)
 {
 	if (waiter->polling)
-		score(waiter, waiter->way, true);
+		score(waiter->history, waiter->way, true);
+	waiter->history = history;
 	waiter->polling = false;
 	waiter->way = WAIT_PAUSE;
 }

@@ -30,23 +30,37 @@ enum wait_way {
 	WAIT_SLEEP,		/* until one comes */
 };
 
-struct waiter {
+/*
+ * What each way has earned after one port's work. In a ping-pong the engine often shares
+ * a core with one of the two guests, and polling then pays for the other alone.
+ */
+struct wait_history {
 	struct wait_record {
 		int credit;
 		u32 skip;	/* chances to let pass before the next try */
 		u32 backoff;
 	} records[WAIT_SLEEP];
+};
+
+struct waiter {
+	struct wait_history *history;	/* of the port that worked last */
 	enum wait_way way;	/* the one under way, or the next to consider */
 	bool polling;
 	/* A pause or nap is judged by the requests that follow it, which the scheduler counts. */
-	bool gathering;
+	struct wait_history *gathering;
 	enum wait_way gathered_by;
 	u32 requests;
 };
 
+/* It sleeps until it is told of work, and refers to no history. */
+static inline void waiter_init(struct waiter *waiter)
+{
+	*waiter = (struct waiter){ .way = WAIT_SLEEP };
+}
+
 /* What to do after @idle nanoseconds without work. */
 enum wait_way waiter_choose(struct waiter *waiter, u64 idle);
 /* Work has come, by polling or otherwise. */
-void waiter_found_work(struct waiter *waiter);
+void waiter_found_work(struct waiter *waiter, struct wait_history *history);
 
 #endif
