@@ -12,6 +12,7 @@ LABS = {
     "rxe": "--device rxe",
     "siw": "--device siw",
     "iwarp": "--transport iwarp",
+    "roce-cm": "--env USE_CM=1",
     "ib": "--transport ib",
     "iommu": "--iommu",
     "uplink": "--adapters 2 --env SLOW_LINK=1",
@@ -173,11 +174,12 @@ def other_guest_lines() -> list[Line]:
         peers("consumers", "MPI 64 B latency", "mpi-lat", "us", devices=""),
         peers("consumers", "MPI 1 MiB ping-pong", "mpi-1m", "GB/s", devices=""),
     ]
-    for lab, name in [("iwarp", "iWARP"), ("ib", "InfiniBand")]:
+    # iWARP needs perftest's -R, with which the idle side polls and takes a core. So does its peer.
+    for lab, name, roce in [("iwarp", "iWARP", "roce-cm"), ("ib", "InfiniBand", "verbena")]:
         lines += [Line("links", f"{name} 1 MiB WRITE", f"{lab}:write-1m", "GB/s",
-                       ["verbena:write-1m"], ">= 0.9"),
+                       [f"{roce}:write-1m"], ">= 0.9"),
                   Line("links", f"{name} 64 B WRITE latency", f"{lab}:write-lat", "us",
-                       ["verbena:write-lat"], "<= 1.1")]
+                       [f"{roce}:write-lat"], "<= 1.1")]
     return lines + [
         Line("links", "Uplink 64 KiB WRITE", "uplink:write-64k", "GB/s", ["rxe:write-64k"],
              ">= 20"),

@@ -35,7 +35,11 @@ report() {
 }
 
 run_perftest() {
-	if is_iwarp; then perftest "$@" -R; else perftest "$@" -x "$RDMA_GID_INDEX"; fi >$log
+	if is_iwarp || [ -n "${USE_CM-}" ]; then
+		perftest "$@" -R
+	else
+		perftest "$@" -x "$RDMA_GID_INDEX"
+	fi >$log
 }
 
 latency() {
