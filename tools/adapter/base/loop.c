@@ -124,12 +124,6 @@ static int run_due_timers(struct loop *loop)
 	return ran;
 }
 
-int loop_run_timers(struct loop *loop)
-{
-	loop_update_clock(loop);
-	return run_due_timers(loop);
-}
-
 int loop_init(struct loop *loop)
 {
 	*loop = (struct loop){ .now = clock_now(), .epoll_fd = epoll_create1(EPOLL_CLOEXEC) };

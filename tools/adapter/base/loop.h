@@ -61,12 +61,9 @@ void loop_unwatch(struct loop *loop, struct watch *watch);
  */
 int loop_run_once(struct loop *loop, bool may_block);
 
-/* Refreshes the clock and runs only the due timers, with no system call. */
-int loop_run_timers(struct loop *loop);
-
 u64 clock_now(void);
 
-/* The time at the last loop_run_once(), loop_run_timers() or loop_update_clock(). */
+/* The time at the last loop_run_once() or loop_update_clock(). */
 static inline u64 loop_now(const struct loop *loop)
 {
 	return loop->now;

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* The engine's answers to "verbena status". */
 #include <arpa/inet.h>
+#include <rdma/verbena_ring_wq.h>
 #include <stdio.h>
 #include <unistd.h>
 
@@ -177,7 +178,7 @@ static void describe_qp(const struct qp *qp, struct json_object *object)
 	json_set_string(object, "type", qp_type_name(qp->type));
 	json_set_string(object, "state", qp_state_name(qp->state));
 	json_set_bool(object, "kernel", !qp->context);
-	if (qp_is_datagram(qp) || qp->state < VERBENA_QPS_RTR || !qp->attr.dest_qpn)
+	if (verbena_is_datagram(qp->type) || qp->state < VERBENA_QPS_RTR || !qp->attr.dest_qpn)
 		return;
 
 	json_set_u64(object, "peer_qpn", qp->attr.dest_qpn);

@@ -94,11 +94,6 @@ static inline bool qp_is_reliable(const struct qp *qp)
 				BIT(VERBENA_QP_XRC_TGT));
 }
 
-static inline bool qp_is_datagram(const struct qp *qp)
-{
-	return BIT(qp->type) & (BIT(VERBENA_QP_UD) | BIT(VERBENA_QP_GSI) | BIT(VERBENA_QP_SMI));
-}
-
 static inline bool qp_can_receive(const struct qp *qp)
 {
 	return qp->state >= VERBENA_QPS_RTR && qp->state != VERBENA_QPS_ERR && !qp->doom;

@@ -7,7 +7,6 @@
 
 #define ROCE_UDP_PORT		4791
 #define VLAN_TAG_LENGTH		4
-#define UDP_HEADER_LENGTH	8
 
 /* A frame for the RoCE port, which may yet prove malformed. */
 struct roce_frame {

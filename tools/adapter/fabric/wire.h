@@ -6,7 +6,6 @@
 #include "transport/segment.h"
 
 #define BTH_LENGTH		12
-#define ICRC_LENGTH		4
 /* More than all that surrounds a payload, on any link. */
 #define WIRE_MAX_OVERHEAD	128
 #define WIRE_MAX_FRAME		(MAX_PATH_MTU + WIRE_MAX_OVERHEAD)

@@ -3,10 +3,8 @@
 
 #include "transport/datagram.h"
 
-/* What lies between a UD packet's network header and its payload, and after it. */
+/* What lies between a UD packet's network header and its payload: BTH and DETH. */
 #define UD_HEADERS		20
-#define UDP_HEADER		8
-#define ICRC_LENGTH		4
 
 static const char *subject(const struct flow *flow)
 {
@@ -68,7 +66,7 @@ bool datagram_deliver(struct flow *flow, struct segment *seg, const u8 *header, 
 static u8 make_grh(const struct device *dev, const struct segment *seg, u8 *grh)
 {
 	bool ethernet = dev->rules->ethernet, ipv4 = ethernet && gid_is_ipv4(seg->route->sgid);
-	u32 length = (ethernet ? UDP_HEADER : 0) + UD_HEADERS + ALIGN(seg->length, 4) +
+	u32 length = (ethernet ? UDP_HEADER_LENGTH : 0) + UD_HEADERS + ALIGN(seg->length, 4) +
 		     (seg->flags & SEG_IMM ? sizeof(seg->imm) : 0) + ICRC_LENGTH;
 
 	memset(grh, 0, GRH_LENGTH);

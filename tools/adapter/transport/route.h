@@ -7,6 +7,8 @@
 
 #define GRH_LENGTH		40
 #define IPV4_HEADER_LENGTH	20
+#define UDP_HEADER_LENGTH	8
+#define ICRC_LENGTH		4
 #define PERMISSIVE_LID		0xffff
 
 struct route {

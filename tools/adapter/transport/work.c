@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+#include <rdma/verbena_ring_wq.h>
 #include <string.h>
 
 #include "transport/work.h"
@@ -45,7 +46,7 @@ static enum verbena_counter check_length(const struct work *work, const struct q
 		if (work->wqe.num_sge > qp->dev->rules->max_read_sge)
 			return VERBENA_CNT_BAD_WQE;
 	}
-	if (qp_is_datagram(qp))
+	if (verbena_is_datagram(qp->type))
 		limit = qp->dev->active_mtu;
 	else if (qp->type == VERBENA_QP_RAW)
 		limit = MAX_FRAME;
@@ -95,7 +96,7 @@ enum verbena_counter work_load(struct work *work, const struct qp *qp, const voi
 	if (!work->info->has_data)
 		return REASON_NONE;
 	return load_data(work, qp, entry, sizeof(work->wqe) +
-			 (qp_is_datagram(qp) ? sizeof(work->av) : work->info->extension));
+			 (verbena_is_datagram(qp->type) ? sizeof(work->av) : work->info->extension));
 }
 
 enum verbena_counter work_data(struct work *work, const struct qp *qp, u32 offset, u32 length,
