@@ -26,6 +26,7 @@ class Kernel:
     release: str
     kdir: Path  # what modules are built against
     image: Path  # what QEMU boots
+    vmlinux: Path  # what GDB reads
     files: Path  # disk.img, made from disk/, and the initramfs's modules/
 
     @property
@@ -99,7 +100,7 @@ def debian(name: str) -> Kernel:
 
     files = cached(f"kernel-{name}", digest(release, DRIVERS, BOOT_MODULES),
                    f"preparing Linux {release}", prepare)
-    return Kernel(name, release, installed / "build", files / "vmlinux", files)
+    return Kernel(name, release, installed / "build", files / "vmlinux", files / "vmlinux", files)
 
 
 def built(name: str, kdir: Path) -> Kernel:
@@ -122,8 +123,9 @@ def built(name: str, kdir: Path) -> Kernel:
 
     files = cached(f"kernel-{name}", fingerprint([vmlinuz, *(kdir / path for path in paths)]),
                    f"preparing Linux {release}", prepare)
-    image = kdir / "vmlinux" if "PVH" in enabled(kdir) else vmlinuz
-    return Kernel(name, release, kdir, image, files)
+    vmlinux = kdir / "vmlinux"
+    image = vmlinux if "PVH" in enabled(kdir) else vmlinuz
+    return Kernel(name, release, kdir, image, vmlinux, files)
 
 
 def debug_tree() -> Path:

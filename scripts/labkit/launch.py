@@ -57,7 +57,7 @@ def up(directory: Path, options: Options, owner: int) -> int:
     disks.make_lab_disk(directory, options, parts)
     start_supervisor(Topology(directory, options, parts), owner)
     if options.gdb is not None:
-        say(f"attach with: scripts/in-root gdb {parts.kernel.image} "
+        say(f"attach with: scripts/in-root gdb {parts.kernel.vmlinux} "
             f"-ex 'target remote {directory}/node{options.gdb}.gdb'")
     status = 1
     try:

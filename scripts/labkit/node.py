@@ -27,6 +27,7 @@ class Node:
         self.on_call = on_call
         self.prefix = topology.directory / self.name
         self.log = logs / f"{self.name}.log"
+        self.trace = logs / f"{self.name}.trace"
         self.qemu = Process(self.name, topology.qemu_command(number), topology.directory,
                             logs / f"{self.name}.qemu.log")
         self.reports = Reports()

@@ -1,45 +1,64 @@
 # SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-"""Add source lines to the stack traces in a console log."""
+"""Judge what the kernels have logged, and collect the evidence after a failure."""
 
+import asyncio
+import dataclasses
 import re
-import subprocess
 from pathlib import Path
 
-from .disks import Parts
-
-FRAME = re.compile(r"([\w.]+)\+(0x[0-9a-f]+)/0x[0-9a-f]+(?: \[(\w+))?")
-
-
-def source_lines(binary: Path, places: list[tuple[str, str]]) -> dict[tuple[str, str], str]:
-    # A return address is just past its call, so look one byte back.
-    script = [word for index, (symbol, offset) in enumerate(places) for word in (
-        "-ex", f"echo \\n@{index} ",
-        "-ex", f"info line *((char *)'{symbol}' + {max(int(offset, 16) - 1, 0)})")]
-    output = subprocess.run(["gdb", "-nx", "-batch", *script, binary], capture_output=True,
-                            text=True, errors="replace").stdout
-    return {places[int(index)]: f"{re.sub(r'.*/modules-[a-z]+/modules/', '', file)}:{line}"
-            for index, line, file in re.findall(r'^@(\d+) ?Line (\d+) of "(.*?)"', output, re.M)}
+from . import traces
+from .adapter import Adapter
+from .channel import Channel
+from .frames import Kind
+from .node import Node
+from .reports import is_nvmet_cycle
+from .topology import Topology
 
 
-def decode(log: Path, parts: Parts) -> None:
-    """Write LOG's .trace, for the code that has debug information."""
-    text = log.read_text(errors="replace")
-    binaries = {module.stem.replace("-", "_"): module for module in parts.modules}
-    found = FRAME.findall(text)
-    if parts.kernel.name == "own":
-        wanted = {module for _, _, module in found}
-        own = {path.stem.replace("-", "_"): path for path in parts.kernel.kdir.rglob("*.ko")}
-        binaries |= {name: own[name] for name in wanted & own.keys()}
-        binaries[""] = parts.kernel.kdir / "vmlinux"
-    lines = {}
-    for name, binary in binaries.items():
-        places = sorted({(symbol, offset) for symbol, offset, module in found if module == name})
-        if places:
-            lines[name] = source_lines(binary, places)
+@dataclasses.dataclass
+class Postmortem:
+    topology: Topology
+    nodes: list[Node]
+    adapters: list[Adapter]
+    status_log: Path
+    dumped: bool = False
 
-    def annotate(line: str) -> str:
-        frame = FRAME.search(line)
-        where = frame and lines.get(frame[3] or "", {}).get((frame[1], frame[2]))
-        return f"{line} {where}\n" if where else f"{line}\n"
+    def clear(self) -> None:
+        """Remove what an earlier lab left under the same names, which would pass for ours."""
+        logs = [self.status_log, *(adapter.log for adapter in self.adapters)]
+        for node in self.nodes:
+            logs += [node.log, node.trace, node.qemu.log]
+        for log in logs:
+            log.unlink(missing_ok=True)
 
-    log.with_suffix(".trace").write_text("".join(map(annotate, text.splitlines())))
+    async def check(self, client: Channel, *allowed: str) -> int:
+        """Fail if a kernel has logged a report since the last check."""
+        expected = [*allowed, *self.topology.options.allow_log]
+        status = 0
+        for node in self.nodes:
+            for report in node.reports.take():
+                if is_nvmet_cycle(report):
+                    client.complain(f"{node.name}: ignoring nvmet-rdma's own lock cycle; "
+                                    "lockdep is now off")
+                elif not any(re.search(pattern, report[0]) for pattern in expected):
+                    client.complain(f"{node.name} logged: {report[0]}")
+                    status = 1
+        if status:
+            await self.dump(client)
+        return status
+
+    async def dump(self, client: Channel) -> None:
+        self.dumped = True
+        with self.status_log.open("ab") as file:
+            def record(_: Kind, data: bytes) -> None:
+                file.write(data)
+
+            await asyncio.gather(*(asyncio.wait_for(job, 10) for job in [
+                *(node.show_blocked_tasks() for node in self.nodes),
+                *(adapter.command(record, "status") for adapter in self.adapters)]),
+                return_exceptions=True)
+        for node in self.nodes:
+            if node.log.exists():
+                node.trace.write_text(await asyncio.to_thread(
+                    traces.decode, node.log.read_text(errors="replace"), self.topology.parts))
+                client.complain(f"console log: {node.log} (with source lines: {node.trace.name})")

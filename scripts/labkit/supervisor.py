@@ -5,19 +5,18 @@ import asyncio
 import contextlib
 import json
 import os
-import re
 import shutil
 import signal
-from collections.abc import AsyncIterator, Awaitable, Callable
-from pathlib import Path
+from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine
 
-from . import LabError, frames, postmortem
+from . import LabError, frames
+from .adapter import Adapter
 from .barrier import Barrier
 from .channel import Channel, Prefixer, read_frames
 from .frames import Kind
 from .node import Node
+from .postmortem import Postmortem
 from .process import Process
-from .reports import is_nvmet_cycle
 from .topology import Topology
 
 # How long the other nodes may go on once one has failed. They are usually waiting for it.
@@ -31,16 +30,22 @@ class Supervisor:
         self.topology = topology
         self.options = topology.options
         self.directory = topology.directory
-        self.logs = self.options.artifacts or self.directory
-        self.adapters = [Process(f"adapter{index}", topology.adapter_command(index), self.directory,
-                                 self.logs / f"adapter{index}.log")
-                         for index in topology.adapters()]
-        self.nodes = [Node(number, topology, self.logs, self.on_guest_call)
+        logs = self.options.artifacts or self.directory
+        self.adapters = [Adapter(number, topology, logs) for number in topology.adapters()]
+        self.nodes = [Node(number, topology, logs, self.on_guest_call)
                       for number in range(self.options.nodes)]
+        self.postmortem = Postmortem(topology, self.nodes, self.adapters, logs / "status.log")
         self.barrier = Barrier(self.options.nodes)
         self.tasks: set[asyncio.Task[None]] = set()
         self.finished = asyncio.Event()
         self.keep_logs = False
+
+    def spawn(self, work: Coroutine[None, None, None]) -> asyncio.Task[None]:
+        """The event loop alone would not keep a task from being collected."""
+        task = asyncio.create_task(work)
+        self.tasks.add(task)
+        task.add_done_callback(self.tasks.discard)
+        return task
 
     # Requests
 
@@ -59,17 +64,14 @@ class Supervisor:
             finally:
                 channel.send(Kind.EXIT, str(status or 0).encode())
 
-        task = asyncio.create_task(work())
-        self.tasks.add(task)
-        task.add_done_callback(self.tasks.discard)
-        return task
+        return self.spawn(work())
 
     async def on_client(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         channel = Channel(writer)
         task = self.answer(channel, {
-            "boot": self.boot, "exec": self.execute, "check": self.check, "ctl": self.control,
-            "qmp": self.qmp, "plug": self.plug, "unplug": self.unplug, "reboot": self.reboot,
-            "kill": self.kill, "start": self.start, "down": self.down})
+            "boot": self.boot, "exec": self.execute, "check": self.postmortem.check,
+            "ctl": self.control, "qmp": self.qmp, "plug": self.plug, "unplug": self.unplug,
+            "reboot": self.reboot, "kill": self.kill, "start": self.start, "down": self.down})
         async for _, kind, payload in read_frames(reader):
             channel.incoming.put_nowait((kind, payload))
         task.cancel()
@@ -92,10 +94,8 @@ class Supervisor:
             task.cancel()
 
         # Tasks start in order, so the request has taken its START before this looks for a CLOSE.
-        watcher = asyncio.create_task(until_closed(
+        self.spawn(until_closed(
             self.answer(channel, {"lab-sync": sync, "lab-ctl": control, "lab-ssh": ssh})))
-        self.tasks.add(watcher)
-        watcher.add_done_callback(self.tasks.discard)
 
     def node(self, name: str) -> Node:
         for node in self.nodes:
@@ -109,22 +109,11 @@ class Supervisor:
 
     # Starting and stopping
 
-    async def start_adapter(self, adapter: Process) -> None:
-        control = self.topology.control(self.adapters.index(adapter))
-        await adapter.start()
-        for _ in range(3000):
-            if not adapter.running:
-                raise LabError(adapter.last_words())
-            # The adapter answers only once all its ports are listening.
-            if control.exists() and not await self.verbena(control, lambda *_: None, "status"):
-                return
-            await asyncio.sleep(0.01)
-        raise LabError(f"{adapter.name} does not answer on {control}")
-
     async def boot(self, client: Channel) -> None:
+        self.postmortem.clear()
         try:
             for adapter in self.adapters:
-                await self.start_adapter(adapter)
+                await adapter.start()
             for node in self.nodes:
                 await node.listen()
                 await node.qemu.start()
@@ -134,15 +123,13 @@ class Supervisor:
             await asyncio.gather(*(node.ready() for node in self.nodes))
         except LabError as error:
             client.complain(str(error))
-            if not await self.check(client):
-                await self.dump(client)
+            if not await self.postmortem.check(client):
+                await self.postmortem.dump(client)
             raise LabError("the lab did not come up") from None
 
     async def start(self, client: Channel, name: str) -> None:
-        if self.process(name) in self.adapters:
-            await self.start_adapter(self.process(name))
-        else:
-            await self.process(name).start()
+        await self.process(name).start()
+        if self.process(name) not in self.adapters:
             await self.node(name).ready()
 
     async def kill(self, client: Channel, name: str) -> None:
@@ -157,8 +144,8 @@ class Supervisor:
         await node.ready()
 
     async def down(self, client: Channel, keep_logs: str = "") -> int:
-        status = await self.check(client)
-        self.keep_logs |= bool(keep_logs)
+        status = await self.postmortem.check(client)
+        self.keep_logs = bool(keep_logs)
         await self.stop()
         self.finished.set()
         return status
@@ -169,7 +156,7 @@ class Supervisor:
         for path in self.directory.glob("*"):
             if path.is_socket() or path.suffix == ".img":
                 path.unlink()
-        if not self.keep_logs or self.options.artifacts:
+        if self.options.artifacts or not (self.keep_logs or self.postmortem.dumped):
             shutil.rmtree(self.directory, ignore_errors=True)
 
     # Commands
@@ -180,7 +167,7 @@ class Supervisor:
         async def expire() -> None:
             await asyncio.sleep(seconds)
             client.complain(f"timed out after {seconds} s")
-            await self.dump(client)
+            await self.postmortem.dump(client)
             limit.reschedule(0)
 
         async with asyncio.timeout(None) as limit:
@@ -230,27 +217,10 @@ class Supervisor:
             self.barrier.absent.clear()
         return failures[0] if failures else 0
 
-    async def verbena(self, control: Path, sink: Callable[[Kind, bytes], None], *args: str) -> int:
-        child = await asyncio.create_subprocess_exec(
-            str(self.topology.parts.adapter), *args, stdin=asyncio.subprocess.DEVNULL,
-            stdout=asyncio.subprocess.PIPE, stderr=asyncio.subprocess.PIPE,
-            env=os.environ | {"VERBENA_CONTROL": str(control)})
-
-        async def copy(stream: asyncio.StreamReader | None, kind: Kind) -> None:
-            while stream and (data := await stream.read(16384)):
-                sink(kind, data)
-
-        try:
-            await asyncio.gather(copy(child.stdout, Kind.STDOUT), copy(child.stderr, Kind.STDERR))
-            return await child.wait() & 0xff
-        finally:
-            if child.returncode is None:
-                child.terminate()
-
     async def control(self, client: Channel, *args: str, adapter: int = 0) -> int:
         if not self.adapters:
             raise LabError("this lab has no adapter, because no node has a Verbena device")
-        return await self.verbena(self.topology.control(adapter), client.send, *args)
+        return await self.adapters[adapter].command(client.send, *args)
 
     async def qmp(self, client: Channel, name: str, command: str, arguments: str) -> None:
         try:
@@ -264,39 +234,6 @@ class Supervisor:
 
     async def unplug(self, client: Channel, name: str, rail: str) -> None:
         await self.node(name).qmp("device_del", {"id": f"rdma{rail}"}, "DEVICE_DELETED")
-
-    # Failures
-
-    async def check(self, client: Channel, *allowed: str) -> int:
-        """Fail if a kernel has logged a report since the last check."""
-        expected = [*allowed, *self.options.allow_log]
-        status = 0
-        for node in self.nodes:
-            for report in node.reports.take():
-                if is_nvmet_cycle(report):
-                    client.complain(f"{node.name}: ignoring nvmet-rdma's own lock cycle; "
-                                    "lockdep is now off")
-                elif not any(re.search(pattern, report[0]) for pattern in expected):
-                    client.complain(f"{node.name} logged: {report[0]}")
-                    status = 1
-        if status:
-            await self.dump(client)
-        return status
-
-    async def dump(self, client: Channel) -> None:
-        self.keep_logs = True
-        with (self.logs / "status.log").open("ab") as file:
-            def record(_: Kind, data: bytes) -> None:
-                file.write(data)
-
-            await asyncio.gather(*(asyncio.wait_for(job, 10) for job in [
-                *(node.show_blocked_tasks() for node in self.nodes),
-                *(self.verbena(self.topology.control(index), record, "status")
-                  for index in self.topology.adapters())]), return_exceptions=True)
-        for node in self.nodes:
-            if node.log.exists():
-                await asyncio.to_thread(postmortem.decode, node.log, self.topology.parts)
-                client.complain(f"console log: {node.log} (with source lines: {node.name}.trace)")
 
     async def serve(self, owner: int, listening: Callable[[], None]) -> None:
         """Answer until told to go down, or until the process OWNER, if there is one, ends."""

@@ -10,6 +10,9 @@ from pathlib import Path
 from .disks import Parts, port_name
 from .options import Options
 
+# SysRq is dead after a panic, so the kernel itself must show its CPUs' stacks and blocked tasks.
+PANIC_PRINT = 0x40 | 0x80
+
 
 def escape(path: Path | str) -> str:
     return str(path).replace(",", ",,")
@@ -93,7 +96,8 @@ class Topology:
     def kernel_arguments(self, node: int) -> str:
         words = ["console=ttyS0 loglevel=5 printk.time=1 oops=panic sysrq_always_enabled nokaslr",
                  "mitigations=off init_on_alloc=0 audit=0 lsm=capability cryptomgr.notests",
-                 "nowatchdog no_timer_check i8042.nokbd i8042.noaux log_buf_len=1M", f"NODE={node}"]
+                 "nowatchdog no_timer_check i8042.nokbd i8042.noaux log_buf_len=1M",
+                 f"panic_print={PANIC_PRINT:#x}", f"NODE={node}"]
         bogomips = re.search(r"^bogomips\s*: ([\d.]+)", Path("/proc/cpuinfo").read_text(), re.M)
         if bogomips and not has_kvm():
             # An emulated guest reads the host's TSC, but cannot calibrate it on a busy host.

@@ -10,7 +10,6 @@ top=$(mktemp -d)
 trap 'lab down 2>/dev/null; rm -rf "$top"' EXIT
 mkdir "$top/my work, here" "$top/extra"
 cd "$top/my work, here" || exit
-solo=(--nodes 1 --device none --artifacts logs)
 
 # gives TEXT COMMAND...: COMMAND succeeds and prints exactly that.
 gives() {
@@ -48,6 +47,19 @@ reboots() {
 
 restarts() {
 	lab kill 1 && lab start 1 && lab exec 1 -- ping -c 1 -w 30 node0
+}
+
+second() {
+	VERBENA_LAB=$top/second lab "$@"
+}
+
+# The sample sleeps in its own code while it listens.
+crash() {
+	lab run --nodes 1 --artifacts logs --timeout 200 -- sh -c '
+		modprobe verbena_pingpong listen=0.0.0.0 &
+		until grep -q pingpong /proc/$!/stack && rdma resource show cm_id | grep -q LISTEN
+		do sleep 0.1; done
+		echo c >/proc/sysrq-trigger'
 }
 
 gone() {
@@ -97,7 +109,10 @@ check "lab-sync fails once a node has finished" exits 1 "node0 has finished" \
 	lab exec all -- sh -c 'hostname | grep -q 0 || lab-sync'
 check "lab-ctl" prints node1 lab exec 0 -- lab-ctl status
 check "shell has a terminal" terminal
-check "a second lab runs the CI example" lab run --timeout 200 --share "$recipes" -- "$recipes/ci.sh"
+check "a second lab runs the CI example" \
+	second run --keep --timeout 200 --share "$recipes" -- "$recipes/ci.sh"
+check "--keep leaves it up" gives 1 second exec 1 -- printenv NODE
+check "until it is taken down" second down
 check "reboot" reboots
 check "kill and start" restarts
 check "a timeout ends the command" exits 124 "timed out" lab exec --timeout 1 0 -- sleep 600
@@ -105,6 +120,9 @@ check "and dumps the guests" retry 30 grep -q "Show Blocked State" logs/node0.lo
 check "and the adapter" grep -q node0 logs/status.log
 check "a kernel warning fails the lab" eval \
 	'lab exec 0 -- sh -c "echo \"<4>WARNING: test\" >/dev/kmsg" && exits 1 "node0 logged" lab down'
-check "a panic fails the run" exits 255 "Kernel panic" \
-	lab run "${solo[@]}" -- sh -c 'echo c >/proc/sysrq-trigger'
+check "a panic fails the run" exits 255 "Kernel panic" crash
+check "and leaves the blocked tasks" grep -q 'task:modprobe .*state:D' logs/node0.log
+check "their source lines" grep -E ' samples/verbena_pingpong\.c:[0-9]+$' logs/node0.trace
+check "and the adapter's status" grep -q node0 logs/status.log
+check "with nothing of the earlier lab's" fails grep -E 'WARNING: test|node1' logs/{node0,status}.log
 check "Ctrl-C leaves no process" interrupt
