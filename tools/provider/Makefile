@@ -48,16 +48,10 @@ $(private)/config.h:
 		'HAVE_ISBLANK 1' 'HAVE_BUILTIN_TYPES_COMPATIBLE_P 1' \
 		'HAVE_FUNC_ATTRIBUTE_ALWAYS_INLINE 1' > $@
 
-print-flags: $(private)/config.h
-	@echo $(flags)
-
 print-library:
 	@echo $(library)
 
-clean:
-	rm -rf $(library) $(O)/abi-$(abi) $(private)
-
-.PHONY: all print-flags print-library clean
+.PHONY: all print-library
 .DELETE_ON_ERROR:
 
 -include $(objects:.o=.d)

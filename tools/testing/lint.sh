@@ -7,7 +7,6 @@ cd /verbena || exit
 . tools/testing/lib/tap.sh
 
 jobs=$(nproc)
-unset MAKEFLAGS MAKELEVEL
 
 files() {
 	find "${@:-.}" \( -name .git -o -name build -o -name __pycache__ \) -prune -o -type f -print |

@@ -4,7 +4,6 @@
 # soak: none
 # timeout: 3600
 . tools/testing/lib/tap.sh
-unset MAKEFLAGS MAKELEVEL
 
 place=$PWD/scripts/place-in-kernel
 source=$(PYTHONPATH=scripts python3 -c 'from labkit import kernels; print(kernels.source())')
