@@ -42,8 +42,13 @@ cm-files = $(call dkms-source,verbena-cm,$(call sources-in,drivers/infiniband/cm
 	$(configured)/consumer.mk:$(share)/verbena-cm/consumer.mk
 
 unknown-parts = $(filter-out adapter provider driver cm,$(PARTS))
-part-files = $(if $(unknown-parts),$(error PARTS are adapter, provider, driver and cm, not \
-	$(unknown-parts)))$(foreach part,$(PARTS),$($(part)-files))
+check-parts = $(if $(unknown-parts),$(error PARTS are adapter, provider, driver and cm, not \
+	$(unknown-parts)))
+# These go into the lists above, sed scripts and a systemd unit.
+check-paths = $(foreach name,PREFIX SYSCONFDIR LIBDIR,$(if $(strip $(word 2,$($(name))) \
+	$(foreach c,: | & \ ' " %,$(findstring $c,$($(name))))),$(error $(name) cannot contain a \
+	space or any of :|&\'"%)))
+part-files = $(check-parts)$(check-paths)$(foreach part,$(PARTS),$($(part)-files))
 part-settings = $(foreach part,$(PARTS),$($(part)-settings))
 source-of = $(word 1,$(subst :, ,$1))
 target-of = "$(DESTDIR)$(word 2,$(subst :, ,$1))"

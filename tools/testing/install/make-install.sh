@@ -5,7 +5,6 @@
 # timeout: 900
 cd /verbena || exit
 . tools/testing/lib/tap.sh
-unset MAKEFLAGS MAKELEVEL
 
 work=$(mktemp -d)
 trap 'rm -r "$work"' EXIT
@@ -63,6 +62,7 @@ check "commands are completed" completes attach-args att
 check "options are completed" completes --prometheus status --p
 check "the configuration works, and its ports are completed" serves_its_configuration
 check "an unknown part is refused" prints "not nonsense" run_make install PARTS=nonsense
+check "so is a PREFIX with a space" prints "PREFIX cannot" run_make uninstall PREFIX="/opt/v 2"
 check "make uninstall" run_make uninstall
 check "no file is left" test -z "$(installed)"
 run_make install >/dev/null
