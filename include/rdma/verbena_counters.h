@@ -87,7 +87,8 @@
 	X(MEMORY_LIMIT, "memory_limit", "port has reached its memory limit") \
 	X(INJECTED, "injected", "a fault rule failed it") \
 	X(CONNECT_FAILED, "connect_failed", "iWARP connection could not be made") \
-	X(ATOMIC_LENGTH, "atomic_length", "atomic's buffer is not 8 bytes long")
+	X(ATOMIC_LENGTH, "atomic_length", "atomic's buffer is not 8 bytes long") \
+	X(EARLY_RETRIES, "early_retries", "no acknowledgment came soon, on a path that loses packets")
 
 #define VERBENA_COUNTER_ENUM(id, name, meaning) VERBENA_CNT_##id,
 

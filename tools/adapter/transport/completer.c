@@ -7,9 +7,6 @@
 #define MIN_TIMEOUT_CODE	8
 #define TIMEOUT_UNIT		4096ULL
 
-/* The window starts small, doubles up to its threshold, and is halved by a loss. */
-#define FIRST_WINDOW		32
-#define MIN_WINDOW		4
 #define MAX_WINDOW_BYTES	(2 * QUANTUM)
 
 static void timer_expired(struct timer *timer)
@@ -40,7 +37,8 @@ void requester_init(struct flow *flow)
 {
 	struct requester *req = &flow->req;
 
-	*req = (struct requester){ .window = FIRST_WINDOW, .threshold = UINT32_MAX };
+	*req = (struct requester){};
+	congestion_init(&req->congestion);
 	restart_at(req, VERBENA_RING_START, 0);
 	timer_init(&req->timer, timer_expired);
 }
@@ -66,8 +64,9 @@ void requester_changed(struct flow *flow, enum verbena_qp_state old, u32 mask)
 	struct requester *req = &flow->req;
 	enum verbena_qp_state state = flow->qp.state;
 
+	/* With the upper bits set, the first wrap on the wire is one of all 32 as well. */
 	if (mask & VERBENA_ATTR_SQ_PSN)
-		restart_at(req, req->head, flow->qp.attr.sq_psn);
+		restart_at(req, req->head, flow->qp.attr.sq_psn | ~PSN_MASK);
 	if (state >= VERBENA_QPS_SQE)
 		requester_stop(flow);
 	if (state != old)
@@ -145,32 +144,30 @@ bool requester_flush(struct flow *flow)
 	return count;
 }
 
-void requester_start_timer(struct flow *flow)
-{
-	struct loop *loop = flow->qp.dev->loop;
-	int code = flow->qp.attr.timeout;
-
-	if (code)
-		timer_arm(loop, &flow->req.timer, TIMEOUT_UNIT << max(code, MIN_TIMEOUT_CODE));
-	else
-		timer_cancel(loop, &flow->req.timer);
-}
-
-static void widen_window(struct flow *flow, u32 acknowledged)
+static void arm_timer(struct flow *flow)
 {
 	struct requester *req = &flow->req;
-	u32 limit = MAX_WINDOW_BYTES >> flow->mtu_shift;
 
-	if (req->window >= limit)
+	timer_arm(flow->qp.dev->loop, &req->timer,
+		  min(req->deadline - flow_now(flow), req->congestion.patience));
+}
+
+static void restart_timeout(struct flow *flow)
+{
+	int code = flow->qp.attr.timeout;
+
+	if (!code) {
+		timer_cancel(flow->qp.dev->loop, &flow->req.timer);
 		return;
-	if (req->window < req->threshold) {
-		req->window += acknowledged;
-	} else {
-		req->growth += acknowledged;
-		req->window += req->growth / req->window;
-		req->growth %= req->window;
 	}
-	req->window = min(req->window, limit);
+	flow->req.deadline = flow_now(flow) + (TIMEOUT_UNIT << max(code, MIN_TIMEOUT_CODE));
+	arm_timer(flow);
+}
+
+void requester_start_timer(struct flow *flow)
+{
+	congestion_start(&flow->req.congestion, flow_now(flow));
+	restart_timeout(flow);
 }
 
 /* Everything from @old_psn up to head_psn has just been acknowledged. */
@@ -184,14 +181,15 @@ static void note_progress(struct flow *flow, u32 old_psn)
 		return;
 	if ((s32)(req->next_psn - req->head_psn) < 0)
 		req->next_psn = req->head_psn;
-	widen_window(flow, req->head_psn - old_psn);
+	congestion_progress(&req->congestion, req->head_psn - old_psn,
+			    MAX_WINDOW_BYTES >> flow->mtu_shift, flow_now(flow));
 	req->retries = 0;
 	req->rnr_retries = 0;
 	req->recovering = false;
 	req->rnr_wait = false;
 	req->timer_fired = false;
 	if (req->sent_psn != req->head_psn)
-		requester_start_timer(flow);
+		restart_timeout(flow);
 	/* Posts that found it waiting for this have had their doorbell already. */
 	if (flow->place == FLOW_ASLEEP)
 		flow_wake(flow);
@@ -242,17 +240,25 @@ static void retry(struct flow *flow)
 		requester_fail(flow, VERBENA_WC_RETRY_EXC_ERR, VERBENA_CNT_RETRY_EXCEEDED);
 		return;
 	}
-	req->window = max_t(u32, req->window / 2, MIN_WINDOW);
-	req->threshold = req->window;
 	go_back(flow);
-	requester_start_timer(flow);
+	restart_timeout(flow);
 }
 
 /* One loss shows in every packet behind it, and is worth only one retry. */
 static void packet_lost(struct flow *flow)
 {
-	if (!flow->req.recovering)
-		retry(flow);
+	if (flow->req.recovering)
+		return;
+	congestion_gap(&flow->req.congestion, flow_now(flow));
+	retry(flow);
+}
+
+/* This uses up no retry and does not put off the timeout, so the QP fails when it would have. */
+static void retry_early(struct flow *flow)
+{
+	flow_count(flow, VERBENA_CNT_EARLY_RETRIES);
+	go_back(flow);
+	arm_timer(flow);
 }
 
 void requester_timer_fired(struct flow *flow)
@@ -263,6 +269,11 @@ void requester_timer_fired(struct flow *flow)
 	if (req->rnr_wait) {
 		req->rnr_wait = false;
 		requester_start_timer(flow);
+		return;
+	}
+	congestion_silence(&req->congestion);
+	if (flow_now(flow) < req->deadline) {
+		retry_early(flow);
 		return;
 	}
 	flow_count(flow, VERBENA_CNT_ACK_TIMEOUTS);

@@ -54,6 +54,11 @@ static inline struct port *flow_port(const struct flow *flow)
 	return to_port(flow->qp.dev);
 }
 
+static inline u64 flow_now(const struct flow *flow)
+{
+	return loop_now(flow->qp.dev->loop);
+}
+
 static inline void flow_count(struct flow *flow, enum verbena_counter counter)
 {
 	flow->qp.dev->stats.counters[counter]++;

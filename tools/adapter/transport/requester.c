@@ -175,7 +175,7 @@ static enum verbena_counter build_payload(struct flow *flow, struct work *work,
 	u32 offset = done << flow->mtu_shift, room = QUANTUM >> flow->mtu_shift;
 
 	if (qp_is_reliable(&flow->qp)) {
-		room = min(room, req->window - (req->next_psn - req->head_psn));
+		room = min(room, req->congestion.window - (req->next_psn - req->head_psn));
 		seg->flags |= SEG_ACK_REQUEST;
 	}
 	if (done)
@@ -297,7 +297,8 @@ static bool step(struct flow *flow, int *budget)
 	bool fresh = req->next == req->tail;
 	struct work work;
 
-	if (req->next_psn - req->head_psn >= req->window || (fresh && !begin(flow, &work)))
+	if (req->next_psn - req->head_psn >= req->congestion.window ||
+	    (fresh && !begin(flow, &work)))
 		return false;
 	if (unlikely(!flow->qp.dev->running))
 		return false;

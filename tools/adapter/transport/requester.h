@@ -6,6 +6,7 @@
 #ifndef VERBENA_TRANSPORT_REQUESTER_H
 #define VERBENA_TRANSPORT_REQUESTER_H
 
+#include "transport/congestion.h"
 #include "transport/work.h"
 
 /* How many requests may be under way. */
@@ -38,11 +39,6 @@ struct requester {
 	u32 sent_psn;		/* the first never transmitted */
 	u32 tail_psn;
 
-	/* Congestion control, in packets. */
-	u32 window;
-	u32 threshold;
-	u32 growth;
-
 	u8 fetches;		/* requests of class OP_FETCH under way */
 	u8 retries;		/* used since the last progress */
 	u8 rnr_retries;
@@ -50,6 +46,8 @@ struct requester {
 	bool rnr_wait;
 	bool timer_fired;
 	bool draining;
+	struct congestion congestion;
+	u64 deadline;		/* of the QP's timeout; the timer may fire before it */
 	struct timer timer;
 	struct request requests[MAX_REQUESTS];
 };

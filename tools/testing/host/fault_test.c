@@ -148,28 +148,6 @@ static void loss_duplication_and_reordering_are_recovered(void **state)
 	}
 }
 
-static void a_lost_atomic_reply_is_repeated_from_its_saved_result(void **state)
-{
-	u64 *result, *counter;
-	struct end a, b;
-
-	ends_connect(*state, VERBENA_QP_RC, &a, &b);
-	result = (u64 *)a.mr->data;
-	counter = (u64 *)b.mr->data;
-	add_rule(b.guest, "drop --op=atomic-ack --every=10");
-	for (u64 first = 0; first < 1000; first += 20) {
-		for (u64 i = first; i < first + 20; i++)
-			post(a.qp, .id = i, .op = VERBENA_OP_FETCH_ADD, .compare_add = 1,
-			     .local = mr_sge(a.mr, i * 8, 8), .remote = mr_at(b.mr, 0));
-		for (u64 i = first; i < first + 20; i++) {
-			expect_wc(a.cq, i, SUCCESS);
-			assert_int_equal(result[i], i);
-		}
-	}
-	assert_int_equal(*counter, 1000);
-	assert_true(guest_counter(b.guest, VERBENA_CNT_DROP_INJECTED) >= 100);
-}
-
 static void a_request_fails_with_the_chosen_status(void **state)
 {
 	struct end a, b;
@@ -355,7 +333,6 @@ RUN_TESTS(SIM_TEST(packet_rules_do_what_they_say),
 	  SIM_TEST(a_rule_takes_hold_of_a_running_connection_and_lets_go),
 	  SIM_TEST(undetected_corruption_changes_one_bit),
 	  SIM_TEST(loss_duplication_and_reordering_are_recovered),
-	  SIM_TEST(a_lost_atomic_reply_is_repeated_from_its_saved_result),
 	  SIM_TEST(a_request_fails_with_the_chosen_status),
 	  SIM_TEST(a_receiver_is_not_ready),
 	  SIM_TEST(a_command_fails),

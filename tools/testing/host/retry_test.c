@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* Receivers that are not ready, peers that are absent, and packets that go missing. */
-#include "harness/test.h"
+#include "cabling.h"
 
 /* 4.096 us << 14 */
 #define TIMEOUT_14	(4096ULL << 14)
@@ -255,6 +255,78 @@ static void a_lost_atomic_reply_is_not_run_again(void **state)
 	assert_int_equal(*(u64 *)b.mr->data, count);
 }
 
+/* Lost NAKs, repeats, tails and ACKs, which no later packet shows up. */
+static void a_lossy_path_is_not_left_to_the_timeout(void **state)
+{
+	static const char *const actions[] = { "drop", "duplicate", "reorder" };
+	struct end a, b;
+
+	ends_create_apart(*state, VERBENA_QP_RC, &a, &b);
+	qp_connect(a.qp, b.qp);
+	for_each_in(action, actions)
+		add_rule(a.guest, "%s --rate=5%% --direction=both", *action);
+	expect_mixed_traffic(&a, &b, 16 << 20, 1);
+	assert_in_range(guest_counter(a.guest, VERBENA_CNT_ACK_TIMEOUTS), 0, 2);
+	assert_true(guest_counter(a.guest, VERBENA_CNT_EARLY_RETRIES) > 100);
+}
+
+static void lose_one_packet(struct end *a, struct end *b)
+{
+	sim_fault(a->guest, FAULT_DROP, .nth = 3);
+	expect_traffic(a, b, 40000);
+	sim_clear_faults(a->guest);
+}
+
+static void early_retries_neither_hasten_nor_delay_the_failure(void **state)
+{
+	struct end a, b;
+	u64 start;
+
+	ends_create(*state, VERBENA_QP_RC, &a, &b);
+	a.qp->attr.retry_cnt = 3;
+	qp_connect(a.qp, b.qp);
+	lose_one_packet(&a, &b);
+	sim_kill(*state, b.guest);
+	start = clock_now();
+	post_small(&a, 1);
+	expect_wc(a.cq, 1, RETRY_EXC_ERR);
+	assert_in_range(clock_now() - start, 4 * TIMEOUT_14, 4 * TIMEOUT_14 + NSEC_PER_MSEC);
+	assert_in_range(guest_counter(a.guest, VERBENA_CNT_EARLY_RETRIES), 1, 10);
+}
+
+static void early_retries_learn_of_a_longer_path(void **state)
+{
+	u64 learning = 0;
+	struct end a, b;
+
+	ends_connect(*state, VERBENA_QP_RC, &a, &b);
+	lose_one_packet(&a, &b);
+	sim_fault(a.guest, FAULT_DELAY, .delay = 10 * NSEC_PER_MSEC);
+	for (unsigned int i = 0; i < 50; i++) {
+		expect_traffic(&a, &b, 8);
+		if (i == 2)
+			learning = guest_counter(a.guest, VERBENA_CNT_EARLY_RETRIES);
+	}
+	assert_in_range(learning, 1, 10);
+	expect_counter(a.guest, EARLY_RETRIES, learning);
+}
+
+static void early_retries_end_when_the_losses_do(void **state)
+{
+	struct end a, b;
+
+	ends_connect(*state, VERBENA_QP_RC, &a, &b);
+	lose_one_packet(&a, &b);
+	for (unsigned int i = 0; i < 40; i++) {
+		post(a.qp, .op = VERBENA_OP_WRITE, .local = mr_sge(a.mr, 0, END_MEMORY),
+		     .remote = mr_at(b.mr, 0));
+		expect_wc(a.cq, 0, SUCCESS);
+	}
+	sim_fault(a.guest, FAULT_DELAY, .delay = TIMEOUT_14 / 2);
+	expect_traffic(&a, &b, 8);
+	expect_counter(a.guest, EARLY_RETRIES, 0);
+}
+
 static void read_depth_is_kept_and_enforced(void **state)
 {
 	struct end a, b;
@@ -302,5 +374,9 @@ RUN_TESTS(SIM_TEST(no_rnr_retry_fails_at_once),
 	  SIM_TEST(a_lost_acknowledgement_delivers_once),
 	  SIM_TEST(a_read_resumes_where_its_response_broke),
 	  SIM_TEST(a_lost_atomic_reply_is_not_run_again),
+	  SIM_TEST(a_lossy_path_is_not_left_to_the_timeout),
+	  SIM_TEST(early_retries_neither_hasten_nor_delay_the_failure),
+	  SIM_TEST(early_retries_learn_of_a_longer_path),
+	  SIM_TEST(early_retries_end_when_the_losses_do),
 	  SIM_TEST(read_depth_is_kept_and_enforced),
 	  SIM_TEST(uc_loses_only_the_broken_message))
