@@ -61,12 +61,20 @@ struct fabric_port *mac_owner(const struct network *network, const u8 *mac)
 	return NULL;
 }
 
+/* A tag for VLAN 0 carries only a priority, so on a wire it is the same as none. */
+static bool has_gid(const struct device *dev, const u8 *gid, u16 vlan)
+{
+	if (vlan && vlan != VERBENA_NO_VLAN)
+		return device_find_gid(dev, gid, vlan);
+	return device_find_gid(dev, gid, VERBENA_NO_VLAN) || device_find_gid(dev, gid, 0);
+}
+
 struct fabric_port *gid_owner(const struct network *network, const u8 *gid, u16 vlan)
 {
 	struct fabric_port *port;
 
 	list_for_each_entry(port, &network->ports, network_node)
-		if (port->ethernet && device_find_gid(&port->port.dev, gid, vlan))
+		if (port->ethernet && has_gid(&port->port.dev, gid, vlan))
 			return port;
 	return NULL;
 }

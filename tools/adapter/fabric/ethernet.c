@@ -95,10 +95,11 @@ void ethernet_forward(struct fabric_port *from, struct segment *seg)
 		return;
 	}
 
-	to = mac_owner(from->network, route->dmac);
 	/* For one of its own addresses a guest may have resolved the loopback device's MAC. */
-	if (!to && device_find_gid(&from->port.dev, route->dgid, route->vlan))
+	if (device_find_gid(&from->port.dev, route->dgid, route->vlan))
 		to = from;
+	else
+		to = mac_owner(from->network, route->dmac);
 
 	if (to && to->layer == from->layer && port_is_live(to)) {
 		fabric_cache_hop(from, to, route);
@@ -182,7 +183,8 @@ static void flood_frame(struct frame *frame)
 
 /*
  * A port's own segments take their source from its tables. A frame can say
- * anything, and with RoCE inside it would speak for another guest's QPs.
+ * anything, and with RoCE inside it would speak for another guest's QPs. Or for its
+ * own guest's, with any Q_Key: to send one takes no more than a UDP socket.
  */
 static bool source_is_forged(const struct frame *frame)
 {
@@ -191,7 +193,11 @@ static bool source_is_forged(const struct frame *frame)
 
 	if (owner && owner != frame->port)
 		return true;
-	owner = frame->is_roce ? gid_owner(frame->network, route->sgid, route->vlan) : NULL;
+	if (!frame->is_roce)
+		return false;
+	if (owner && owner->layer == &roce_link_layer)
+		return true;
+	owner = gid_owner(frame->network, route->sgid, route->vlan);
 	return owner && owner != frame->port;
 }
 

@@ -5,6 +5,7 @@
 
 #include "cabling.h"
 #include "fabric/bytes.h"
+#include "fabric/ib_mad.h"
 #include "fabric/roce.h"
 
 #define SEND_OFFSET	(END_MEMORY / 2)
@@ -180,10 +181,57 @@ static void a_guest_cannot_pose_as_another(void **state)
 	expect_no_wc(b.cq);
 	expect_counter(forger.guest, DROP_SPOOFED, 2);
 
-	/* Under its own name it may build packets by hand. */
-	packet = packet_between(&forger, &b, &route);
+	/* A machine that the guest bridges to has addresses of its own. */
+	memcpy(route.smac, stranger, ETH_ALEN);
+	transmit(&raw, roce_encode(&packet, frame));
+	expect_no_wc(b.cq);
+	route.sgid[15] ^= 0x80;
 	transmit(&raw, roce_encode(&packet, frame));
 	expect_wc(b.cq, 1, SUCCESS);
+}
+
+/* Any process can have the netdev send such a frame, through a UDP socket. */
+static void a_process_cannot_pose_as_its_guests_qps(void **state)
+{
+	struct segment packet;
+	struct end a, b, raw;
+	struct route route;
+
+	ends_create(*state, VERBENA_QP_GSI, &a, &b);
+	b.qp->attr.qkey = htole32(GSI_QKEY);
+	qp_connect(a.qp, b.qp);
+	raw = netdev(a.guest);
+	post_recv(b.qp, 1, mr_sge(b.mr, 0, 256));
+
+	packet = packet_between(&a, &b, &route);
+	packet.service = SERVICE_UD;
+	packet.qkey = GSI_QKEY;
+	transmit(&raw, roce_encode(&packet, raw.mr->data + SEND_OFFSET));
+	expect_no_wc(b.cq);
+	expect_counter(a.guest, DROP_SPOOFED, 1);
+}
+
+static void vlan_0_is_no_way_to_anothers_address(void **state)
+{
+	struct guest *owner = sim_guest(*state), *other = sim_guest(*state);
+	const u8 *gid = owner->gids[GUEST_GID_IPV4];
+
+	assert_int_equal(guest_set_gid(other, 5, gid, 0), VERBENA_CMD_ADDRESS_IN_USE);
+	assert_int_equal(guest_set_gid(owner, 5, gid, 0), VERBENA_CMD_OK);
+	guest_run(owner, VERBENA_CMD_CLEAR_GID, GUEST_GID_IPV4, NULL);
+	assert_int_equal(guest_set_gid(other, 5, gid, VERBENA_NO_VLAN), VERBENA_CMD_ADDRESS_IN_USE);
+}
+
+static void the_loopback_mac_leads_to_no_other_port(void **state)
+{
+	struct verbena_cmd zeros = { .ethernet = { htole16(GUEST_ETH_MTU), VERBENA_ETH_UP, 1 } };
+	struct guest *guest = sim_guest(*state);
+	struct end a = end_create(guest, VERBENA_QP_UD), b = end_create(guest, VERBENA_QP_UD);
+
+	guest_run(sim_guest(*state), VERBENA_CMD_SET_ETHERNET, 0, &zeros);
+	qp_connect(a.qp, b.qp);
+	memset(a.qp->attr.av.dmac, 0, ETH_ALEN);
+	expect_traffic(&a, &b, 100);
 }
 
 static void connect_on_vlans(struct end *a, struct end *b, u16 a_vlan, u16 b_vlan)
@@ -328,6 +376,9 @@ RUN_TESTS(SIM_TEST(unicast_reaches_one_port_and_broadcast_the_others),
 	  SIM_TEST(networks_do_not_meet),
 	  SIM_TEST(an_address_has_one_owner_at_a_time),
 	  SIM_TEST(a_guest_cannot_pose_as_another),
+	  SIM_TEST(a_process_cannot_pose_as_its_guests_qps),
+	  SIM_TEST(vlan_0_is_no_way_to_anothers_address),
+	  SIM_TEST(the_loopback_mac_leads_to_no_other_port),
 	  SIM_TEST(a_vlan_carries_traffic_here_and_over_an_uplink),
 	  SIM_TEST(vlans_do_not_meet),
 	  SIM_TEST(a_port_reaches_itself),
