@@ -9,7 +9,6 @@
 #include "fabric/uplink.h"
 
 #define MAX_PORTS	256
-#define MAX_UPLINKS	16
 #define NAME_SIZE	32
 #define MAC_TEXT_SIZE	18
 

@@ -38,7 +38,7 @@ static bool port_is_live(const struct fabric_port *port)
 	return port->enabled && port->port.dev.running;
 }
 
-static bool ethernet_must_wait(struct fabric_port *from, const struct route *route)
+static bool ethernet_must_wait(struct fabric_port *from, const struct route *route, size_t length)
 {
 	struct network *network = from->network;
 	struct uplink *uplink;
@@ -47,9 +47,9 @@ static bool ethernet_must_wait(struct fabric_port *from, const struct route *rou
 		return false;
 	uplink = mac_uplink(network, route->dmac, route->vlan);
 	if (uplink)
-		return uplink_must_wait(uplink);
+		return uplink_must_wait(uplink, from, length);
 	list_for_each_entry(uplink, &network->uplinks, network_node)
-		if (uplink_must_wait(uplink))
+		if (uplink_must_wait(uplink, from, length))
 			return true;
 	return false;
 }
@@ -257,7 +257,7 @@ bool ethernet_transmit_frame(struct device *dev, const u8 *bytes, size_t length,
 		drop_frame(&dev->stats, VERBENA_CNT_DROP_TOO_LONG);
 		return true;
 	}
-	if (ethernet_must_wait(from, &frame.roce.route))
+	if (ethernet_must_wait(from, &frame.roce.route, length))
 		return false;
 
 	if (unlikely(from->tapped))

@@ -8,6 +8,7 @@
 
 #define DEFAULT_NETWORK		"default"
 #define NETWORK_NAME_SIZE	64
+#define MAX_UPLINKS		16
 
 struct ethernet_port;
 struct ethernet_switch;
@@ -58,6 +59,7 @@ struct fabric_port {
 	struct list captures;
 	struct list faults;
 	struct held_packets held;
+	u32 overdrafts[MAX_UPLINKS];	/* by uplink->number; see uplink_must_wait() */
 	struct port port;
 };
 

@@ -11,6 +11,21 @@ bool frame_queue_init(struct frame_queue *queue, size_t size)
 	return queue->bytes;
 }
 
+bool frame_queue_grow(struct frame_queue *queue, size_t at_least)
+{
+	size_t size = max(at_least, 2 * queue->size);
+	u8 *bytes;
+
+	if (queue->size >= at_least)
+		return true;
+	bytes = realloc(queue->bytes, size);
+	if (!bytes)
+		return false;
+	queue->bytes = bytes;
+	queue->size = size;
+	return true;
+}
+
 void frame_queue_destroy(struct frame_queue *queue)
 {
 	free(queue->bytes);

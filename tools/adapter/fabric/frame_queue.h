@@ -19,8 +19,9 @@ struct frame_queue {
 	size_t tail;
 };
 
-/* Returns false if memory is short. */
+/* These two return false if memory is short. */
 bool frame_queue_init(struct frame_queue *queue, size_t size);
+bool frame_queue_grow(struct frame_queue *queue, size_t at_least);
 void frame_queue_destroy(struct frame_queue *queue);
 
 static inline size_t frame_queue_used(const struct frame_queue *queue)

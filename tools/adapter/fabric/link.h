@@ -25,8 +25,8 @@ struct link_layer {
 	enum verbena_cmd_status (*command)(struct fabric_port *port, struct verbena_cmd *cmd);
 	void (*qp_changed)(struct fabric_port *port, struct qp *qp);
 
-	/* Whether the way is full. If so, port_resume() follows. */
-	bool (*must_wait)(struct fabric_port *from, const struct route *route);
+	/* Whether the way is too full for @length bytes. If so, port_resume() follows. */
+	bool (*must_wait)(struct fabric_port *from, const struct route *route, size_t length);
 	/*
 	 * Steers a segment that has left an enabled port and fits that port's MTU, and
 	 * ends in fabric_deliver() or fabric_drop(). A rule may have delayed it, so

@@ -112,7 +112,7 @@ static __attribute__((noinline)) bool transmit_uncached(struct fabric_port *from
 		fabric_drop(from, seg, VERBENA_CNT_DROP_TOO_LONG);
 		return true;
 	}
-	if (from->layer->must_wait && from->layer->must_wait(from, seg->route))
+	if (from->layer->must_wait && from->layer->must_wait(from, seg->route, seg->length))
 		return false;
 	pass_rules(from, DIRECTION_OUT, seg);
 	return true;

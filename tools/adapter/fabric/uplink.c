@@ -4,6 +4,9 @@
  * it is long, senders wait. If it then stops moving they are let go and their
  * frames are dropped, as a switch's pause watchdog would do it, so that a stopped
  * peer holds up nothing else that those senders have to say.
+ *
+ * Ports take their turns in a fixed order, so the first could fill the queue each time
+ * that it had room. So each port may overdraw a long queue by a little before it waits.
  */
 #include <stdlib.h>
 #include <string.h>
@@ -17,13 +20,14 @@
 #define OUT_QUEUE_SIZE		(2U << 20)
 #define HIGH_WATER		(256U << 10)
 #define LOW_WATER		(128U << 10)
+#define OVERDRAFT		(64U << 10)
 #define STALL_TIME		(500 * NSEC_PER_MSEC)
 #define RETRY_TIME		(200 * NSEC_PER_MSEC)
 #define CHECK_TIME		NSEC_PER_SEC
 
-/* Whoever finds the queue short of HIGH_WATER may add a whole segment of the smallest packets. */
-static_assert(HIGH_WATER + QUANTUM / 256 * (FRAME_PREFIX + 256 + WIRE_MAX_OVERHEAD) <=
-	      OUT_QUEUE_SIZE / 2);
+/* A whole segment of the smallest packets. Only half of a queue is sure to be usable. */
+#define LARGEST_ADDITION	(QUANTUM / 256 * (FRAME_PREFIX + 256 + WIRE_MAX_OVERHEAD))
+static_assert(HIGH_WATER + LARGEST_ADDITION <= OUT_QUEUE_SIZE / 2);
 
 static struct loop *loop_of(const struct uplink *uplink)
 {
@@ -35,21 +39,30 @@ static void resume_senders(struct uplink *uplink)
 	struct fabric_port *port;
 
 	timer_cancel(loop_of(uplink), &uplink->stall_timer);
-	if (!uplink->has_waiters)
+	if (!uplink->congested)
 		return;
-	uplink->has_waiters = false;
-	list_for_each_entry(port, &uplink->network->ports, network_node)
+	uplink->congested = false;
+	list_for_each_entry(port, &uplink->network->ports, network_node) {
+		port->overdrafts[uplink->number] = 0;
 		port_resume(&port->port);
+	}
 }
 
-bool uplink_must_wait(struct uplink *uplink)
+bool uplink_must_wait(struct uplink *uplink, struct fabric_port *from, size_t length)
 {
-	if (frame_queue_used(&uplink->out) < HIGH_WATER || uplink->stalled)
+	size_t queued = frame_queue_used(&uplink->out);
+	u32 *overdraft = &from->overdrafts[uplink->number];
+
+	if (queued < HIGH_WATER || uplink->stalled)
 		return false;
-	if (!uplink->has_waiters)
+	if (!uplink->congested)
 		timer_arm(loop_of(uplink), &uplink->stall_timer, STALL_TIME);
-	uplink->has_waiters = true;
-	return true;
+	uplink->congested = true;
+	if (*overdraft >= OVERDRAFT ||
+	    !frame_queue_grow(&uplink->out, 2 * (queued + (size_t)LARGEST_ADDITION)))
+		return true;
+	*overdraft += length + WIRE_MAX_OVERHEAD;
+	return false;
 }
 
 static void disconnect(struct uplink *uplink)
@@ -78,7 +91,6 @@ void uplink_lost(struct uplink *uplink)
 static void flush(struct uplink *uplink)
 {
 	size_t before = frame_queue_used(&uplink->out), after;
-	u32 events;
 
 	if (before && uplink->medium->send(uplink)) {
 		uplink_lost(uplink);
@@ -88,12 +100,10 @@ static void flush(struct uplink *uplink)
 	if (after <= LOW_WATER) {
 		uplink->stalled = false;
 		resume_senders(uplink);
-	} else if (after < before && uplink->has_waiters) {
+	} else if (after < before && uplink->congested) {
 		timer_arm(loop_of(uplink), &uplink->stall_timer, STALL_TIME);
 	}
-	events = EPOLLIN | (after ? EPOLLOUT : 0);
-	if (events != uplink->watch.events)
-		loop_modify(loop_of(uplink), &uplink->watch, events);
+	loop_modify(loop_of(uplink), &uplink->watch, EPOLLIN | (after ? EPOLLOUT : 0));
 }
 
 static void flush_due(struct timer *timer)
@@ -227,15 +237,18 @@ bool uplink_problem(struct uplink *uplink, struct error *problem)
 struct uplink *uplink_add(struct fabric *fabric, const struct uplink_config *config,
 			  struct error *err)
 {
+	unsigned int number = 0;
 	struct network *network;
 	struct uplink *uplink;
 
 	list_for_each_entry(uplink, &fabric->uplinks, node) {
+		number = uplink->number + 1;
 		if (!strcmp(uplink->config.name, config->name)) {
 			error_set(err, "uplink %s is given twice", config->name);
 			return NULL;
 		}
 	}
+	assert(number < MAX_UPLINKS);
 	network = network_get(fabric, config->network, err);
 	if (!network)
 		return NULL;
@@ -248,6 +261,7 @@ struct uplink *uplink_add(struct fabric *fabric, const struct uplink_config *con
 	*uplink = (struct uplink){
 		.config = *config,
 		.network = network,
+		.number = number,
 		.mtu = config->mtu ?: VERBENA_MAX_ETH_MTU,
 		.medium = config->kind == UPLINK_TAP ? &tap_medium : &stream_medium,
 		.fd = -1,

@@ -29,6 +29,7 @@ struct uplink {
 	struct network *network;
 	struct list node;
 	struct list network_node;
+	unsigned int number;	/* unique in the fabric */
 	bool connected;
 	u32 mtu;
 	/* Only the counters of frames, of bytes and of drops are used. */
@@ -44,7 +45,7 @@ struct uplink {
 	struct timer check_timer;
 	struct timer flush_timer;
 	struct timer stall_timer;
-	bool has_waiters;
+	bool congested;		/* a sender has found the queue long */
 	bool stalled;
 	struct frame_queue in;
 	struct frame_queue out;
@@ -61,8 +62,8 @@ void uplink_remove(struct uplink *uplink);
 /* Says what keeps @uplink from carrying all of its network's traffic, if anything does. */
 bool uplink_problem(struct uplink *uplink, struct error *problem);
 
-/* Whether a sender should hold back. If so, the network's ports are resumed later. */
-bool uplink_must_wait(struct uplink *uplink);
+/* Whether @from should hold back @length bytes. If so, the network's ports are resumed later. */
+bool uplink_must_wait(struct uplink *uplink, struct fabric_port *from, size_t length);
 /* These return why the frame, or any packet, was dropped; or REASON_NONE. */
 enum verbena_counter uplink_send_frame(struct uplink *uplink, const u8 *frame, size_t length);
 enum verbena_counter uplink_send_segment(struct uplink *uplink, struct segment *seg);

@@ -118,6 +118,35 @@ static void many_senders_wait_and_lose_nothing(void **state)
 	expect_counter(b.guest, DROP_CONGESTION, 0);
 }
 
+/* Enough of them to outgrow the queue, and nothing else holds UC back. */
+static void ports_share_a_full_uplink(void **state)
+{
+	const u64 messages = 16;
+	struct end senders[8], b;
+
+	ends_create_apart(*state, VERBENA_QP_UC, &senders[0], &b);
+	for_each_in(sender, senders) {
+		if (sender != senders)
+			*sender = end_create(sim_boot(*state, sim_add_port(*state,
+					VERBENA_TRANSPORT_ROCE, "left")), VERBENA_QP_UC);
+		qp_aim(sender->qp, b.qp);
+		qp_start(sender->qp);
+	}
+	for_each_in(sender, senders)
+		for (u64 id = 0; id < messages; id++)
+			post(sender->qp, .id = id, .op = VERBENA_OP_SEND,
+			     .local = mr_sge(sender->mr, 0, END_MEMORY));
+
+	for (u64 id = 0; id < messages / 2; id++)
+		expect_wc(senders[0].cq, id, SUCCESS);
+	for_each_in(sender, senders) {
+		const u64 *counters = sim_device(sender->guest)->stats.counters;
+
+		assert_true(counters[VERBENA_CNT_TX_SENDS] >= messages / 8);
+		assert_int_equal(counters[VERBENA_CNT_DROP_CONGESTION], 0);
+	}
+}
+
 static void a_stopped_peer_holds_up_nobody_for_long(void **state)
 {
 	struct sim *sim = *state;
@@ -272,6 +301,7 @@ RUN_TESTS(SIM_TEST(reliable_traffic_crosses_at_every_mtu),
 	  SIM_TEST(flush_and_atomic_write_cross),
 	  SIM_TEST(a_source_that_faults_fails_the_sender),
 	  SIM_TEST(many_senders_wait_and_lose_nothing),
+	  SIM_TEST(ports_share_a_full_uplink),
 	  SIM_TEST(a_stopped_peer_holds_up_nobody_for_long),
 	  SIM_TEST(a_lost_uplink_comes_back),
 	  SIM_TEST(a_small_mtu_is_named),
