@@ -1,5 +1,12 @@
 /* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
-/* The messages of vfio-user 0.0 that this server knows. Fields are in host byte order. */
+/*
+ * The messages of vfio-user 0.0 that this server knows. Fields are in host byte order.
+ *
+ * It departs from the specification in three ways. Memory that comes with no descriptor
+ * is out of reach, since the engine cannot wait for a client to read or write it. An
+ * unmap may cover several mappings or none, as QEMU's do behind an IOMMU. And a client
+ * that goes resets the device, so that the next guest finds nothing of the last.
+ */
 #ifndef VERBENA_VFIO_PROTOCOL_H
 #define VERBENA_VFIO_PROTOCOL_H
 
@@ -48,6 +55,7 @@ struct vfu_version {
 #define VFU_MAP_READ		BIT(0)
 #define VFU_MAP_WRITE		BIT(1)
 #define VFU_MAP_BY_MMAP		BIT(2)
+#define VFU_MAP_BY_FILE_IO	BIT(3)
 
 struct vfu_dma_map {
 	u32 argsz;

@@ -9,6 +9,9 @@
 #include "base/log.h"
 #include "vfio/internal.h"
 
+/* To a file in memory, the two ways are the same. */
+#define BY_DESCRIPTOR (VFU_MAP_BY_MMAP | VFU_MAP_BY_FILE_IO)
+
 struct call {
 	struct vfio_dev *dev;
 	const void *in;		/* the command's fixed part, which is known to be there */
@@ -73,9 +76,8 @@ static int map_memory(struct call *call)
 	unsigned int access = 0;
 	int err;
 
-	if (call->fd_count > 1 ||
-	    (map->flags & ~(VFU_MAP_READ | VFU_MAP_WRITE | VFU_MAP_BY_MMAP)) ||
-	    (fd < 0 && (map->flags & VFU_MAP_BY_MMAP)))
+	if (call->fd_count > 1 || (map->flags & ~(VFU_MAP_READ | VFU_MAP_WRITE | BY_DESCRIPTOR)) ||
+	    (fd < 0 && (map->flags & BY_DESCRIPTOR)))
 		return -EINVAL;
 	if (map->flags & VFU_MAP_READ)
 		access |= DMA_READ;
@@ -105,6 +107,8 @@ static int unmap_memory(struct call *call)
 	const struct vfu_dma_unmap *unmap = call->in;
 	int err = -EINVAL;
 
+	if (unmap->argsz < sizeof(*unmap))
+		return -EINVAL;
 	if (!unmap->flags) {
 		err = dma_remove(&call->dev->dma, unmap->iova, unmap->size);
 	} else if (unmap->flags == VFU_UNMAP_ALL && !unmap->iova && !unmap->size) {
@@ -324,6 +328,13 @@ static int dispatch(struct vfio_dev *dev, const struct vfio_request *request)
 	handler = &handlers[command];
 	if (size < handler->fixed_size || (!dev->state->negotiated && command != VFU_VERSION))
 		return -EINVAL;
+
+	/* Going on without them would unbind an interrupt, or take RAM for unshared. */
+	if (request->fds_lost) {
+		log_warn("port %s: refused a request with more descriptors than could be received; see \"ulimit -n\"",
+			 dev->name);
+		return -EMFILE;
+	}
 
 	call = (struct call){
 		.dev = dev,

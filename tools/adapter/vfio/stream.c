@@ -134,13 +134,15 @@ int vfio_stream_receive(struct vfio_stream *stream)
 int vfio_stream_peek(struct vfio_stream *stream, struct vfio_request *request)
 {
 	size_t size = wanted(stream);
+	bool last = size == buffered(stream);
 
 	if (size < sizeof(struct vfu_header) || size > VFU_MAX_MESSAGE)
 		return -EPROTO;
 	if (size > buffered(stream))
 		return -EAGAIN;
 	copy_out(stream, &request->message, size);
-	request->fd_count = size == buffered(stream) ? vfio_stream_fds(stream, &request->fds) : 0;
+	request->fd_count = last ? vfio_stream_fds(stream, &request->fds) : 0;
+	request->fds_lost = last && (stream->rx.call.msg_hdr.msg_flags & MSG_CTRUNC);
 	return 0;
 }
 

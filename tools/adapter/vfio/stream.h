@@ -38,6 +38,7 @@ struct vfio_stream {
 struct vfio_request {
 	unsigned int fd_count;
 	const int *fds;		/* closed by vfio_stream_finish() */
+	bool fds_lost;		/* the kernel dropped some */
 	struct vfu_message message;
 };
 

@@ -293,22 +293,24 @@ static void a_client_that_stops_reading(void **state)
 		struct vfu_access access;
 	} read = {
 		{ .command = VFU_REGION_READ, .size = sizeof(read) },
-		{ .region = VFIO_PCI_CONFIG_REGION_INDEX, .count = 256 },
+		{ .region = VFIO_PCI_CONFIG_REGION_INDEX, .count = VFU_MAX_DATA },
 	};
-	size_t sent = 0;
+	u16 before;
 
 	/* Until both directions of the socket are full. */
 	do {
+		before = read.header.id;
 		while (client_try_send(client, &read, sizeof(read), NULL, 0) == sizeof(read))
-			sent++;
+			assert_int_not_equal(++read.header.id, 0);
 		sim_settle(scene->sim);
-		assert_true(sent < 1000000);
-	} while (client_try_send(client, &read, sizeof(read), NULL, 0) == sizeof(read) && ++sent);
+	} while (read.header.id != before);
 
 	expect_bystanders_unharmed(scene);
 	sim_settle(scene->sim);
-	while (sent--)
-		assert_int_equal(client_receive(client), sizeof(read.access) + 256);
+	for (u16 id = 0; id < read.header.id; id++) {
+		assert_int_equal(client_receive(client), sizeof(read.access) + VFU_MAX_DATA);
+		assert_int_equal(client->reply.header.id, id);
+	}
 	expect_working(scene->bad);
 }
 

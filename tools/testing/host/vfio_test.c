@@ -4,6 +4,7 @@
 #include <linux/pci_regs.h>
 #include <string.h>
 #include <sys/eventfd.h>
+#include <sys/resource.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
@@ -187,29 +188,41 @@ static void broken_framing_fails_the_port_and_keeps_the_socket(void **state)
 	}
 }
 
-static void client_that_does_not_read_stalls_only_itself(void **state)
+static void descriptors_that_were_lost_fail_their_request(void **state)
 {
-	struct sim *sim = *state;
-	struct guest *deaf = sim_guest(sim);
-	struct {
-		struct vfu_header header;
-		struct vfu_access access;
-	} read = {
-		{ .command = VFU_REGION_READ, .size = sizeof(read) },
-		{ .region = CONFIG, .count = VFU_MAX_DATA },
-	};
-	struct end a, b;
+	struct guest *guest = sim_guest(*state);
+	struct rlimit usual, none;
+	int mapped, bound;
 
-	while (client_try_send(&deaf->client, &read, sizeof(read), NULL, 0) > 0) {
-		read.header.id++;
-		sim_settle(sim);
-	}
-	ends_connect(sim, VERBENA_QP_RC, &a, &b);
-	expect_traffic(&a, &b, 100);
+	must(!getrlimit(RLIMIT_NOFILE, &usual));
+	none = (struct rlimit){ .rlim_max = usual.rlim_max };
+	must(!setrlimit(RLIMIT_NOFILE, &none));
+	mapped = client_map(&guest->client, 0, PAGE, MAP_RW, guest->ram_fd, 0);
+	bound = client_set_irqs(&guest->client, guest->irq_fds, 1);
+	must(!setrlimit(RLIMIT_NOFILE, &usual));
 
-	for (u16 id = 0; id < read.header.id; id++) {
-		assert_int_equal(client_receive(&deaf->client), sizeof(read.access) + VFU_MAX_DATA);
-		assert_int_equal(deaf->client.reply.header.id, id);
+	assert_int_equal(mapped, -EMFILE);
+	assert_int_equal(bound, -EMFILE);
+	guest_interrupts(guest, 0);
+	vfio_signal(&sim_device(guest)->vfio, 0);
+	assert_int_equal(guest_interrupts(guest, 0), 1);
+	assert_int_equal(client_map(&guest->client, 0, PAGE, MAP_RW, guest->ram_fd, 0), 0);
+}
+
+static void mappings_follow_the_specification(void **state)
+{
+	static const u32 modes[] = { VFU_MAP_BY_MMAP, VFU_MAP_BY_FILE_IO };
+	struct vfu_dma_unmap no_room = { .size = PAGE };
+	struct guest *guest = sim_guest(*state);
+	struct client *client = &guest->client;
+
+	for_each_in(mode, modes) {
+		assert_int_equal(client_map(client, 0, PAGE, MAP_RW | *mode, -1, 0), -EINVAL);
+		assert_int_equal(client_map(client, 0, PAGE, MAP_RW | *mode, guest->ram_fd, 0), 0);
+		assert_int_equal(client_call(client, VFU_DMA_UNMAP, &no_room, sizeof(no_room), NULL,
+					     0), -EINVAL);
+		assert_non_null(dma_translate_whole(&sim_device(guest)->vfio.dma, 0, PAGE, true));
+		assert_int_equal(client_unmap(client, 0, PAGE), 0);
 	}
 }
 
@@ -252,6 +265,7 @@ RUN_TESTS(SIM_TEST(version_comes_first_and_offers_only_what_was_proposed),
 	  SIM_TEST(coalesced_writes_survive_a_bad_one),
 	  SIM_TEST(full_eventfd_blocks_nothing),
 	  SIM_TEST(broken_framing_fails_the_port_and_keeps_the_socket),
-	  SIM_TEST(client_that_does_not_read_stalls_only_itself),
+	  SIM_TEST(descriptors_that_were_lost_fail_their_request),
+	  SIM_TEST(mappings_follow_the_specification),
 	  SIM_TEST(unshared_ram_is_named),
 	  SIM_TEST(detaching_frees_every_descriptor))
