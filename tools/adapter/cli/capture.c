@@ -86,7 +86,7 @@ static int start(const struct recording *recording)
 
 	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends))
 		cli_die("cannot make a socket: %m");
-	json_set_string(request, "port", recording->port);
+	cli_set_port(request, recording->port);
 	json_set_u64(request, "snap_length", recording->snap_length);
 	reply = cli_call(request, ends[1]);
 	close(ends[1]);

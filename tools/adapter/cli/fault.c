@@ -160,7 +160,7 @@ static struct json_object *make_request(int argc, char **argv)
 		if (argc != 2)
 			cli_usage_error("add takes a port and an action");
 		request = cli_request("fault-add");
-		json_set_string(request, "port", argv[0]);
+		cli_set_port(request, argv[0]);
 		json_set_string(request, "action", argv[1]);
 		json_object_object_add(request, "options", options);
 		return request;
@@ -181,7 +181,7 @@ static struct json_object *make_request(int argc, char **argv)
 	if (argc > 1)
 		cli_usage_error("%s takes at most one port", verb);
 	if (argc)
-		json_set_string(request, "port", argv[0]);
+		cli_set_port(request, argv[0]);
 	json_set_bool(request, "all", all);
 	return request;
 }

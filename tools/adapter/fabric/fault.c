@@ -10,9 +10,9 @@ static int check_rejection(const struct fabric_port *port, const struct rejectio
 			   struct error *err)
 {
 	if (port->port.dev.config.transport == VERBENA_TRANSPORT_IWARP) {
-		if (rejection->reason >= 0 || rejection->reason < -4095)
-			return error_set(err, "on iWARP a reason is a negative errno, such as %d",
-					 -ECONNREFUSED);
+		if (rejection->reason != -ECONNREFUSED && rejection->reason != -ECONNRESET &&
+		    rejection->reason != -ETIMEDOUT)
+			return error_set(err, "on iWARP a reason is ECONNREFUSED, ECONNRESET or ETIMEDOUT");
 		return 0;
 	}
 	if (rejection->reason < 0 || rejection->reason > UINT16_MAX)

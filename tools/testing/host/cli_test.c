@@ -120,6 +120,17 @@ static void ports_come_and_go(void **state)
 	expect_run(server, 0, "\"link\": \"active\"", "port", "up", "p0", "--json");
 }
 
+static void any_path_to_its_socket_names_a_port(void **state)
+{
+	struct server *server = *state;
+	const char *path = in_dir(server, "./p1.sock");
+
+	expect_run(server, 0, "port p1", "status", path);
+	expect_run(server, 0, "1\n", "fault", "add", path, "drop");
+	expect_run(server, 0, " p1 ", "fault", "list", path);
+	expect_run(server, 1, "cannot write", "capture", path, "-w", in_dir(server, "no/file"));
+}
+
 static void another_host_gives_another_address(void **state)
 {
 	struct port_config here, there;
@@ -246,6 +257,7 @@ RUN_TESTS(SERVER_TEST(every_command_has_help),
 	  SERVER_TEST(serve_names_what_is_wrong_and_leaves_nothing),
 	  SERVER_TEST(sockets_are_private_and_go_at_exit),
 	  SERVER_TEST(ports_come_and_go),
+	  SERVER_TEST(any_path_to_its_socket_names_a_port),
 	  SERVER_TEST(another_host_gives_another_address),
 	  SERVER_TEST(status_shows_peers_counters_and_failures),
 	  SERVER_TEST(status_lists_more_qps_than_one_reply_holds),

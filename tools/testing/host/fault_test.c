@@ -1,10 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* Fault rules: each action and trigger, and that the transport recovers from them. */
+#include <errno.h>
+
 #include "cabling.h"
 #include "fabric/cm_mad.h"
+#include "fabric/ib_mad.h"
 
 #define DATAGRAMS	32
-#define GSI_QKEY	0x80010000
 
 /* Sends datagrams numbered from 1, and returns the numbers that arrive, as letters from 'a'. */
 static const char *arrivals(struct end *a, struct end *b, unsigned int count)
@@ -314,6 +316,7 @@ static void bad_rules_name_their_fault(void **state)
 		{ "reject --reason=ECONNRESET", "from 0 to 65535" },
 		{ "reject --private-data=abc", "two hexadecimal digits" },
 	};
+	struct guest *iwarp = sim_boot(*state, sim_add_port(*state, VERBENA_TRANSPORT_IWARP, NULL));
 	struct guest *guest = sim_guest(*state);
 	struct error err;
 
@@ -322,6 +325,9 @@ static void bad_rules_name_their_fault(void **state)
 		if (!strstr(err.text, cases[i][1]))
 			harness_fail("%s: %s", cases[i][0], err.text);
 	}
+	assert_null(try_rule(iwarp, "reject --reason=-5", &err));
+	add_rule(iwarp, "reject --reason=%d", -ECONNRESET);
+
 	for (int i = 0; i < FAULT_MAX_RULES; i++)
 		add_rule(guest, "reject --private-data=%0*d", 2 * CM_REJ_PRIVATE_LENGTH, i);
 	assert_null(try_rule(guest, "drop", &err));
