@@ -1,13 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* The table of subcommands, and the handling of options that they share. */
 #include <ctype.h>
-#include <errno.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "cli/cli.h"
+#include "cli/text.h"
 
 #define MAX_OPTIONS 48
 
@@ -62,14 +62,11 @@ void cli_usage_error(const char *fmt, ...)
 
 u64 cli_number(const char *what, const char *text, u64 low, u64 high)
 {
-	char *end;
+	struct error err;
 	u64 value;
 
-	errno = 0;
-	value = strtoull(text, &end, strncasecmp(text, "0x", 2) ? 10 : 16);
-	if (!isdigit((unsigned char)*text) || *end || errno || value < low || value > high)
-		cli_usage_error("%s must be a number from %llu to %llu, not \"%s\"", what, low,
-				high, text);
+	if (parse_number(text, low, high, &value, &err))
+		cli_usage_error("%s: %s", what, err.text);
 	return value;
 }
 

@@ -6,11 +6,7 @@
 #include <string.h>
 
 #include "cli/config.h"
-
-#define MAX_LINE	1024
-#define MAX_LINES	10000
-#define BLANKS		" \t\r\n\f\v"
-#define BYTE_ORDER_MARK	"\xef\xbb\xbf"
+#include "cli/text.h"
 
 static const char *const transport_names[] = {
 	[VERBENA_TRANSPORT_ROCE] = "roce",
@@ -27,23 +23,6 @@ void format_mac(char text[MAC_TEXT_SIZE], const u8 *mac)
 {
 	snprintf(text, MAC_TEXT_SIZE, "%02x:%02x:%02x:%02x:%02x:%02x", mac[0], mac[1], mac[2],
 		 mac[3], mac[4], mac[5]);
-}
-
-static char *trim(char *text)
-{
-	size_t len;
-
-	text += strspn(text, BLANKS);
-	for (len = strlen(text); len && isspace((unsigned char)text[len - 1]); len--)
-		text[len - 1] = '\0';
-	return text;
-}
-
-static char *lower_case(char *text)
-{
-	for (char *c = text; *c; c++)
-		*c = (char)tolower((unsigned char)*c);
-	return text;
 }
 
 /* Like strsep() at commas, but ",," stands for a comma. */
@@ -86,19 +65,6 @@ static int set_text(char *to, size_t size, const char *what, const char *text, s
 		return error_set(err, "the %s is missing", what);
 	if (snprintf(to, size, "%s", text) >= (int)size)
 		return error_set(err, "the %s is longer than %zu characters", what, size - 1);
-	return 0;
-}
-
-int parse_number(unsigned int *number, const char *what, const char *text, unsigned int low,
-		 unsigned int high, struct error *err)
-{
-	char *end;
-	unsigned long value = strtoul(text, &end, 10);
-
-	if (!isdigit((unsigned char)*text) || *end || value < low || value > high)
-		return error_set(err, "%s must be a number from %u to %u, not \"%s\"", what, low,
-				 high, text);
-	*number = value;
 	return 0;
 }
 
@@ -230,7 +196,7 @@ static int set_uplink_option(void *data, const char *key, const char *value, str
 		return 0;
 	}
 	if (!strcmp(key, "mtu") && config->kind == UPLINK_STREAM)
-		return parse_number(&config->mtu, key, value, ETH_MIN_MTU, ETH_MAX_MTU, err);
+		return parse_setting(&config->mtu, key, value, ETH_MIN_MTU, ETH_MAX_MTU, err);
 	return error_set(err, "unknown option \"%s\"; an uplink has network, and a stream also server and mtu",
 			 key);
 }
@@ -243,86 +209,4 @@ int uplink_config_parse(struct uplink_config *config, const char *text, struct e
 	snprintf(config->name, sizeof(config->name), "%s:%s",
 		 config->kind == UPLINK_TAP ? "tap" : "stream", config->target);
 	return 0;
-}
-
-static char *unquote(char *text)
-{
-	size_t len = strlen(text);
-
-	if (len < 2 || (*text != '"' && *text != '\'') || text[len - 1] != *text)
-		return text;
-	text[len - 1] = '\0';
-	return text + 1;
-}
-
-static int parse_line(char *line, setting_fn *apply, void *data, struct error *err)
-{
-	char *key, *key_end, *value;
-
-	for (char *c = line; *c; c++)
-		if (*c == '#' && (c == line || isspace((unsigned char)c[-1])))
-			*c = '\0';
-	key = trim(line);
-	if (!*key)
-		return 0;
-
-	key += strspn(key, "-");
-	key_end = key + strcspn(key, BLANKS "=");
-	value = key_end + strspn(key_end, BLANKS);
-	if (*value == '=')
-		value++;
-	value = unquote(trim(value));
-	*key_end = '\0';
-	return apply(data, lower_case(key), value, err);
-}
-
-/*
- * Reads up to LF, CR or CRLF; *@ending is what ended the line before. Returns 1,
- * 0 at the end of the file, or -1.
- */
-static int read_line(FILE *file, char *line, int *ending, struct error *err)
-{
-	int c = *ending == EOF ? EOF : getc(file);
-	size_t len = 0;
-
-	if (*ending == '\r' && c == '\n')
-		c = getc(file);
-	for (; c != EOF && c != '\n' && c != '\r'; c = getc(file)) {
-		if (!c)
-			return error_set(err, "this is not a text file in UTF-8");
-		if (len == MAX_LINE - 1)
-			return error_set(err, "the line is longer than %d characters",
-					 MAX_LINE - 1);
-		line[len++] = (char)c;
-	}
-	line[len] = '\0';
-	if (ferror(file)) {
-		error_set_errno(err, "cannot read it");
-		return -1;
-	}
-	*ending = c;
-	return len || c != EOF;
-}
-
-int config_file_read(const char *path, setting_fn *apply, void *data, struct error *err)
-{
-	const size_t mark = strlen(BYTE_ORDER_MARK);
-	FILE *file = fopen(path, "re");
-	char line[MAX_LINE] = "";
-	int number = 0, ending = 0, result;
-
-	if (!file)
-		return error_set_errno(err, "cannot read %s", path);
-	do {
-		if (++number > MAX_LINES)
-			result = error_set(err, "the file has more than %d lines", MAX_LINES);
-		else
-			result = read_line(file, line, &ending, err);
-		if (result > 0 &&
-		    parse_line(strncmp(line, BYTE_ORDER_MARK, mark) ? line : line + mark, apply,
-			       data, err))
-			result = -1;
-	} while (result > 0);
-	fclose(file);
-	return result ? error_set(err, "%s:%d: %s", path, number, err->text) : 0;
 }

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
-/* Ports and uplinks as users describe them, and the configuration file. */
+/* Ports and uplinks as users describe them. */
 #ifndef VERBENA_CLI_CONFIG_H
 #define VERBENA_CLI_CONFIG_H
 
@@ -43,15 +43,7 @@ int uplink_config_parse(struct uplink_config *config, const char *text, struct e
 int port_config_listen(struct port_config *config, struct error *err);
 
 const char *transport_name(enum verbena_transport transport);
-int parse_number(unsigned int *number, const char *what, const char *text, unsigned int low,
-		 unsigned int high, struct error *err);
 int parse_mac(u8 *mac, const char *text, struct error *err);
 void format_mac(char text[MAC_TEXT_SIZE], const u8 *mac);
-
-/* @key is in lower case; @value is empty if the line has none. Returns 0 or -1. */
-typedef int setting_fn(void *data, const char *key, const char *value, struct error *err);
-
-/* Calls @apply for each "KEY VALUE" line. An error names the file and the line. */
-int config_file_read(const char *path, setting_fn *apply, void *data, struct error *err);
 
 #endif

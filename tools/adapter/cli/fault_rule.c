@@ -9,6 +9,7 @@
 
 #include "cli/fault_rule.h"
 #include "cli/json.h"
+#include "cli/text.h"
 #include "fabric/cm_mad.h"
 
 #define DEFAULT_OVERTAKE_TIME	(5 * NSEC_PER_MSEC)
@@ -171,9 +172,7 @@ static __printf(3, 4) void append(char *text, size_t size, const char *fmt, ...)
 
 static const char *skip_blanks(const char *text)
 {
-	while (isspace((unsigned char)*text))
-		text++;
-	return text;
+	return text + strspn(text, BLANKS);
 }
 
 /* Whether the first @length characters of @text are @name, blanks around it aside. */
@@ -207,18 +206,6 @@ static int parse_word(const struct word *words, const char *text, u32 *value, st
 	if (!word)
 		return -1;
 	*value = word->value;
-	return 0;
-}
-
-static int parse_number(const char *text, u64 low, u64 high, u64 *value, struct error *err)
-{
-	char *end;
-
-	errno = 0;
-	*value = strtoull(text, &end, strncasecmp(text, "0x", 2) ? 10 : 16);
-	if (!isdigit((unsigned char)*text) || *skip_blanks(end) || errno || *value < low ||
-	    *value > high)
-		return error_set(err, "\"%.40s\" is not a number from %llu to %llu", text, low, high);
 	return 0;
 }
 

@@ -9,9 +9,6 @@
 /* Sent to an engine whose heartbeat is late, to get it out of a system call. */
 #define NUDGE_SIGNAL SIGALRM
 
-/* Fills @settings and returns true if this process was a keeper before its last exec. */
-bool keeper_take_over(struct settings *settings);
-
 /* Holds back the signals that end the program until keeper_run() can act on them. */
 void keeper_block_signals(sigset_t *signals);
 

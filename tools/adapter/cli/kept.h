@@ -62,4 +62,8 @@ int kept_add_port(struct kept *kept, const struct port_config *config, int liste
 /* The port must have no client. */
 void kept_remove_port(struct kept *kept, unsigned int index);
 
+/* Closes each descriptor that neither of the two names. No engine may be running. */
+void kept_close_other_fds(const struct settings *settings, const struct kept *kept);
+void kept_set_close_on_exec(const struct settings *settings, const struct kept *kept, bool enable);
+
 #endif

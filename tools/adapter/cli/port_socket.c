@@ -2,11 +2,11 @@
 /* A port's presence on the host: its socket, and the address that follows from it. */
 #include <grp.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/utsname.h>
 
 #include "cli/config.h"
+#include "cli/text.h"
 
 #define FNV_OFFSET	0xcbf29ce484222325ULL
 #define FNV_PRIME	0x100000001b3ULL
@@ -55,10 +55,9 @@ static void choose_mac(struct port_config *config)
 static int find_group(const char *name, gid_t *gid, struct error *err)
 {
 	const struct group *entry = getgrnam(name);
-	char *end;
-	unsigned long number = strtoul(name, &end, 10);
+	u64 number;
 
-	if (!entry && (*end || number >= SOCKET_NO_GROUP))
+	if (!entry && parse_number(name, 0, SOCKET_NO_GROUP - 1, &number, err))
 		return error_set(err, "there is no group \"%s\"", name);
 	*gid = entry ? entry->gr_gid : number;
 	return 0;

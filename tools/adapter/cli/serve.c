@@ -9,6 +9,8 @@
 #include <unistd.h>
 
 #include "cli/cli.h"
+#include "cli/config_file.h"
+#include "cli/handover.h"
 #include "cli/keeper.h"
 
 /* QEMU gives up on a request after 5 s, and the next engine must have answered by then. */
@@ -62,8 +64,8 @@ static int apply_setting(void *data, const char *key, const char *value, struct 
 	if (!strcmp(key, "control"))
 		return set_control(settings, value, err);
 	if (!strcmp(key, "stall-limit"))
-		return parse_number(&settings->stall_seconds, key, value, 0, MAX_STALL_SECONDS,
-				    err);
+		return parse_setting(&settings->stall_seconds, key, value, 0, MAX_STALL_SECONDS,
+				     err);
 
 	if (!strcmp(key, "no-seccomp"))
 		settings->sandbox = false;
@@ -170,7 +172,7 @@ static int run_serve(int argc, char **argv)
 {
 	static struct plan plan;
 	struct settings *settings = &plan.settings;
-	bool upgraded = keeper_take_over(settings);
+	bool upgraded = handover_receive(settings);
 	int status = EXIT_FAILURE;
 	struct kept *kept;
 	struct error err;

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "cli/config.h"
+#include "cli/config_file.h"
 #include "plumbing.h"
 
 static struct error err;
