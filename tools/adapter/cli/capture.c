@@ -30,7 +30,7 @@ static int handle_capture(struct control_request *request)
 		return -1;
 	if (request->fd < 0 || !snap_length || snap_length > CAPTURE_MAX_LENGTH)
 		return error_set(&request->error, "a capture needs a socket and a snap length");
-	port = to_fabric_port(engine_port_device(found));
+	port = &found->link;
 	if (capture_start(port, request->fd, snap_length, &request->error))
 		return -1;
 	request->fd = -1;

@@ -15,7 +15,7 @@ static struct fabric_port *requested_port(struct control_request *request)
 {
 	struct engine_port *port = control_port(request);
 
-	return port ? to_fabric_port(engine_port_device(port)) : NULL;
+	return port ? &port->link : NULL;
 }
 
 static void describe(struct json_object *object, const struct fabric_port *port,

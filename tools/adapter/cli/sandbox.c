@@ -29,7 +29,7 @@ static const char *const plain_calls[] = {
 };
 
 static const unsigned long fcntl_commands[] = {
-	F_DUPFD_CLOEXEC, F_GETFL, F_SETFL, F_GET_SEALS, F_GETPIPE_SZ, F_SETPIPE_SZ,
+	F_DUPFD_CLOEXEC, F_SETFL, F_GET_SEALS,
 };
 
 static const unsigned long tap_ioctls[] = {

@@ -32,7 +32,7 @@ static struct json_object *new_address(const u8 *gid)
 	char text[INET6_ADDRSTRLEN];
 
 	if (gid_is_ipv4(gid))
-		inet_ntop(AF_INET, gid + 12, text, sizeof(text));
+		inet_ntop(AF_INET, gid + IPV4_IN_GID, text, sizeof(text));
 	else
 		inet_ntop(AF_INET6, gid, text, sizeof(text));
 	return json_object_new_string(text);

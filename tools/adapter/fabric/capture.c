@@ -39,12 +39,10 @@ static bool add_record(struct capture *capture, const u8 *packet, size_t length)
 	struct capture_record record = { .missed = capture->missed, .length = length };
 	size_t kept = min_t(size_t, length, capture->snap_length);
 	u8 *room = frame_queue_reserve(&capture->queue, sizeof(record) + kept);
-	struct timespec now;
 
 	if (!room)
 		return false;
-	clock_gettime(CLOCK_REALTIME, &now);
-	record.time = now.tv_sec * NSEC_PER_SEC + now.tv_nsec;
+	record.time = device_clock();
 	memcpy(room, &record, sizeof(record));
 	if (kept)
 		memcpy(room + sizeof(record), packet, kept);
@@ -58,8 +56,7 @@ static void watch_reader(struct capture *capture)
 
 	if (!capture->stopping)
 		events = EPOLLRDHUP | (frame_queue_used(&capture->queue) ? EPOLLOUT : 0);
-	if (events != capture->watch.events)
-		loop_modify(capture->port->fabric->loop, &capture->watch, events);
+	loop_modify(capture->port->fabric->loop, &capture->watch, events);
 }
 
 /* Returns false once there is nothing more to do for this reader. */

@@ -111,6 +111,12 @@ static const struct link_ops fabric_link_ops = {
 	.inject = fault_inject,
 };
 
+static const struct link_layer *const link_layers[] = {
+	[VERBENA_TRANSPORT_ROCE] = &roce_link_layer,
+	[VERBENA_TRANSPORT_IWARP] = &iwarp_link_layer,
+	[VERBENA_TRANSPORT_IB] = &ib_link_layer,
+};
+
 /* Stands in while a port has no link layer to tell. */
 static const struct link_layer no_link_layer;
 
@@ -130,9 +136,7 @@ int fabric_add_port(struct fabric *fabric, struct fabric_port *port, struct vfio
 
 	memset(port, 0, sizeof(*port));
 	port->fabric = fabric;
-	port->layer = link_layer_of(config->transport);
-	if (!port->layer)
-		return error_set(err, "port %s has an unknown transport", config->name);
+	port->layer = link_layers[config->transport];
 	port->network = network_get(fabric, network, err);
 	if (!port->network)
 		return -1;

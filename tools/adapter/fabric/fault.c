@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <stdlib.h>
 
+#include "base/random.h"
 #include "fabric/cm_mad.h"
 #include "fabric/path.h"
 
@@ -60,16 +61,6 @@ void fault_remove(struct fabric_port *port, struct fault *fault)
 	path_update(port);
 }
 
-/* SplitMix64, so that a seed gives the same run with every C library. */
-static u64 next_random(u64 *state)
-{
-	u64 value = *state += 0x9e3779b97f4a7c15ULL;
-
-	value = (value ^ value >> 30) * 0xbf58476d1ce4e5b9ULL;
-	value = (value ^ value >> 27) * 0x94d049bb133111ebULL;
-	return value ^ value >> 31;
-}
-
 static bool is_chosen(struct fault *fault)
 {
 	const struct fault_spec *spec = &fault->spec;
@@ -80,7 +71,7 @@ static bool is_chosen(struct fault *fault)
 		return fault->events == spec->nth;
 	if (spec->every)
 		return fault->events % spec->every == 0;
-	return !spec->rate || next_random(&fault->random) % FAULT_RATE_ONE < spec->rate;
+	return !spec->rate || random_below(&fault->random, FAULT_RATE_ONE) < spec->rate;
 }
 
 bool fault_strikes(struct fault *fault, u32 qpn, unsigned int op)

@@ -82,8 +82,6 @@ struct ib_switch {
 	u16 multicast[IB_MULTICAST_LIDS][IB_MULTICAST_WORDS];
 };
 
-extern const struct link_layer ib_link_layer;
-
 static inline bool ib_is_switch(const struct ib_node *node)
 {
 	return node == &node->sw->node;

@@ -72,13 +72,9 @@ static enum verbena_counter read_mad(struct segment *seg, struct mad *mad)
 /* Returns the switch's own key for the partition of @pkey if the two may talk, or 0. */
 static u16 matching_pkey(const struct ib_switch *sw, u16 pkey)
 {
-	for (unsigned int i = 0; i < VERBENA_MAX_PKEYS; i++) {
-		u16 own = sw->node.pkeys[i];
-
-		if ((own & ~PKEY_FULL_MEMBER) && !((own ^ pkey) & ~PKEY_FULL_MEMBER) &&
-		    ((own | pkey) & PKEY_FULL_MEMBER))
-			return own;
-	}
+	for (unsigned int i = 0; i < VERBENA_MAX_PKEYS; i++)
+		if (pkeys_match(sw->node.pkeys[i], pkey))
+			return sw->node.pkeys[i];
 	return 0;
 }
 

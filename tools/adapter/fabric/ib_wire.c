@@ -4,7 +4,6 @@
  * record, since Wireshark does not read pcap's own link type for InfiniBand.
  */
 #include <string.h>
-#include <time.h>
 
 #include "fabric/ib_subnet.h"
 #include "fabric/wire.h"
@@ -102,13 +101,12 @@ size_t ib_encode(struct segment *seg, u8 *frame)
 {
 	struct erf_header erf = { .type = ERF_INFINIBAND, .flags = ERF_VARYING_LENGTH };
 	size_t length = encode_packet(seg, frame + sizeof(erf));
-	struct timespec now;
+	u64 now = device_clock();
 
 	if (!length)
 		return 0;
-	clock_gettime(CLOCK_REALTIME, &now);
-	erf.seconds = htole32(now.tv_sec);
-	erf.fraction = htole32(((u64)now.tv_nsec << 32) / NSEC_PER_SEC);
+	erf.seconds = htole32(now / NSEC_PER_SEC);
+	erf.fraction = htole32(((now % NSEC_PER_SEC) << 32) / NSEC_PER_SEC);
 	erf.record_length = htobe16(sizeof(erf) + length);
 	erf.packet_length = htobe16(length);
 	memcpy(frame, &erf, sizeof(erf));

@@ -65,8 +65,6 @@ struct iw_conn {
 	struct verbena_iw_offer theirs;
 };
 
-extern const struct link_layer iwarp_link_layer;
-
 static inline struct device *iw_device(const struct iw_port *iw)
 {
 	return &iw->port->port.dev;

@@ -6,14 +6,10 @@
 
 struct iw_conn *iw_conn_create(struct iw_port *iw, enum iw_state state)
 {
-	struct iw_conn *conn = device_alloc(iw_device(iw), sizeof(*conn));
+	struct iw_conn *conn = device_new_object(iw_device(iw), &iw->connections, sizeof(*conn));
 
 	if (!conn)
 		return NULL;
-	if (!table_add(&iw->connections, &conn->object)) {
-		device_free(iw_device(iw), conn, sizeof(*conn));
-		return NULL;
-	}
 	conn->owner = iw;
 	conn->state = state;
 	list_init(&conn->queue_node);
@@ -63,9 +59,8 @@ static void conn_free(struct iw_conn *conn)
 	timer_cancel(iw_device(iw)->loop, &conn->timer);
 	list_del(&conn->event_node);
 	list_del(&conn->node);
-	table_remove(&iw->connections, &conn->object);
 	iw_conn_dequeue(conn);
-	device_free(iw_device(iw), conn, sizeof(*conn));
+	device_delete_object(iw_device(iw), &iw->connections, &conn->object, sizeof(*conn));
 }
 
 void iw_conn_fail(struct iw_conn *conn, enum verbena_iw_status status, const char *subject)

@@ -6,9 +6,10 @@
 
 static bool is_wildcard(const u8 *ip)
 {
+	size_t start = gid_is_ipv4(ip) ? IPV4_IN_GID : 0;
 	static const u8 zeros[16];
 
-	return gid_is_ipv4(ip) ? !memcmp(ip + 12, zeros, 4) : !memcmp(ip, zeros, sizeof(zeros));
+	return !memcmp(ip + start, zeros, sizeof(zeros) - start);
 }
 
 /* @addr may be a wildcard too. */
@@ -38,7 +39,7 @@ struct iw_listener *iw_listener_find(struct iw_port *iw, const struct verbena_iw
 enum verbena_cmd_status iw_listen_cmd(struct iw_port *iw, struct verbena_cmd *cmd)
 {
 	const struct verbena_cmd_iw_listen *args = (void *)cmd->body;
-	const struct iw_listener wanted = {
+	struct iw_listener wanted = {
 		.owner = iw,
 		.local = args->local,
 		.v6_only = le32toh(args->flags) & VERBENA_IW_LISTEN_V6_ONLY,
@@ -52,14 +53,11 @@ enum verbena_cmd_status iw_listen_cmd(struct iw_port *iw, struct verbena_cmd *cm
 		if (covers(listener, &wanted.local) || covers(&wanted, &listener->local))
 			return VERBENA_CMD_ADDRESS_IN_USE;
 
-	listener = device_alloc(iw_device(iw), sizeof(*listener));
+	listener = device_new_object(iw_device(iw), &iw->listeners, sizeof(*listener));
 	if (!listener)
 		return VERBENA_CMD_NO_RESOURCES;
+	wanted.object = listener->object;
 	*listener = wanted;
-	if (!table_add(&iw->listeners, &listener->object)) {
-		device_free(iw_device(iw), listener, sizeof(*listener));
-		return VERBENA_CMD_NO_RESOURCES;
-	}
 	list_init(&listener->waiting);
 	list_init(&listener->requests);
 	list_add_tail(&listener->node, &iw->all_listeners);
@@ -82,8 +80,7 @@ void iw_listener_destroy(struct iw_listener *listener)
 			iw_conn_dequeue(conn);
 	}
 	list_del(&listener->node);
-	table_remove(&iw->listeners, &listener->object);
-	device_free(iw_device(iw), listener, sizeof(*listener));
+	device_delete_object(iw_device(iw), &iw->listeners, &listener->object, sizeof(*listener));
 }
 
 void iw_listener_admit(struct iw_listener *listener)

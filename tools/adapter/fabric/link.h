@@ -43,9 +43,8 @@ struct link_layer {
 };
 
 extern const struct link_layer roce_link_layer;
-
-/* Returns NULL for a transport that does not exist. */
-const struct link_layer *link_layer_of(enum verbena_transport transport);
+extern const struct link_layer iwarp_link_layer;
+extern const struct link_layer ib_link_layer;
 
 /* Hands @seg to @to, unless that port is disabled or its MTU too small. */
 void fabric_deliver(struct fabric_port *to, struct segment *seg);

@@ -9,7 +9,6 @@
 #define ETHER_TYPE_OFFSET	12
 #define VLAN_ID_MASK		0xfff
 #define VLAN_PRIORITY_SHIFT	13
-#define FLOW_LABEL_MASK		0xfffff
 #define FIRST_DYNAMIC_PORT	0xc000
 /* The ICRC begins with ones in the place of InfiniBand's local route header. */
 #define LRH_STAND_IN		8
@@ -106,8 +105,8 @@ size_t roce_encode(struct segment *seg, u8 *frame)
 
 static void map_ipv4(u8 *gid, const u8 *address)
 {
-	put_be16(gid + 10, 0xffff);
-	memcpy(gid + 12, address, 4);
+	put_be16(gid + IPV4_IN_GID - 2, 0xffff);
+	memcpy(gid + IPV4_IN_GID, address, 4);
 }
 
 /* These two return the length of a header that UDP's follows, or 0. */

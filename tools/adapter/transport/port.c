@@ -30,13 +30,6 @@ void port_destroy(struct port *port)
 	waiter_init(&port->scheduler->waiter);
 }
 
-/* Two limited members of a partition cannot talk to each other. */
-static bool pkeys_match(u16 own, u16 other)
-{
-	return (own | PKEY_FULL_MEMBER) == (other | PKEY_FULL_MEMBER) &&
-	       (own & ~PKEY_FULL_MEMBER) && ((own | other) & PKEY_FULL_MEMBER);
-}
-
 /* Returns the index of the QP's P_Key that lets @pkey in, or NO_PKEY. */
 static int find_pkey(const struct qp *qp, u16 pkey)
 {

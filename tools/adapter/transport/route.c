@@ -6,10 +6,8 @@
 
 #include "transport/route.h"
 
-#define FLOW_LABEL_MASK		0xfffff
 #define SL_MASK			0xf
 #define NEXT_HEADER_BTH		0x1b
-#define IPV4_IN_GID		12
 
 bool route_from_av(struct route *route, const struct device *dev, const struct verbena_av *av)
 {

@@ -10,6 +10,8 @@
 #define UDP_HEADER_LENGTH	8
 #define ICRC_LENGTH		4
 #define PERMISSIVE_LID		0xffff
+#define FLOW_LABEL_MASK		0xfffff
+#define IPV4_IN_GID		12	/* its offset */
 
 struct route {
 	u8 sgid[16];		/* an IPv4 address is mapped into IPv6 */
@@ -35,6 +37,13 @@ struct route {
 
 /* Fills in the source from the port's tables. Returns false if the GID index is not in use. */
 bool route_from_av(struct route *route, const struct device *dev, const struct verbena_av *av);
+
+/* Two limited members of a partition cannot talk to each other. */
+static inline bool pkeys_match(u16 own, u16 other)
+{
+	return (own | PKEY_FULL_MEMBER) == (other | PKEY_FULL_MEMBER) &&
+	       (own & ~PKEY_FULL_MEMBER) && ((own | other) & PKEY_FULL_MEMBER);
+}
 
 bool gid_is_ipv4(const u8 *gid);
 bool gid_is_multicast(const u8 *gid);

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-#include <dirent.h>
 #include <signal.h>
 #include <stdio.h>
+#include <unistd.h>
 
 #include "fuzz.h"
 
@@ -51,25 +51,13 @@ void take_changes(struct input *input, void *memory, size_t length)
 	}
 }
 
-static unsigned int count_descriptors(void)
-{
-	DIR *dir = opendir("/proc/self/fd");
-	unsigned int count = 0;
-
-	must(dir);
-	while (readdir(dir))
-		count++;
-	closedir(dir);
-	return count;
-}
-
 int fuzz_one(const u8 *bytes, size_t size)
 {
-	unsigned int descriptors = count_descriptors();
+	unsigned int descriptors = count_fds(getpid());
 
 	log_level = getenv("VERBENA_LOG") ? LOG_LEVEL_DEBUG : LOG_LEVEL_QUIET;
 	signal(SIGPIPE, SIG_IGN);
 	fuzz(&(struct input){ bytes, size });
-	must(count_descriptors() == descriptors);
+	must(count_fds(getpid()) == descriptors);
 	return 0;
 }

@@ -1,5 +1,4 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-#include <dirent.h>
 #include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -15,21 +14,6 @@ int memory_file(u64 size)
 
 	must(fd >= 0 && !ftruncate(fd, (off_t)size));
 	return fd;
-}
-
-unsigned int count_fds(pid_t pid)
-{
-	unsigned int count = 0;
-	char path[32];
-	DIR *dir;
-
-	snprintf(path, sizeof(path), "/proc/%d/fd", pid);
-	dir = opendir(path);
-	must(dir);
-	while (readdir(dir))
-		count++;
-	closedir(dir);
-	return count;
 }
 
 void write_file(const char *path, const char *text, mode_t mode)

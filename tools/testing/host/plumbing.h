@@ -26,7 +26,6 @@
 } while (0)
 
 int memory_file(u64 size);
-unsigned int count_fds(pid_t pid);
 void write_file(const char *path, const char *text, mode_t mode);
 
 /* A member of "verbena status --json", by a JSON pointer, as text. It lasts until the next call. */

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+#include <dirent.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -25,16 +26,6 @@ void *must_alloc(size_t size)
 	return memory;
 }
 
-/* SplitMix64 */
-u64 random_next(u64 *seed)
-{
-	u64 x = *seed += 0x9e3779b97f4a7c15ULL;
-
-	x = (x ^ x >> 30) * 0xbf58476d1ce4e5b9ULL;
-	x = (x ^ x >> 27) * 0x94d049bb133111ebULL;
-	return x ^ x >> 31;
-}
-
 void random_fill(u64 *seed, void *memory, size_t length)
 {
 	u64 word;
@@ -46,4 +37,19 @@ void random_fill(u64 *seed, void *memory, size_t length)
 	}
 	word = random_next(seed);
 	memcpy(to, &word, length);
+}
+
+unsigned int count_fds(pid_t pid)
+{
+	unsigned int count = 0;
+	char path[32];
+	DIR *dir;
+
+	snprintf(path, sizeof(path), "/proc/%d/fd", pid);
+	dir = opendir(path);
+	must(dir);
+	while (readdir(dir))
+		count++;
+	closedir(dir);
+	return count;
 }

@@ -1,9 +1,12 @@
 /* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
-/* What all parts of the harness share: giving up, and seeded random numbers. */
+/* What all users of the harness share. */
 #ifndef VERBENA_HARNESS_COMMON_H
 #define VERBENA_HARNESS_COMMON_H
 
+#include <sys/types.h>
+
 #include "base/loop.h"
+#include "base/random.h"
 
 /* Only a failure waits this long. */
 #define HARNESS_TIMEOUT		(20 * NSEC_PER_SEC)
@@ -26,13 +29,7 @@ __noreturn void harness_fail_at(const char *file, int line, const char *fmt, ...
 /* Zeroed, and never NULL. */
 void *must_alloc(size_t size);
 
-/* Any value will do as a seed. */
-u64 random_next(u64 *seed);
 void random_fill(u64 *seed, void *memory, size_t length);
-
-static inline u64 random_below(u64 *seed, u64 limit)
-{
-	return random_next(seed) % limit;
-}
+unsigned int count_fds(pid_t pid);
 
 #endif
