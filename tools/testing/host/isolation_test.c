@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* A guest that misbehaves harms only itself. Two others keep working beside it. */
+#include <errno.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
@@ -256,32 +257,112 @@ static void addresses_of_another_port(void **state)
 	expect_bystanders_unharmed(scene);
 }
 
+/* Past the command ring, which would make a million commands slow. Returns how many it made. */
+static u32 create_all(struct device *dev, const struct verbena_cmd *pattern,
+		      enum verbena_cmd_status (*create)(struct device *, struct verbena_cmd *))
+{
+	enum verbena_cmd_status status;
+	struct verbena_cmd cmd;
+	u32 count = 0;
+
+	for (cmd = *pattern; !(status = create(dev, &cmd)); count++)
+		assert_true(count < DEVICE_MAX_MRS);
+	assert_int_equal(status, VERBENA_CMD_NO_RESOURCES);
+	return count;
+}
+
 static void the_memory_limit(void **state)
 {
-	const u64 room = 64 << 10, taken = DEVICE_MAX_MEMORY - room;
 	struct scene *scene = *state;
 	struct device *dev = sim_device(scene->bad);
-	struct qp_spec spec = { guest_create_cq(scene->bad, NULL), .depth = 1 };
-	struct guest_qp *last = NULL, *qp;
-	int status;
+	struct key_user kernel = { .dev = dev, .kernel = true };
+	struct verbena_cmd qp = { .qp = { .type = VERBENA_QP_XRC_TGT, .xrcd = htole32(1) } };
+	struct verbena_cmd mr = { .mr.type = VERBENA_MR_FAST_REG };
+	struct region_spec most = { .length = (u64)VERBENA_MAX_FAST_REG_PAGES * GUEST_PAGE };
+	struct verbena_reg_ext pages = {
+		.buf = region_create(scene->bad, &most)->buf,
+		.length = htole64(most.length),
+	};
+	enum verbena_counter reason = REASON_NONE;
+	size_t start = heap_in_use();
+	struct object *key;
 
-	/* As if the guest had used nearly all of it already. */
-	dev->memory_used += taken;
-	for (unsigned int i = 0;
-	     (qp = guest_try_create_qp(scene->bad, VERBENA_QP_RC, &spec, &status)); i++) {
-		assert_true(i < room / sizeof(struct qp));
-		last = qp;
-	}
-	assert_int_equal(status, VERBENA_CMD_NO_RESOURCES);
-	assert_true(dev->memory_used <= DEVICE_MAX_MEMORY);
-	expect_counter(scene->bad, MEMORY_LIMIT, 1);
+	assert_int_equal(create_all(dev, &qp, qp_create_cmd), DEVICE_MAX_QPS);
+	assert_int_equal(create_all(dev, &mr, mr_create_cmd), DEVICE_MAX_MRS);
+	for (u32 slot = 0; !reason && (key = table_next(&dev->mrs, &slot));)
+		reason = key_register(&kernel, key->id << VERBENA_KEY_SHIFT, 0, &pages);
+	assert_int_equal(reason, VERBENA_CNT_MEMORY_LIMIT);
+	assert_in_range(heap_in_use() - start, DEVICE_MAX_MEMORY - GUEST_PAGE, DEVICE_MAX_MEMORY);
 	expect_bystanders_unharmed(scene);
 
-	guest_destroy_qp(last);
-	guest_create_qp(scene->bad, VERBENA_QP_RC, &spec);
 	guest_probe(scene->bad);
-	assert_int_equal(dev->memory_used, taken);
-	dev->memory_used = 0;
+	assert_int_equal(dev->memory_used, 0);
+	expect_working(scene->bad);
+}
+
+static void the_limit_on_mappings(void **state)
+{
+	struct scene *scene = *state;
+	struct dma_map *dma = &sim_device(scene->bad)->vfio.dma;
+	u64 iova = GUEST_IOMMU_OFFSET;
+
+	for (; dma->count < DMA_MAX_MAPPINGS; iova += GUEST_PAGE)
+		must(!dma_add(dma, iova, GUEST_PAGE, DMA_READ, -1, 0));
+	assert_int_equal(client_map(&scene->bad->client, iova, GUEST_PAGE, VFU_MAP_READ,
+				    scene->bad->ram_fd, 0), -ENOSPC);
+	expect_bystanders_unharmed(scene);
+	expect_working(scene->bad);
+}
+
+/* Keeps the socket and the command ring full, with commands that name no object. */
+static void flood(struct guest *guest)
+{
+	static struct {
+		struct vfu_header header;
+		u64 count;
+		struct vfu_short_write writes[200];
+	} bells = { { 0, VFU_REGION_WRITE_MULTI, sizeof(bells), VFU_NO_REPLY }, 200 };
+
+	for_each_in(write, bells.writes)
+		write->access = (struct vfu_access){ 0, VERBENA_BAR_DOORBELL, sizeof(u32) };
+	bells.writes[0].access.region = VERBENA_BAR_REGS;
+	bells.writes[0].access.offset = VERBENA_REG_CMD_DOORBELL;
+	while (client_try_send(&guest->client, &bells, sizeof(bells), NULL, 0) > 0)
+		;
+	for (;; guest->command_index++) {
+		struct verbena_cmd *slot = &guest->commands[guest->command_index % VERBENA_CMD_SLOTS];
+
+		if (slot->done != slot->stamp)
+			break;
+		*slot = (struct verbena_cmd){ .op = htole16(VERBENA_CMD_DESTROY_QP) };
+		verbena_store(&slot->stamp, verbena_stamp(guest->command_index));
+	}
+}
+
+static void floods_of_doorbells_and_commands(void **state)
+{
+	struct scene *scene = *state;
+	const u64 *counters = sim_device(scene->bad)->stats.counters;
+	struct verbena_completion done;
+	struct end a, b;
+
+	ends_connect(scene->sim, VERBENA_QP_RC, &a, &b);
+	for (unsigned int ping = 0; ping < 50; ping++) {
+		unsigned int turns = 0;
+
+		post(a.qp, .op = VERBENA_OP_READ, .local = mr_sge(a.mr, 0, 64),
+		     .remote = mr_at(b.mr, 0));
+		do {
+			u64 doorbells = counters[VERBENA_CNT_DOORBELLS];
+
+			flood(scene->bad);
+			sim_step(scene->sim);
+			assert_true(counters[VERBENA_CNT_DOORBELLS] - doorbells < 3000);
+			assert_true(++turns < 50);
+		} while (!verbena_cq_poll(&a.cq->ring, &done));
+	}
+	assert_true(counters[VERBENA_CNT_BAD_DOORBELL] > 1000);
+	assert_true(counters[VERBENA_CNT_COMMAND_FAILED] > 10);
 }
 
 static void a_client_that_stops_reading(void **state)
@@ -352,5 +433,7 @@ RUN_TESTS(SCENE_TEST(garbage_commands),
 	  SCENE_TEST(doorbells_of_another_context),
 	  SCENE_TEST(addresses_of_another_port),
 	  SCENE_TEST(the_memory_limit),
+	  SCENE_TEST(the_limit_on_mappings),
+	  SCENE_TEST(floods_of_doorbells_and_commands),
 	  SCENE_TEST(a_client_that_stops_reading),
 	  cmocka_unit_test_teardown(a_client_that_shrinks_its_memory, scene_teardown))

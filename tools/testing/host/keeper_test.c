@@ -2,12 +2,14 @@
 /* The real program's two processes: crashes, stalls, upgrades and the sandbox. */
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/securebits.h>
 #include <poll.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/eventfd.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/un.h>
@@ -245,18 +247,45 @@ static void service_manager_hears_of_readiness(void **state)
 	rmdir(dir);
 }
 
-static void engine_is_in_the_sandbox(void **state)
+static const char *process_status(pid_t pid)
 {
 	char path[32];
 	int fd;
 
-	snprintf(path, sizeof(path), "/proc/%d/status", engine_of(*state));
+	snprintf(path, sizeof(path), "/proc/%d/status", pid);
 	fd = open(path, O_RDONLY);
 	memset(output, 0, sizeof(output));
 	must(read(fd, output, sizeof(output) - 1) > 0);
 	close(fd);
-	assert_contains(output, "Seccomp:\t2");
+	return output;
+}
+
+static void engine_is_in_the_sandbox(void **state)
+{
+	assert_contains(process_status(engine_of(*state)), "Seccomp:\t2");
 	assert_contains(output, "NoNewPrivs:\t1");
+}
+
+static void adapter_needs_no_privilege(void **state)
+{
+	char program[PATH_MAX], by_descriptor[32];
+	int fd = open(server_program(), O_PATH);
+	struct server *server;
+
+	/* Without root's capabilities, the way to the program may be closed. */
+	snprintf(program, sizeof(program), "%.4000s", server_program());
+	snprintf(by_descriptor, sizeof(by_descriptor), "/proc/self/fd/%d", fd);
+	setenv("VERBENA_PROGRAM", by_descriptor, 1);
+	must(geteuid() || !prctl(PR_SET_SECUREBITS, SECBIT_NOROOT));
+	server_setup((void **)&server);
+	must(geteuid() || !prctl(PR_SET_SECUREBITS, 0));
+	setenv("VERBENA_PROGRAM", program, 1);
+	close(fd);
+
+	assert_contains(process_status(server->pid), "CapPrm:\t0000000000000000");
+	expect_guests_talk(server_boot(server, 0), server_boot(server, 1));
+	assert_string_equal(status_text(server, "/seccomp"), "true");
+	assert_int_equal(server_stop(server), 0);
 }
 
 static bool refused(long result)
@@ -307,5 +336,6 @@ RUN_TESTS(SERVER_TEST(guests_outlive_crashes_and_nothing_leaks),
 	  SERVER_TEST(second_client_is_turned_away),
 	  cmocka_unit_test(service_manager_hears_of_readiness),
 	  SERVER_TEST(engine_is_in_the_sandbox),
+	  cmocka_unit_test(adapter_needs_no_privilege),
 	  SERVER_TEST(sandbox_refuses_files_sockets_signals_and_code),
 	  cmocka_unit_test(engine_frees_everything))

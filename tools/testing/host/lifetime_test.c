@@ -3,9 +3,6 @@
 #include "harness/model.h"
 #include "harness/test.h"
 
-/* From ASan's runtime, for which gcc has no header. */
-size_t heap_in_use(void) __asm__("__sanitizer_get_current_allocated_bytes");
-
 static void numbers_wrap_under_loss(void **state)
 {
 	struct guest *guests[] = { sim_guest(*state), sim_guest(*state) };
@@ -72,10 +69,46 @@ static void a_stale_key_misses_the_heir_to_its_slot(void **state)
 	assert_true(is_zero(b.mr->data, 8));
 }
 
+static void key_generations_wrap_under_loss(void **state)
+{
+	struct work bind = { .op = VERBENA_OP_BIND_MW1, .length = 8, .access = ACCESS_REMOTE };
+	struct end a, b;
+	u32 window;
+
+	ends_connect(*state, VERBENA_QP_RC, &a, &b);
+	window = guest_create_mr(b.guest, &(struct mr_spec){ .type = VERBENA_MR_WINDOW1 })->key;
+	sim_fault(a.guest, FAULT_DROP, .rate = FAULT_RATE_ONE / 10,
+		  .directions = DIRECTION_IN | DIRECTION_OUT);
+	bind.key = b.mr->key;
+	bind.remote.addr = b.mr->iova;
+
+	for (u32 generation = 1; generation < 300; generation++) {
+		struct remote stale = { b.mr->iova, window | (u8)(generation - 1) };
+
+		bind.remote.key = window | (u8)generation;
+		assert_int_equal(post_work(b.qp, &bind), 0);
+		expect_wc(b.cq, 0, SUCCESS);
+		mr_fill(a.mr, 0, 16, generation);
+		post(a.qp, .id = 1, .op = VERBENA_OP_WRITE, .local = mr_sge(a.mr, 0, 8),
+		     .remote = bind.remote);
+		expect_wc(a.cq, 1, SUCCESS);
+		/* Its NAK may be lost too. */
+		post(a.qp, .op = VERBENA_OP_WRITE, .local = mr_sge(a.mr, 8, 8), .remote = stale);
+		assert_int_not_equal(cq_wait(a.cq).cqe.status, VERBENA_WC_SUCCESS);
+		assert_memory_equal(b.mr->data, a.mr->data, 8);
+		ends_reconnect(&a, &b);
+	}
+	expect_counter(b.guest, KEY_UNKNOWN, 299);
+}
+
 static void a_late_packet_misses_the_heir_to_its_qp(void **state)
 {
-	for (unsigned int reboot = 0; reboot <= 1; reboot++) {
+	enum { NEXT_NUMBER, AFTER_A_REBOOT, SAME_SLOT, SAME_NUMBER, HEIRS };
+
+	for (unsigned int heir = 0; heir < HEIRS; heir++) {
+		struct table *qps;
 		struct end a, b;
+		u32 qpn;
 
 		ends_create(*state, VERBENA_QP_RC, &a, &b);
 		a.qp->attr.timeout = 0;
@@ -84,17 +117,26 @@ static void a_late_packet_misses_the_heir_to_its_qp(void **state)
 		post(a.qp, .op = VERBENA_OP_SEND);
 		sim_settle(*state);
 
-		if (reboot)
+		qps = &sim_device(b.guest)->qps;
+		qpn = b.qp->qpn;
+		if (heir == AFTER_A_REBOOT)
 			guest_probe(b.guest);
 		else
 			guest_destroy_qp(b.qp);
-		/* Like the first in every way that the guest can choose. */
+		if (heir >= SAME_SLOT)
+			qps->next_id = heir == SAME_SLOT ? qpn + qps->mask + 1 : qpn;
+
+		/* Like the first in every way, until 16 million QPs later only its PSN differs. */
 		b = end_create(b.guest, VERBENA_QP_RC);
+		assert_int_equal(b.qp->qpn == qpn, heir == SAME_NUMBER);
 		qp_aim(b.qp, a.qp);
+		if (heir == SAME_NUMBER)
+			b.qp->attr.rq_psn ^= htole32(0x1000);
 		qp_start(b.qp);
 		post_recv(b.qp, 1, mr_sge(b.mr, 0, 8));
 		expect_no_wc(b.cq);
-		expect_counter(b.guest, DROP_NO_QP, 1);
+		expect_counter(b.guest, RX_PACKETS, 1);
+		expect_counter(b.guest, DROP_NO_QP, heir != SAME_NUMBER);
 	}
 }
 
@@ -203,6 +245,18 @@ static void make_one_of_everything(struct guest *guest)
 		expect_wc(ud.cq, 0, SUCCESS);
 }
 
+static void all_that_a_guest_makes_counts_towards_its_limit(void **state)
+{
+	struct guest *guest = sim_guest(*state);
+	size_t charged, before;
+
+	make_one_of_everything(guest);
+	charged = sim_device(guest)->memory_used;
+	before = heap_in_use();
+	stop_by_register(guest);
+	assert_int_equal(before - heap_in_use(), charged);
+}
+
 static void memory_returns_when_a_guest_goes(void **state)
 {
 	struct sim_port *port = sim_add_port(*state, VERBENA_TRANSPORT_ROCE, NULL);
@@ -248,8 +302,10 @@ static void memory_returns_after_many_connections(void **state)
 RUN_TESTS(SIM_TEST(numbers_wrap_under_loss),
 	  SIM_TEST(a_number_in_use_is_skipped),
 	  SIM_TEST(a_stale_key_misses_the_heir_to_its_slot),
+	  SIM_TEST(key_generations_wrap_under_loss),
 	  SIM_TEST(a_late_packet_misses_the_heir_to_its_qp),
 	  SIM_TEST(a_key_destroyed_in_mid_transfer_is_dead_at_once),
 	  SIM_TEST(no_dma_follows_a_fence),
+	  SIM_TEST(all_that_a_guest_makes_counts_towards_its_limit),
 	  SIM_TEST(memory_returns_when_a_guest_goes),
 	  SIM_TEST(memory_returns_after_many_connections))

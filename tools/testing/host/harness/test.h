@@ -57,6 +57,8 @@ void ends_reconnect(struct end *a, struct end *b);
 /* Fills a range of an MR with bytes that depend on @seed. */
 void mr_fill(struct guest_mr *mr, u64 offset, u64 length, u64 seed);
 bool is_zero(const void *memory, size_t length);
+/* From ASan's runtime, for which gcc has no header. */
+size_t heap_in_use(void) __asm__("__sanitizer_get_current_allocated_bytes");
 
 /* Waits for the next completion, which must have this ID and VERBENA_WC_##status. */
 #define expect_wc(cq, id, status) \
