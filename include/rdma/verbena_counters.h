@@ -88,7 +88,7 @@
 	X(INJECTED, "injected", "a fault rule failed it") \
 	X(CONNECT_FAILED, "connect_failed", "iWARP connection could not be made") \
 	X(ATOMIC_LENGTH, "atomic_length", "atomic's buffer is not 8 bytes long") \
-	X(EARLY_RETRIES, "early_retries", "no acknowledgment came soon, on a path that loses packets")
+	X(EARLY_RETRIES, "early_retries", "no acknowledgment came soon on a lossy path")
 
 #define VERBENA_COUNTER_ENUM(id, name, meaning) VERBENA_CNT_##id,
 

@@ -57,18 +57,6 @@ static inline void list_move_tail(struct list *node, struct list *head)
 	list_add_tail(node, head);
 }
 
-/* Moves every node of @from to the end of @to. */
-static inline void list_splice_tail(struct list *from, struct list *to)
-{
-	if (list_empty(from))
-		return;
-	from->next->prev = to->prev;
-	to->prev->next = from->next;
-	from->prev->next = to;
-	to->prev = from->prev;
-	list_init(from);
-}
-
 static inline void *list_owner(const struct list *node, const struct list *head, size_t offset)
 {
 	return node == head ? NULL : (char *)node - offset;
@@ -77,8 +65,6 @@ static inline void *list_owner(const struct list *node, const struct list *head,
 /* These give NULL for an empty list, and after the last entry. */
 #define list_first(head, type, member) \
 	((type *)list_owner((head)->next, head, offsetof(type, member)))
-#define list_last(head, type, member) \
-	((type *)list_owner((head)->prev, head, offsetof(type, member)))
 #define list_next(pos, head, member) \
 	((__typeof__(pos))list_owner((pos)->member.next, head, \
 				     offsetof(__typeof__(*(pos)), member)))

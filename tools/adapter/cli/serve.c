@@ -210,7 +210,7 @@ const struct command serve_command = {
 		 "  --config FILE       read these options from FILE, one a line, without the dashes\n"
 		 "  --stall-limit N     replace an engine that is stuck for N seconds (3; 0 is never)\n"
 		 "  --no-seccomp        run the engine without its sandbox\n"
-		 "  --quiet, --verbose  log only warnings and errors, or debugging messages too\n\n"
+		 "  --quiet, --verbose  log only warnings and errors, or changes of QP state too\n\n"
 		 "A port's options:\n"
 		 PORT_OPTIONS_HELP,
 	.flags = CLI_CONTROL,

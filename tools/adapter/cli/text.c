@@ -31,7 +31,8 @@ int parse_number(const char *text, u64 low, u64 high, u64 *value, struct error *
 	*value = strtoull(text, &end, strncasecmp(text, "0x", 2) ? 10 : 16);
 	if (!isdigit((unsigned char)*text) || end[strspn(end, BLANKS)] || errno || *value < low ||
 	    *value > high)
-		return error_set(err, "\"%.40s\" is not a number from %llu to %llu", text, low, high);
+		return error_set(err, "\"%.40s\" is not a number from %llu to %llu", text, low,
+				 high);
 	return 0;
 }
 

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* A QP's attributes and its changes of state. */
+#include "base/log.h"
 #include "device/qp.h"
 
 #define MAX_TIMER_CODE		31
@@ -63,6 +64,8 @@ static void set_state(struct qp *qp, enum verbena_qp_state state, u32 mask)
 	}
 	if (state == old)
 		return;
+	log_debug("port %s: %s QP %u went from %s to %s", dev->config.name, qp_type_name(qp->type),
+		  qp_number(qp), qp_state_name(old), qp_state_name(state));
 	if (state == VERBENA_QPS_ERR && qp->srq)
 		qp_raise(qp, VERBENA_EV_LAST_WQE);
 	if (qp->link_data)

@@ -361,7 +361,12 @@ static void set_reply_header(struct vfio_dev *dev, const struct vfio_request *re
 
 void vfio_handle_request(struct vfio_dev *dev, const struct vfio_request *request)
 {
-	set_reply_header(dev, request, dispatch(dev, request));
+	int result = dispatch(dev, request);
+
+	if (result < 0)
+		log_debug("port %s: refused vfio-user command %u: %s", dev->name,
+			  request->message.header.command, strerror(-result));
+	set_reply_header(dev, request, result);
 }
 
 void vfio_refuse_request(struct vfio_dev *dev, const struct vfio_request *request, int error)

@@ -330,12 +330,13 @@ static void flood(struct guest *guest)
 	while (client_try_send(&guest->client, &bells, sizeof(bells), NULL, 0) > 0)
 		;
 	for (;; guest->command_index++) {
-		struct verbena_cmd *slot = &guest->commands[guest->command_index % VERBENA_CMD_SLOTS];
+		u32 index = guest->command_index;
+		struct verbena_cmd *slot = &guest->commands[index % VERBENA_CMD_SLOTS];
 
 		if (slot->done != slot->stamp)
 			break;
 		*slot = (struct verbena_cmd){ .op = htole16(VERBENA_CMD_DESTROY_QP) };
-		verbena_store(&slot->stamp, verbena_stamp(guest->command_index));
+		verbena_store(&slot->stamp, verbena_stamp(index));
 	}
 }
 

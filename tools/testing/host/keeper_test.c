@@ -247,6 +247,24 @@ static void service_manager_hears_of_readiness(void **state)
 	rmdir(dir);
 }
 
+static void verbose_log_follows_the_qps(void **state)
+{
+	int log = memory_file(0), usual = dup(STDERR_FILENO);
+	struct server *server;
+
+	dup2(log, STDERR_FILENO);
+	server = server_start(2, NULL, (const char *const []){ "--verbose", NULL });
+	dup2(usual, STDERR_FILENO);
+	expect_guests_talk(server_boot(server, 0), server_boot(server, 1));
+	assert_int_equal(server_stop(server), 0);
+
+	memset(output, 0, sizeof(output));
+	must(pread(log, output, sizeof(output) - 1, 0) > 0);
+	assert_contains(output, "went from RTR to RTS");
+	close(log);
+	close(usual);
+}
+
 static const char *process_status(pid_t pid)
 {
 	char path[32];
@@ -335,6 +353,7 @@ RUN_TESTS(SERVER_TEST(guests_outlive_crashes_and_nothing_leaks),
 	  SERVER_TEST(eventfd_made_to_block_fails_only_its_port),
 	  SERVER_TEST(second_client_is_turned_away),
 	  cmocka_unit_test(service_manager_hears_of_readiness),
+	  cmocka_unit_test(verbose_log_follows_the_qps),
 	  SERVER_TEST(engine_is_in_the_sandbox),
 	  cmocka_unit_test(adapter_needs_no_privilege),
 	  SERVER_TEST(sandbox_refuses_files_sockets_signals_and_code),
