@@ -105,7 +105,6 @@ struct verbena_dev {
 	atomic_long_t dm_bytes;
 	atomic_t cookies;
 	struct verbena_cmd_port reported;
-	struct verbena_addresses *addresses;
 
 	/* The kernel's connected QPs and their PDs, for verbena_await_consumers(). */
 	atomic_t consumers;
@@ -182,10 +181,6 @@ void verbena_obj_put(struct verbena_obj *obj);
 void verbena_obj_event(struct xarray *table, u32 id, u32 event);
 void verbena_obj_broadcast(struct xarray *table, u32 event);
 
-/* verbena_qp.c. Destroying a QP tells the adapter first, and then waits for these references. */
-struct ib_qp *verbena_qp_get(struct ib_device *ibdev, u32 qpn);
-void verbena_qp_put(struct ib_qp *ibqp);
-
 /* verbena_eq.c */
 int verbena_eqs_start(struct verbena_adapter *adapter);
 void verbena_eqs_stop(struct verbena_adapter *adapter);
@@ -203,10 +198,16 @@ int verbena_register(struct verbena_adapter *adapter);
 void verbena_unregister(struct verbena_adapter *adapter);
 void verbena_format_firmware(const struct verbena_adapter *adapter, char *str, size_t size);
 
-/* verbena_port.c */
+/* verbena_event.c */
 void verbena_port_init(struct verbena_adapter *adapter);
 void verbena_port_event(struct verbena_adapter *adapter, u32 event);
+
+/* verbena_port.c */
 void verbena_port_read(struct verbena_adapter *adapter, struct verbena_cmd_port *port);
+
+/* verbena_addresses.c */
+struct verbena_addresses *verbena_addresses_start(struct verbena_adapter *adapter);
+void verbena_addresses_stop(struct verbena_addresses *addrs);
 
 /* verbena_counters.c */
 int verbena_read_counters(struct verbena_adapter *adapter, u64 *values);

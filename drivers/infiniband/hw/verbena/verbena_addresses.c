@@ -1,42 +1,14 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /*
- * The port's IP addresses, which the adapter keeps in its GID table. On RoCE the core
- * manages that table. On iWARP it does not, so the driver follows the netdev.
+ * An iWARP port's IP addresses, which the adapter keeps in its GID table. The core
+ * manages that table only on RoCE, so here the driver follows the netdev.
  */
 
 #include <linux/inetdevice.h>
 #include <net/addrconf.h>
 #include <net/ipv6.h>
-#include <rdma/ib_cache.h>
 
-#include "verbena_verbs.h"
-
-static int verbena_add_gid(const struct ib_gid_attr *attr, void **context)
-{
-	struct verbena_adapter *adapter = to_adapter(attr->device);
-	struct verbena_cmd_gid cmd;
-	u16 vlan;
-	int err;
-
-	err = rdma_read_gid_l2_fields(attr, &vlan, cmd.mac);
-	if (err)
-		return err;
-
-	memcpy(cmd.gid, attr->gid.raw, sizeof(cmd.gid));
-	cmd.vlan = cpu_to_le16(vlan < VLAN_N_VID ? vlan : VERBENA_NO_VLAN);
-	return verbena_cmd_set(adapter, VERBENA_CMD_SET_GID, attr->index, &cmd, sizeof(cmd));
-}
-
-static int verbena_del_gid(const struct ib_gid_attr *attr, void **context)
-{
-	return verbena_cmd_set(to_adapter(attr->device), VERBENA_CMD_CLEAR_GID, attr->index,
-			       NULL, 0);
-}
-
-const struct ib_device_ops verbena_roce_gid_ops = {
-	.add_gid	= verbena_add_gid,
-	.del_gid	= verbena_del_gid,
-};
+#include "verbena.h"
 
 struct verbena_addresses {
 	struct verbena_adapter *adapter;
@@ -160,38 +132,36 @@ static int verbena_link_event(struct notifier_block *nb, unsigned long event, vo
 					 netdev_notifier_info_to_dev(ptr));
 }
 
-int verbena_addresses_start(struct verbena_dev *dev)
+struct verbena_addresses *verbena_addresses_start(struct verbena_adapter *adapter)
 {
 	struct verbena_addresses *addrs;
 	int err;
 
 	addrs = kzalloc_obj(*addrs);
 	if (!addrs)
-		return -ENOMEM;
+		return ERR_PTR(-ENOMEM);
 
-	addrs->adapter = dev->adapter;
+	addrs->adapter = adapter;
 	addrs->inet.notifier_call = verbena_inet_event;
 	addrs->inet6.notifier_call = verbena_inet6_event;
 	addrs->link.notifier_call = verbena_link_event;
 	INIT_WORK(&addrs->work, verbena_addresses_work);
-	dev->addresses = addrs;
 
 	/* The last one replays the netdev's registration, which fills the table. */
 	err = register_inetaddr_notifier(&addrs->inet) ?:
 	      register_inet6addr_notifier(&addrs->inet6) ?:
 	      register_netdevice_notifier(&addrs->link);
+	if (err) {
+		verbena_addresses_stop(addrs);
+		return ERR_PTR(err);
+	}
+
 	flush_work(&addrs->work);
-	return err;
+	return addrs;
 }
 
-/* Also undoes a start that failed or never happened. */
-void verbena_addresses_stop(struct verbena_dev *dev)
+void verbena_addresses_stop(struct verbena_addresses *addrs)
 {
-	struct verbena_addresses *addrs = dev->addresses;
-
-	if (!addrs)
-		return;
-
 	unregister_netdevice_notifier(&addrs->link);
 	unregister_inet6addr_notifier(&addrs->inet6);
 	unregister_inetaddr_notifier(&addrs->inet);

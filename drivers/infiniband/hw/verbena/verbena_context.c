@@ -6,14 +6,6 @@
 /* A context owns a whole page of doorbells, however large a page is. */
 #define VERBENA_CONTEXTS_PER_PAGE	(PAGE_SIZE / VERBENA_DOORBELL_STRIDE)
 
-int verbena_copy_request(void *req, size_t size, struct ib_udata *udata)
-{
-	if (udata->inlen < size)
-		return -EINVAL;
-
-	return copy_struct_from_user(req, size, udata->inbuf, udata->inlen);
-}
-
 static int verbena_alloc_ucontext(struct ib_ucontext *ibctx, struct ib_udata *udata)
 {
 	struct verbena_dev *dev = to_vdev(ibctx->device);

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* The ib_device: its registration and its attributes. */
 
-#include <rdma/iw_cm.h>
+#include <rdma/ib_mad.h>
 
 #include "verbena_verbs.h"
 
@@ -219,7 +219,6 @@ static void verbena_stop_link(struct verbena_dev *dev)
 
 static void verbena_dev_free(struct verbena_dev *dev)
 {
-	verbena_addresses_stop(dev);
 	ida_destroy(&dev->contexts);
 	ida_destroy(&dev->domains);
 	ib_dealloc_device(&dev->ibdev);
@@ -242,10 +241,6 @@ int verbena_register(struct verbena_adapter *adapter)
 	verbena_port_read(adapter, &dev->reported);
 
 	err = ib_device_set_netdev(&dev->ibdev, adapter->netdev, VERBENA_PORT);
-	if (err)
-		goto err_free;
-
-	err = verbena_is_iwarp(adapter) ? verbena_addresses_start(dev) : 0;
 	if (err)
 		goto err_free;
 

@@ -11,12 +11,13 @@
 #include <rdma/iw_cm.h>
 #include <rdma/verbena_hw_link.h>
 
-#include "verbena.h"
+#include "verbena_verbs.h"
 
 /* Marks a connection whose CONNECT_REPLY is still owed. Any other is owed a CLOSE. */
 #define VERBENA_IW_CONNECTING	XA_MARK_0
 
 struct verbena_iwarp {
+	struct verbena_addresses *addresses;
 	/*
 	 * Protects the rest. It is held from a command until its result is in a
 	 * table, so no event comes for a number that is not yet known.
@@ -378,11 +379,19 @@ static void verbena_iw_leave(struct verbena_dev *dev)
 
 static int verbena_iw_start(struct verbena_dev *dev)
 {
-	struct verbena_iwarp *iwarp = kzalloc(sizeof(*iwarp), GFP_KERNEL);
+	struct verbena_addresses *addresses = verbena_addresses_start(dev->adapter);
+	struct verbena_iwarp *iwarp;
 
-	if (!iwarp)
+	if (IS_ERR(addresses))
+		return PTR_ERR(addresses);
+
+	iwarp = kzalloc_obj(*iwarp);
+	if (!iwarp) {
+		verbena_addresses_stop(addresses);
 		return -ENOMEM;
+	}
 
+	iwarp->addresses = addresses;
 	mutex_init(&iwarp->lock);
 	xa_init(&iwarp->listeners);
 	xa_init(&iwarp->connections);
@@ -396,13 +405,16 @@ static void verbena_iw_stop(struct verbena_dev *dev)
 
 	/* Their owners are gone, but the last events of some were never fetched. */
 	verbena_iw_abort_all(dev);
+	verbena_addresses_stop(iwarp->addresses);
 	mutex_destroy(&iwarp->lock);
 	kfree(iwarp);
 }
 
 static struct ib_qp *verbena_iw_get_qp(struct ib_device *ibdev, int qpn)
 {
-	return verbena_qp_get(ibdev, qpn);
+	struct verbena_obj *obj = verbena_obj_get(&to_adapter(ibdev)->qps, qpn);
+
+	return obj ? &container_of(obj, struct verbena_qp, obj)->ibqp : NULL;
 }
 
 /*
@@ -413,6 +425,12 @@ static void verbena_iw_add_ref(struct ib_qp *ibqp)
 {
 }
 
+/* Destroying a QP ends its connection first, and then waits for this. */
+static void verbena_iw_rem_ref(struct ib_qp *ibqp)
+{
+	verbena_obj_put(&to_vqp(ibqp)->obj);
+}
+
 static const struct ib_device_ops verbena_iwarp_ops = {
 	.iw_accept		= verbena_iw_accept,
 	.iw_add_ref		= verbena_iw_add_ref,
@@ -421,7 +439,7 @@ static const struct ib_device_ops verbena_iwarp_ops = {
 	.iw_destroy_listen	= verbena_iw_destroy_listen,
 	.iw_get_qp		= verbena_iw_get_qp,
 	.iw_reject		= verbena_iw_reject,
-	.iw_rem_ref		= verbena_qp_put,
+	.iw_rem_ref		= verbena_iw_rem_ref,
 };
 
 const struct verbena_link verbena_iwarp_link = {

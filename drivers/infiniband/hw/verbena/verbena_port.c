@@ -1,10 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* The port: its attributes, and the events that concern the whole device. */
+/* The port's attributes. */
 
 #include <rdma/ib_addr.h>
 #include <rdma/ib_mad.h>
 
-#include "verbena_netdev.h"
 #include "verbena_verbs.h"
 
 /* A port that cannot be read is down. An Ethernet port's state is that of its netdev. */
@@ -134,84 +133,3 @@ const struct ib_device_ops verbena_port_ops = {
 	.query_pkey		= verbena_query_pkey,
 	.query_port		= verbena_query_port,
 };
-
-static void verbena_dispatch(struct verbena_dev *dev, enum ib_event_type type)
-{
-	struct ib_event event = {
-		.device = &dev->ibdev,
-		.element.port_num = VERBENA_PORT,
-		.event = type,
-	};
-
-	ib_dispatch_event(&event);
-}
-
-static void verbena_report_port(struct verbena_dev *dev, unsigned long events)
-{
-	struct verbena_cmd_port *old = &dev->reported, new;
-	bool was_active = old->state == VERBENA_PORT_ACTIVE, active;
-
-	verbena_port_read(dev->adapter, &new);
-	active = new.state == VERBENA_PORT_ACTIVE;
-
-	if (memcmp(new.gid_prefix, old->gid_prefix, sizeof(new.gid_prefix)))
-		verbena_dispatch(dev, IB_EVENT_GID_CHANGE);
-	if (new.lid != old->lid || new.lmc != old->lmc)
-		verbena_dispatch(dev, IB_EVENT_LID_CHANGE);
-	if (new.sm_lid != old->sm_lid || new.sm_sl != old->sm_sl)
-		verbena_dispatch(dev, IB_EVENT_SM_CHANGE);
-	if (memcmp(new.pkeys, old->pkeys, sizeof(new.pkeys)))
-		verbena_dispatch(dev, IB_EVENT_PKEY_CHANGE);
-	if (events & BIT(VERBENA_EV_CLIENT_REREGISTER))
-		verbena_dispatch(dev, IB_EVENT_CLIENT_REREGISTER);
-	if (active != was_active && !(dev->adapter->netdev && VERBENA_CORE_WATCHES_NETDEV))
-		verbena_dispatch(dev, active ? IB_EVENT_PORT_ACTIVE : IB_EVENT_PORT_ERR);
-
-	*old = new;
-}
-
-static void verbena_report(struct verbena_dev *dev, unsigned long events)
-{
-	bool died = events & BIT(VERBENA_EV_DEAD);
-
-	if (events & BIT(VERBENA_EV_IW_CM) && dev->link->event)
-		dev->link->event(dev);
-	if (died && dev->link->dead)
-		dev->link->dead(dev);
-
-	/* The core takes events only while the device is registered. */
-	if (!ib_device_try_get(&dev->ibdev))
-		return;
-
-	if (died)
-		verbena_dispatch(dev, IB_EVENT_DEVICE_FATAL);
-	else if (events & ~BIT(VERBENA_EV_IW_CM) && !verbena_has_died(dev->adapter))
-		verbena_report_port(dev, events);
-	ib_device_put(&dev->ibdev);
-}
-
-static void verbena_event_work(struct work_struct *work)
-{
-	struct verbena_adapter *adapter = container_of(work, typeof(*adapter), event_work);
-	unsigned long events = xchg(&adapter->pending_events, 0);
-
-	mutex_lock(&adapter->event_lock);
-	if (events & (BIT(VERBENA_EV_PORT) | BIT(VERBENA_EV_DEAD)) && adapter->netdev)
-		verbena_netdev_update_carrier(adapter);
-	if (adapter->dev)
-		verbena_report(adapter->dev, events);
-	mutex_unlock(&adapter->event_lock);
-}
-
-/* May be called in any context. */
-void verbena_port_event(struct verbena_adapter *adapter, u32 event)
-{
-	set_bit(event, &adapter->pending_events);
-	queue_work(adapter->wq, &adapter->event_work);
-}
-
-void verbena_port_init(struct verbena_adapter *adapter)
-{
-	mutex_init(&adapter->event_lock);
-	INIT_WORK(&adapter->event_work, verbena_event_work);
-}

@@ -1,19 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* Creating and destroying queue pairs, their events, and multicast groups. */
+/* Creating and destroying queue pairs, and their events. */
 
 #include "verbena_verbs.h"
-
-struct ib_qp *verbena_qp_get(struct ib_device *ibdev, u32 qpn)
-{
-	struct verbena_obj *obj = verbena_obj_get(&to_adapter(ibdev)->qps, qpn);
-
-	return obj ? &container_of(obj, struct verbena_qp, obj)->ibqp : NULL;
-}
-
-void verbena_qp_put(struct ib_qp *ibqp)
-{
-	verbena_obj_put(&to_vqp(ibqp)->obj);
-}
 
 static void verbena_qp_raise(struct verbena_qp *qp, enum ib_event_type type)
 {
@@ -346,26 +334,4 @@ const struct ib_device_ops verbena_qp_ops = {
 	.destroy_qp	= verbena_destroy_qp,
 
 	INIT_RDMA_OBJ_SIZE(ib_qp, verbena_qp, ibqp),
-};
-
-static int verbena_attach_mcast(struct ib_qp *ibqp, union ib_gid *gid, u16 lid)
-{
-	return verbena_cmd_set(to_adapter(ibqp->device), VERBENA_CMD_ATTACH_MCAST, ibqp->qp_num,
-			       gid->raw, sizeof(struct verbena_cmd_mcast));
-}
-
-static int verbena_detach_mcast(struct ib_qp *ibqp, union ib_gid *gid, u16 lid)
-{
-	int err = verbena_cmd_set(to_adapter(ibqp->device), VERBENA_CMD_DETACH_MCAST, ibqp->qp_num,
-				  gid->raw, sizeof(struct verbena_cmd_mcast));
-
-	/* A dead adapter has no groups, and the core destroys no QP that is still in one. */
-	if (err == -EIO)
-		return 0;
-	return err == -ENOENT ? -EINVAL : err;
-}
-
-const struct ib_device_ops verbena_mcast_ops = {
-	.attach_mcast	= verbena_attach_mcast,
-	.detach_mcast	= verbena_detach_mcast,
 };

@@ -146,9 +146,6 @@ static inline bool verbena_qp_is_kernel(const struct verbena_qp *qp)
 	return qp->sq_mem.va;
 }
 
-int verbena_addresses_start(struct verbena_dev *dev);
-void verbena_addresses_stop(struct verbena_dev *dev);
-
 int verbena_av_from_attr(struct verbena_av *av, const struct rdma_ah_attr *attr);
 void verbena_av_to_attr(struct ib_device *ibdev, const struct verbena_av *av,
 			struct rdma_ah_attr *attr);

@@ -1,0 +1,26 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/* Multicast groups. */
+
+#include "verbena_verbs.h"
+
+static int verbena_attach_mcast(struct ib_qp *ibqp, union ib_gid *gid, u16 lid)
+{
+	return verbena_cmd_set(to_adapter(ibqp->device), VERBENA_CMD_ATTACH_MCAST, ibqp->qp_num,
+			       gid->raw, sizeof(struct verbena_cmd_mcast));
+}
+
+static int verbena_detach_mcast(struct ib_qp *ibqp, union ib_gid *gid, u16 lid)
+{
+	int err = verbena_cmd_set(to_adapter(ibqp->device), VERBENA_CMD_DETACH_MCAST, ibqp->qp_num,
+				  gid->raw, sizeof(struct verbena_cmd_mcast));
+
+	/* A dead adapter has no groups, and the core destroys no QP that is still in one. */
+	if (err == -EIO)
+		return 0;
+	return err == -ENOENT ? -EINVAL : err;
+}
+
+const struct ib_device_ops verbena_mcast_ops = {
+	.attach_mcast	= verbena_attach_mcast,
+	.detach_mcast	= verbena_detach_mcast,
+};
