@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: (GPL-2.0 WITH Linux-syscall-note) OR BSD-2-Clause */
 /*
  * What the provider and the driver add to the uverbs commands. Verbs that are not
- * named here carry no driver data. Reserved fields must be zero.
+ * named here carry no driver data. Reserved fields must be zero, and so must input
+ * beyond these structures. Output beyond them is zeroed.
  */
 #ifndef VERBENA_ABI_USER_H
 #define VERBENA_ABI_USER_H
@@ -36,7 +37,7 @@ struct verbena_ib_query_device_resp {
 
 /*
  * A ring in the process's memory: page-aligned and zeroed. The driver pins the
- * entries and the control block. A @log_stride of 0 means that there is no ring.
+ * entries and the control block. A ring that a QP does not have is all zeros.
  */
 struct verbena_ib_ring {
 	__aligned_u64 addr;

@@ -65,7 +65,7 @@ static int verbena_create_ah(struct ib_ah *ibah, struct rdma_ah_init_attr *init,
 	if (err || !udata)
 		return err;
 
-	return udata->outlen < sizeof(*av) ? -EINVAL : ib_copy_to_udata(udata, av, sizeof(*av));
+	return verbena_copy_response(av, sizeof(*av), udata);
 }
 
 static int verbena_query_ah(struct ib_ah *ibah, struct rdma_ah_attr *attr)

@@ -9,8 +9,11 @@
 static int verbena_alloc_ucontext(struct ib_ucontext *ibctx, struct ib_udata *udata)
 {
 	struct verbena_dev *dev = to_vdev(ibctx->device);
-	int page;
+	int page, err;
 
+	err = verbena_no_udata(udata);
+	if (err)
+		return err;
 	if (verbena_has_died(dev->adapter))
 		return -EIO;
 

@@ -40,15 +40,15 @@ static int verbena_report_clock(struct verbena_adapter *adapter, struct ib_udata
 	struct verbena_cmd_device now;
 	int err;
 
-	if (udata->outlen < sizeof(resp))
-		return 0;
+	if (!udata || udata->outlen < sizeof(resp))
+		return verbena_no_udata(udata);
 
 	err = verbena_cmd_query(adapter, VERBENA_CMD_QUERY_DEVICE, 0, &now, sizeof(now));
 	if (err)
 		return err;
 
 	resp.clock = le64_to_cpu(now.clock);
-	return ib_copy_to_udata(udata, &resp, sizeof(resp));
+	return verbena_copy_response(&resp, sizeof(resp), udata);
 }
 
 static int verbena_query_device(struct ib_device *ibdev, struct ib_device_attr *attr,
@@ -98,7 +98,7 @@ static int verbena_query_device(struct ib_device *ibdev, struct ib_device_attr *
 
 	if (!verbena_is_iwarp(adapter))
 		verbena_query_ib_features(adapter, attr);
-	return udata ? verbena_report_clock(adapter, udata) : 0;
+	return verbena_report_clock(adapter, udata);
 }
 
 static void verbena_get_fw_str(struct ib_device *ibdev, char *str)

@@ -104,7 +104,8 @@ static struct ib_mr *verbena_reg_user_mr(struct ib_pd *ibpd, u64 start, u64 leng
 	struct verbena_mr parts = {};
 	int err;
 
-	err = verbena_mr_pin(ibpd->device, &parts, start, length, iova, access);
+	err = verbena_no_udata(udata) ?:
+	      verbena_mr_pin(ibpd->device, &parts, start, length, iova, access);
 	if (err)
 		return ERR_PTR(err);
 
@@ -164,6 +165,9 @@ static struct ib_mr *verbena_rereg_user_mr(struct ib_mr *ibmr, int flags, u64 st
 	struct verbena_cmd_mr cmd;
 	int err;
 
+	err = verbena_no_udata(udata);
+	if (err)
+		return ERR_PTR(err);
 	if (mr->umem->is_dmabuf)
 		return ERR_PTR(-EOPNOTSUPP);
 
@@ -271,7 +275,8 @@ static int verbena_alloc_mw(struct ib_mw *ibmw, struct ib_udata *udata)
 						   VERBENA_MR_WINDOW1 : VERBENA_MR_WINDOW2,
 						   0, 0, 0);
 
-	return verbena_cmd_exec(to_adapter(ibmw->device), VERBENA_CMD_CREATE_MR, &ibmw->rkey,
+	return verbena_no_udata(udata) ?:
+	       verbena_cmd_exec(to_adapter(ibmw->device), VERBENA_CMD_CREATE_MR, &ibmw->rkey,
 				&cmd, sizeof(cmd), NULL, 0);
 }
 

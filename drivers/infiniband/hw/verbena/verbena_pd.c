@@ -31,7 +31,7 @@ void verbena_consumer_del(struct ib_device *ibdev)
 
 static int verbena_alloc_pd(struct ib_pd *ibpd, struct ib_udata *udata)
 {
-	return verbena_alloc_domain(ibpd->device, &to_vpd(ibpd)->id);
+	return verbena_no_udata(udata) ?: verbena_alloc_domain(ibpd->device, &to_vpd(ibpd)->id);
 }
 
 static int verbena_dealloc_pd(struct ib_pd *ibpd, struct ib_udata *udata)
@@ -51,7 +51,8 @@ const struct ib_device_ops verbena_pd_ops = {
 
 static int verbena_alloc_xrcd(struct ib_xrcd *ibxrcd, struct ib_udata *udata)
 {
-	return verbena_alloc_domain(ibxrcd->device, &to_vxrcd(ibxrcd)->id);
+	return verbena_no_udata(udata) ?:
+	       verbena_alloc_domain(ibxrcd->device, &to_vxrcd(ibxrcd)->id);
 }
 
 static int verbena_dealloc_xrcd(struct ib_xrcd *ibxrcd, struct ib_udata *udata)

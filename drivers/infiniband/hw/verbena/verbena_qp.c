@@ -78,7 +78,7 @@ static int verbena_qp_type(struct verbena_adapter *adapter, enum ib_qp_type type
 
 static bool verbena_qp_has_rq(const struct verbena_qp *qp)
 {
-	return !qp->ibqp.srq && qp->type != VERBENA_QP_XRC_INI;
+	return !qp->ibqp.srq && qp->type != VERBENA_QP_XRC_INI && qp->type != VERBENA_QP_XRC_TGT;
 }
 
 /* Works out the rings that hold @cap, and records what they grant. */
@@ -111,6 +111,14 @@ static int verbena_qp_size(struct verbena_qp *qp, const struct ib_qp_cap *cap,
 	return 0;
 }
 
+static int verbena_qp_pin_ring(struct verbena_qp *qp, struct verbena_ring_mem *mem,
+			       const struct verbena_ib_ring *ring, bool present)
+{
+	if (!present)
+		return mem_is_zero(ring, sizeof(*ring)) ? 0 : -EINVAL;
+	return verbena_ring_pin(qp->ibqp.device, mem, ring, VERBENA_MAX_WR);
+}
+
 static int verbena_qp_pin(struct verbena_qp *qp, struct ib_udata *udata, u32 *cookie)
 {
 	struct verbena_ib_create_qp req;
@@ -121,11 +129,8 @@ static int verbena_qp_pin(struct verbena_qp *qp, struct ib_udata *udata, u32 *co
 		return err ?: -EINVAL;
 
 	*cookie = req.cookie;
-	err = verbena_ring_pin(qp->ibqp.device, &qp->sq_mem, &req.sq, VERBENA_MAX_WR);
-	if (err || !verbena_qp_has_rq(qp))
-		return err;
-
-	return verbena_ring_pin(qp->ibqp.device, &qp->rq_mem, &req.rq, VERBENA_MAX_WR);
+	return verbena_qp_pin_ring(qp, &qp->sq_mem, &req.sq, qp->type != VERBENA_QP_XRC_TGT) ?:
+	       verbena_qp_pin_ring(qp, &qp->rq_mem, &req.rq, verbena_qp_has_rq(qp));
 }
 
 static int verbena_qp_alloc(struct verbena_qp *qp, const struct verbena_wq_caps *sq,
@@ -156,7 +161,16 @@ static void verbena_qp_free(struct verbena_qp *qp)
 	verbena_ring_free(adapter, &qp->sq_mem);
 }
 
-/* Sets up the queues of any QP but an XRC target, which has none. */
+/* An XRC target has no queues, which a process's request must say too. */
+static int verbena_qp_add_xrcd(struct verbena_qp *qp, const struct ib_qp_init_attr *init,
+			       struct ib_udata *udata, struct verbena_cmd_qp *cmd)
+{
+	u32 cookie;
+
+	cmd->xrcd = cpu_to_le32(to_vxrcd(init->xrcd)->id);
+	return udata ? verbena_qp_pin(qp, udata, &cookie) : 0;
+}
+
 static int verbena_qp_add_queues(struct verbena_qp *qp, const struct ib_qp_init_attr *init,
 				 struct ib_udata *udata, struct verbena_cmd_qp *cmd)
 {
@@ -263,7 +277,7 @@ static int verbena_create_qp(struct ib_qp *ibqp, struct ib_qp_init_attr *init,
 		.context = cpu_to_le32(verbena_context_id(udata)),
 		.type = type,
 	};
-	int err = 0;
+	int err;
 
 	if (type < 0)
 		return type;
@@ -284,7 +298,7 @@ static int verbena_create_qp(struct ib_qp *ibqp, struct ib_qp_init_attr *init,
 		cmd.flags |= VERBENA_QP_NO_MCAST_LOOPBACK;
 
 	if (type == VERBENA_QP_XRC_TGT)
-		cmd.xrcd = cpu_to_le32(to_vxrcd(init->xrcd)->id);
+		err = verbena_qp_add_xrcd(qp, init, udata, &cmd);
 	else
 		err = verbena_qp_add_queues(qp, init, udata, &cmd);
 	if (err)

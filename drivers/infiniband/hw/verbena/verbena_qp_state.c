@@ -175,8 +175,12 @@ static int verbena_modify_qp(struct ib_qp *ibqp, struct ib_qp_attr *attr, int ma
 			     struct ib_udata *udata)
 {
 	struct verbena_qp *qp = to_vqp(ibqp);
-	int err = 0, tries = 0;
+	int err, tries = 0;
 	u8 from;
+
+	err = verbena_no_udata(udata);
+	if (err)
+		return err;
 
 	mutex_lock(&qp->lock);
 	/* What a close means depends on whether the connection has been made. */

@@ -170,10 +170,14 @@ static int verbena_modify_srq(struct ib_srq *ibsrq, struct ib_srq_attr *attr,
 {
 	struct verbena_cmd_srq cmd = { .limit = cpu_to_le32(attr->srq_limit) };
 	struct verbena_srq *srq = to_vsrq(ibsrq);
-	int err = 0;
+	int err;
 
 	if (mask & ~(IB_SRQ_MAX_WR | IB_SRQ_LIMIT))
 		return -EOPNOTSUPP;
+
+	err = mask & IB_SRQ_MAX_WR ? 0 : verbena_no_udata(udata);
+	if (err)
+		return err;
 
 	mutex_lock(&srq->lock);
 	if (mask & IB_SRQ_LIMIT &&

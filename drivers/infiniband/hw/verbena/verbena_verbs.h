@@ -151,6 +151,9 @@ void verbena_av_to_attr(struct ib_device *ibdev, const struct verbena_av *av,
 			struct rdma_ah_attr *attr);
 
 int verbena_copy_request(void *req, size_t size, struct ib_udata *udata);
+int verbena_copy_response(const void *resp, size_t size, struct ib_udata *udata);
+int verbena_no_udata(struct ib_udata *udata);
+
 int verbena_mmap_dm(struct ib_ucontext *ibctx, struct vm_area_struct *vma);
 
 void verbena_consumer_add(struct ib_pd *ibpd);

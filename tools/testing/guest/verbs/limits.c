@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* What the device advertises works, and what it does not is refused. */
 #include <sys/mman.h>
+#include <rdma/ib_user_verbs.h>
 #include <rdma/verbena_hw.h>
 
 #include "fixture.h"
@@ -124,12 +125,43 @@ static void absent_features_are_not_supported(void **state)
 	assert_refused(ibv_create_qp_ex(context, &qp), EOPNOTSUPP);
 }
 
+/* Allocates a PD as a provider would that has a word more to say, and expects one more back. */
+static int alloc_pd_with_driver_data(uint32_t said, uint32_t *heard)
+{
+	/* The core's answer is one word, and the driver's follows it. */
+	uint32_t answer[2] = { 0, *heard };
+	struct {
+		struct ib_uverbs_cmd_hdr header;
+		uint64_t response;
+		uint32_t driver[2];
+	} cmd = {
+		.header = { IB_USER_VERBS_CMD_ALLOC_PD, sizeof(cmd) / 4, sizeof(answer) / 4 },
+		.response = (uintptr_t)answer,
+		.driver = { 0, said },
+	};
+
+	if (write(context->cmd_fd, &cmd, sizeof(cmd)) < 0)
+		return errno;
+	*heard = answer[1];
+	return 0;
+}
+
+static void a_newer_provider_learns_what_the_driver_lacks(void **state)
+{
+	uint32_t heard = UINT32_MAX;
+
+	assert_int_equal(alloc_pd_with_driver_data(1, &heard), EOPNOTSUPP);
+	assert_ok(alloc_pd_with_driver_data(0, &heard));
+	assert_int_equal(heard, 0);
+}
+
 GROUP(limits,
       TEST(the_limits_are_at_least_those_promised),
       TEST(the_deepest_queues_can_be_filled),
       TEST(the_longest_lists_and_inline_data_work),
       TEST(one_past_each_limit_is_refused),
-      TEST(absent_features_are_not_supported))
+      TEST(absent_features_are_not_supported),
+      TEST(a_newer_provider_learns_what_the_driver_lacks))
 
 /*
  * A region larger than the guest, made of one file mapped again and again. The file has
