@@ -56,10 +56,28 @@ void verbena_cq_base_destroy(struct verbena_adapter *adapter, struct verbena_cq_
 	verbena_cq_base_free(adapter, cq);
 }
 
+/* An event queue and the adapter's death can both get here, but a CQ's handler runs alone. */
 static void verbena_cq_notify(struct verbena_cq *cq)
 {
+	unsigned long flags;
+
+	spin_lock_irqsave(&cq->notify_lock, flags);
 	if (cq->ibcq.comp_handler)
 		cq->ibcq.comp_handler(&cq->ibcq, cq->ibcq.cq_context);
+	spin_unlock_irqrestore(&cq->notify_lock, flags);
+}
+
+/* A consumer that has not armed its CQ may not be ready for the handler, or want it at all. */
+static bool verbena_cq_disarm(struct verbena_cq *cq)
+{
+	unsigned long flags;
+	bool armed;
+
+	spin_lock_irqsave(&cq->lock, flags);
+	armed = cq->armed;
+	cq->armed = false;
+	spin_unlock_irqrestore(&cq->lock, flags);
+	return armed;
 }
 
 static void verbena_cq_flush_work(struct irq_work *work)
@@ -90,11 +108,12 @@ static void verbena_cq_event(struct verbena_obj *obj, u32 event)
 	if (event == VERBENA_EV_CQ_ERR) {
 		if (cq->ibcq.event_handler)
 			cq->ibcq.event_handler(&ibevent, cq->ibcq.cq_context);
-	} else if (event == VERBENA_EV_DEAD && cq->base.mem.va) {
+	} else if (!cq->base.mem.va) {
+		/* A process that sleeps on its CQ must also wake to find the adapter dead. */
+		verbena_cq_notify(cq);
+	} else if (event == VERBENA_EV_DEAD) {
 		irq_work_queue(&cq->flush_work);
-	} else {
-		/* A process that sleeps on its CQ must wake to find the adapter dead. */
-		WRITE_ONCE(cq->armed, false);
+	} else if (verbena_cq_disarm(cq)) {
 		verbena_cq_notify(cq);
 	}
 }
@@ -124,6 +143,7 @@ static int verbena_create_cq(struct ib_cq *ibcq, const struct ib_cq_init_attr *a
 
 	mutex_init(&cq->resize_lock);
 	spin_lock_init(&cq->lock);
+	spin_lock_init(&cq->notify_lock);
 	init_irq_work(&cq->flush_work, verbena_cq_flush_work);
 	cq->base.obj.event = verbena_cq_event;
 

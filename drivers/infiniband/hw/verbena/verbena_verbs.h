@@ -74,6 +74,7 @@ struct verbena_cq {
 	struct mutex resize_lock;	/* protects @base.mem */
 	spinlock_t lock;		/* protects @base.ring, its sources and @armed */
 	bool armed;
+	spinlock_t notify_lock;		/* held around the completion handler; outside @lock */
 	struct irq_work flush_work;	/* notifies in place of a dead adapter */
 };
 
