@@ -8,6 +8,7 @@
 
 #include <linux/delay.h>
 #include <linux/module.h>
+#include <linux/pci.h>
 #include <rdma/ib_cache.h>
 #include <rdma/ib_verbs.h>
 
@@ -30,6 +31,7 @@ struct rig {
 	dma_addr_t dma;
 	struct completion notified;
 	struct completion last_wqe;
+	struct task_struct *last_wqe_task;	/* NULL in an interrupt */
 	bool failed;
 };
 
@@ -58,8 +60,17 @@ static void on_completion(struct ib_cq *cq, void *context)
 
 static void on_qp_event(struct ib_event *event, void *context)
 {
-	if (event->event == IB_EVENT_QP_LAST_WQE_REACHED)
-		complete(&((struct rig *)context)->last_wqe);
+	struct rig *rig = context;
+
+	if (event->event != IB_EVENT_QP_LAST_WQE_REACHED)
+		return;
+	rig->last_wqe_task = in_task() ? current : NULL;
+	complete(&rig->last_wqe);
+}
+
+static bool last_wqe_comes(struct rig *rig)
+{
+	return wait_for_completion_timeout(&rig->last_wqe, PATIENCE);
 }
 
 static int move_to(struct rig *rig, enum ib_qp_state state)
@@ -369,7 +380,41 @@ static void shared_receives(struct rig *rig)
 	}
 
 	expect(rig, move_to(rig, IB_QPS_ERR), 0);
-	expect(rig, !wait_for_completion_timeout(&rig->last_wqe, PATIENCE), false);
+	expect(rig, last_wqe_comes(rig), true);
+}
+
+/* The event of one life of the QP is still in its queue when the next life has begun. */
+static void late_last_wqe(struct rig *rig)
+{
+	int irq = pci_irq_vector(to_pci_dev(rig->device->dev.parent), 0);
+
+	disable_irq(irq);
+	expect(rig, move_to(rig, IB_QPS_ERR), 0);
+	msleep(20);
+	expect(rig, move_to(rig, IB_QPS_RESET), 0);
+	expect(rig, connect_to_self(rig), 0);
+	enable_irq(irq);
+
+	msleep(50);
+	expect(rig, try_wait_for_completion(&rig->last_wqe), false);
+	expect(rig, move_to(rig, IB_QPS_ERR), 0);
+	expect(rig, last_wqe_comes(rig), true);
+}
+
+/* The test resets the device once this QP is in RTS. */
+static void dead_adapter(struct rig *rig)
+{
+	struct ib_send_wr wr = { .opcode = IB_WR_SEND };
+
+	if (!expect(rig, last_wqe_comes(rig), true))
+		return;
+	expect(rig, run_wr(rig, &wr), IB_WC_WR_FLUSH_ERR);
+
+	expect(rig, move_to(rig, IB_QPS_RESET), 0);
+	expect(rig, move_to(rig, IB_QPS_ERR), 0);
+	expect(rig, last_wqe_comes(rig), true);
+	/* No verb may call its own caller back. */
+	expect(rig, rig->last_wqe_task == current, false);
 }
 
 /* A consumer's bug, which only a strict IOMMU shows: it sends from memory that it unmapped. */
@@ -403,6 +448,8 @@ static const struct test_case {
 	{ "page_sizes", page_sizes },
 	{ "atomics", atomics },
 	{ "shared_receives", shared_receives, true },
+	{ "late_last_wqe", late_last_wqe, true },
+	{ "dead_adapter", dead_adapter, true },
 	{ "use_after_unmap", use_after_unmap },
 };
 

@@ -199,10 +199,12 @@ void verbena_unregister(struct verbena_adapter *adapter);
 void verbena_format_firmware(const struct verbena_adapter *adapter, char *str, size_t size);
 
 /* verbena_event.c */
+void verbena_handle_event(struct verbena_adapter *adapter, u32 event, u32 id);
 void verbena_port_init(struct verbena_adapter *adapter);
 void verbena_port_event(struct verbena_adapter *adapter, u32 event);
 
 /* verbena_port.c */
+void verbena_port_sanitize(struct verbena_cmd_port *port);
 void verbena_port_read(struct verbena_adapter *adapter, struct verbena_cmd_port *port);
 
 /* verbena_addresses.c */

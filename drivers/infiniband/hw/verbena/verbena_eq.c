@@ -4,7 +4,6 @@
 #include <linux/interrupt.h>
 
 #include "verbena_mem.h"
-#include "verbena_trace.h"
 
 #define VERBENA_EQ_ENTRIES	256
 
@@ -23,35 +22,6 @@ struct verbena_vector {
 	unsigned int number;
 	char name[32];
 };
-
-static void verbena_handle_event(struct verbena_adapter *adapter, u32 event, u32 id)
-{
-	if (likely(event == VERBENA_EV_COMPLETION)) {
-		verbena_obj_event(&adapter->cqs, id, event);
-		return;
-	}
-	if (event == VERBENA_EV_COMMAND) {
-		wake_up(&adapter->cmdq.wait);
-		return;
-	}
-
-	trace_verbena_async_event(adapter, event, id);
-
-	switch (event) {
-	case VERBENA_EV_PORT ... VERBENA_EV_IW_CM:
-		verbena_port_event(adapter, event);
-		break;
-	case VERBENA_EV_CQ_ERR:
-		verbena_obj_event(&adapter->cqs, id, event);
-		break;
-	case VERBENA_EV_SRQ_LIMIT ... VERBENA_EV_SRQ_ERR:
-		verbena_obj_event(&adapter->srqs, id, event);
-		break;
-	case VERBENA_EV_COMM_EST ... VERBENA_EV_LAST_WQE:
-		verbena_obj_event(&adapter->qps, id, event);
-		break;
-	}
-}
 
 static void verbena_eq_process(struct verbena_eq *eq)
 {

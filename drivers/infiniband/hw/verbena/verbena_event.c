@@ -1,7 +1,41 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* Events: each goes to its object, or to the work that reports on the whole device. */
 
+#include <kunit/visibility.h>
+
 #include "verbena_netdev.h"
+#include "verbena_trace.h"
+
+/* Acts on an entry of an event queue, whose words may be anything. Called in any context. */
+void verbena_handle_event(struct verbena_adapter *adapter, u32 event, u32 id)
+{
+	if (likely(event == VERBENA_EV_COMPLETION)) {
+		verbena_obj_event(&adapter->cqs, id, event);
+		return;
+	}
+	if (event == VERBENA_EV_COMMAND) {
+		wake_up(&adapter->cmdq.wait);
+		return;
+	}
+
+	trace_verbena_async_event(adapter, event, id);
+
+	switch (event) {
+	case VERBENA_EV_PORT ... VERBENA_EV_IW_CM:
+		verbena_port_event(adapter, event);
+		break;
+	case VERBENA_EV_CQ_ERR:
+		verbena_obj_event(&adapter->cqs, id, event);
+		break;
+	case VERBENA_EV_SRQ_LIMIT ... VERBENA_EV_SRQ_ERR:
+		verbena_obj_event(&adapter->srqs, id, event);
+		break;
+	case VERBENA_EV_COMM_EST ... VERBENA_EV_LAST_WQE:
+		verbena_obj_event(&adapter->qps, id, event);
+		break;
+	}
+}
+EXPORT_SYMBOL_IF_KUNIT(verbena_handle_event);
 
 static void verbena_dispatch(struct verbena_dev *dev, enum ib_event_type type)
 {

@@ -1,10 +1,21 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* The port's attributes. */
 
+#include <kunit/visibility.h>
 #include <rdma/ib_addr.h>
 #include <rdma/ib_mad.h>
 
 #include "verbena_verbs.h"
+
+/* Cuts the adapter's answer to the widths of PortInfo's fields, since the core shifts by them. */
+void verbena_port_sanitize(struct verbena_cmd_port *port)
+{
+	port->state = clamp_t(u8, port->state, VERBENA_PORT_DOWN, VERBENA_PORT_ACTIVE);
+	port->lmc &= GENMASK(2, 0);
+	port->sm_sl &= GENMASK(3, 0);
+	port->subnet_timeout &= GENMASK(4, 0);
+}
+EXPORT_SYMBOL_IF_KUNIT(verbena_port_sanitize);
 
 /* A port that cannot be read is down. An Ethernet port's state is that of its netdev. */
 void verbena_port_read(struct verbena_adapter *adapter, struct verbena_cmd_port *port)
@@ -13,7 +24,7 @@ void verbena_port_read(struct verbena_adapter *adapter, struct verbena_cmd_port 
 
 	if (!netdev &&
 	    !verbena_cmd_query(adapter, VERBENA_CMD_QUERY_PORT, 0, port, sizeof(*port))) {
-		port->state = clamp_t(u8, port->state, VERBENA_PORT_DOWN, VERBENA_PORT_ACTIVE);
+		verbena_port_sanitize(port);
 		return;
 	}
 

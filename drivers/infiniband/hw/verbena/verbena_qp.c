@@ -1,6 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* Creating and destroying queue pairs, and their events. */
 
+#include <kunit/visibility.h>
+#include <linux/cred.h>
+
 #include "verbena_verbs.h"
 
 static void verbena_qp_raise(struct verbena_qp *qp, enum ib_event_type type)
@@ -14,12 +17,34 @@ static void verbena_qp_raise(struct verbena_qp *qp, enum ib_event_type type)
 	qp->ibqp.event_handler(&event, qp->ibqp.qp_context);
 }
 
-/* Once between resets, whether the adapter or its death is the cause. */
+/*
+ * Consumers free what they have posted at this event, so it must come once between
+ * resets and only in ERR. The adapter's word for it may date from before a reset.
+ */
+static void verbena_qp_last_wqe_work(struct work_struct *work)
+{
+	struct verbena_qp *qp = container_of(work, struct verbena_qp, last_wqe_work);
+	bool due;
+
+	mutex_lock(&qp->lock);
+	due = !qp->last_wqe_sent && !verbena_qp_refresh(qp) && qp->attr.state == VERBENA_QPS_ERR;
+	qp->last_wqe_sent |= due;
+	mutex_unlock(&qp->lock);
+
+	if (due)
+		verbena_qp_raise(qp, IB_EVENT_QP_LAST_WQE_REACHED);
+	verbena_obj_put(&qp->obj);
+}
+
+/* Raises the event if it is due, but never from the caller's own call chain. */
 void verbena_qp_last_wqe(struct verbena_qp *qp)
 {
-	if ((qp->ibqp.srq || qp->type == VERBENA_QP_XRC_TGT) &&
-	    !test_and_set_bit(VERBENA_QP_LAST_WQE_SENT, &qp->flags))
-		verbena_qp_raise(qp, IB_EVENT_QP_LAST_WQE_REACHED);
+	if (!qp->ibqp.srq && qp->type != VERBENA_QP_XRC_TGT)
+		return;
+
+	refcount_inc(&qp->obj.refs);
+	if (!queue_work(to_adapter(qp->ibqp.device)->wq, &qp->last_wqe_work))
+		verbena_obj_put(&qp->obj);
 }
 
 static void verbena_qp_event(struct verbena_obj *obj, u32 event)
@@ -267,6 +292,17 @@ void verbena_qp_empty_queues(struct verbena_qp *qp)
 	spin_unlock_irq(&qp->rq_lock);
 }
 
+/* The core takes the number on trust, and for the first two types as an array's index. */
+bool verbena_qp_number_fits(enum verbena_qp_type type, u32 qpn)
+{
+	if (type == VERBENA_QP_SMI)
+		return qpn == VERBENA_QPN_SMI;
+	if (type == VERBENA_QP_GSI)
+		return qpn == VERBENA_QPN_GSI;
+	return qpn > VERBENA_QPN_GSI && qpn < VERBENA_QPN_MULTICAST;
+}
+EXPORT_SYMBOL_IF_KUNIT(verbena_qp_number_fits);
+
 static int verbena_create_qp(struct ib_qp *ibqp, struct ib_qp_init_attr *init,
 			     struct ib_udata *udata)
 {
@@ -287,7 +323,9 @@ static int verbena_create_qp(struct ib_qp *ibqp, struct ib_qp_init_attr *init,
 	mutex_init(&qp->lock);
 	spin_lock_init(&qp->sq_lock);
 	spin_lock_init(&qp->rq_lock);
+	INIT_WORK(&qp->last_wqe_work, verbena_qp_last_wqe_work);
 	qp->obj.event = verbena_qp_event;
+	qp->creator = current_euid();
 	qp->type = type;
 	qp->create_flags = init->create_flags;
 	qp->signal_all = init->sq_sig_type == IB_SIGNAL_ALL_WR;
@@ -308,6 +346,12 @@ static int verbena_create_qp(struct ib_qp *ibqp, struct ib_qp_init_attr *init,
 				 &cmd, sizeof(cmd));
 	if (err)
 		goto err_free;
+
+	if (!verbena_qp_number_fits(type, qp->obj.id)) {
+		verbena_fail(adapter, "adapter gave a QP an impossible number");
+		err = -EIO;
+		goto err_destroy;
+	}
 	ibqp->qp_num = qp->obj.id;
 
 	err = verbena_is_iwarp(adapter) ? verbena_qp_start_iwarp(qp) : 0;

@@ -113,7 +113,7 @@ static int verbena_merge_attrs(struct verbena_cmd_qp_attr *cmd, const struct ib_
 }
 
 /* Catches up with what the adapter has done to the QP. Its death means ERR. */
-static int verbena_qp_refresh(struct verbena_qp *qp)
+int verbena_qp_refresh(struct verbena_qp *qp)
 {
 	struct verbena_cmd_qp_attr now;
 	int err;
@@ -164,7 +164,7 @@ static int verbena_qp_transition(struct verbena_qp *qp, const struct ib_qp_attr 
 	qp->attr = cmd;
 	if (next == IB_QPS_RESET) {
 		memset(&qp->attr, 0, sizeof(qp->attr));
-		clear_bit(VERBENA_QP_LAST_WQE_SENT, &qp->flags);
+		qp->last_wqe_sent = false;
 		if (verbena_qp_is_kernel(qp))
 			verbena_qp_empty_queues(qp);
 	}
@@ -191,8 +191,8 @@ static int verbena_modify_qp(struct ib_qp *ibqp, struct ib_qp_attr *attr, int ma
 	do {
 		from = qp->attr.state;
 		err = verbena_qp_transition(qp, attr, mask);
-	} while (err && ++tries < VERBENA_MODIFY_TRIES && !verbena_qp_refresh(qp) &&
-		 qp->attr.state != from);
+	} while (err && err != -EIO && ++tries < VERBENA_MODIFY_TRIES &&
+		 !verbena_qp_refresh(qp) && qp->attr.state != from);
 
 	trace_verbena_qp_transition(ibqp, from, err && mask & IB_QP_STATE ? attr->qp_state :
 				    qp->attr.state, mask, err);

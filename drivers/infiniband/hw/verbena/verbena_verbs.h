@@ -87,10 +87,6 @@ struct verbena_srq {
 	struct verbena_shared_rq rq;
 };
 
-enum verbena_qp_flags {
-	VERBENA_QP_LAST_WQE_SENT,
-};
-
 struct verbena_qp {
 	struct ib_qp ibqp;
 	struct verbena_obj obj;
@@ -100,11 +96,13 @@ struct verbena_qp {
 	u32 create_flags;
 	u8 type;			/* enum verbena_qp_type */
 	bool signal_all;
-	unsigned long flags;
+	kuid_t creator;
 
-	struct mutex lock;		/* protects @attr */
+	struct mutex lock;		/* protects the next two */
 	/* As last set. The adapter may since have moved the state on. */
 	struct verbena_cmd_qp_attr attr;
+	bool last_wqe_sent;		/* since the last RESET */
+	struct work_struct last_wqe_work;	/* holds a reference while queued */
 
 	spinlock_t sq_lock;		/* protects posting to @sq; outside the CQ's lock */
 	struct verbena_sq sq;
@@ -165,7 +163,9 @@ int verbena_cq_base_create(struct verbena_adapter *adapter, struct verbena_cq_ba
 			   u32 comp_vector, u32 flags);
 void verbena_cq_base_destroy(struct verbena_adapter *adapter, struct verbena_cq_base *cq);
 
+bool verbena_qp_number_fits(enum verbena_qp_type type, u32 qpn);
 void verbena_qp_last_wqe(struct verbena_qp *qp);
+int verbena_qp_refresh(struct verbena_qp *qp);
 void verbena_qp_empty_queues(struct verbena_qp *qp);
 int verbena_qp_start_iwarp(struct verbena_qp *qp);
 int verbena_qp_next_state(enum verbena_transport transport, enum ib_qp_type type,
