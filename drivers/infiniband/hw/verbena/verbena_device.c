@@ -268,6 +268,15 @@ err_free:
 	return err;
 }
 
+/*
+ * The next ib_device takes over the name, which the user may have changed. Renaming
+ * allows any character, but registration takes a name with a '%' for a format.
+ */
+static void verbena_keep_name(struct verbena_adapter *adapter, const char *name)
+{
+	strscpy(adapter->ib_name, strchr(name, '%') ? VERBENA_NAME_PATTERN : name);
+}
+
 void verbena_unregister(struct verbena_adapter *adapter)
 {
 	struct verbena_dev *dev = adapter->dev;
@@ -275,8 +284,7 @@ void verbena_unregister(struct verbena_adapter *adapter)
 	if (dev->link->leave)
 		dev->link->leave(dev);
 	ib_unregister_device(&dev->ibdev);
-	/* The next ib_device takes over the name, which the user may have changed. */
-	strscpy(adapter->ib_name, dev->ibdev.name);
+	verbena_keep_name(adapter, dev->ibdev.name);
 	verbena_stop_link(dev);
 	verbena_dev_free(dev);
 }
