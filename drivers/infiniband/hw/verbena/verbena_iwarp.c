@@ -7,6 +7,7 @@
  * some without a word, and the adapter forgets those when the other side gives up.
  */
 
+#include <linux/cred.h>
 #include <net/ipv6.h>
 #include <rdma/iw_cm.h>
 #include <rdma/verbena_hw_link.h>
@@ -410,11 +411,21 @@ static void verbena_iw_stop(struct verbena_dev *dev)
 	kfree(iwarp);
 }
 
+/* A process may give rdma_cm any number, and the core does not ask whose QP that is. */
 static struct ib_qp *verbena_iw_get_qp(struct ib_device *ibdev, int qpn)
 {
 	struct verbena_obj *obj = verbena_obj_get(&to_adapter(ibdev)->qps, qpn);
+	struct verbena_qp *qp;
 
-	return obj ? &container_of(obj, struct verbena_qp, obj)->ibqp : NULL;
+	if (!obj)
+		return NULL;
+
+	qp = container_of(obj, struct verbena_qp, obj);
+	if (uid_eq(qp->creator, current_euid()) || capable(CAP_NET_ADMIN))
+		return &qp->ibqp;
+
+	verbena_obj_put(obj);
+	return NULL;
 }
 
 /*

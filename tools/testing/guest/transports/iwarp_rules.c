@@ -13,13 +13,16 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/wait.h>
 #include <time.h>
+#include <unistd.h>
 
 #include <cmocka.h>
 
 #define PATIENCE	60	/* seconds */
 #define DEPTH		128
 #define MAX_DATA	255
+#define NOBODY		65534
 
 struct side {
 	struct rdma_event_channel *channel;
@@ -281,6 +284,40 @@ static void a_failed_accept_resets(void **state)
 	expect_event(&client, RDMA_CM_EVENT_REJECTED, -ECONNRESET);
 }
 
+/* Calls a closed port as an unprivileged user, with QP @qpn or else its own. Returns the errno. */
+static int call_as_a_user(uint32_t qpn)
+{
+	struct ibv_qp_init_attr attr = { .cap = { 1, 1, 1, 1, 0 }, .qp_type = IBV_QPT_RC };
+	struct sockaddr_storage address;
+	struct sockaddr *to = parse(own_ipv4, &address);
+	struct rdma_cm_id *id;
+	pid_t child = fork();
+	int status;
+
+	if (!child) {
+		if (setuid(NOBODY) || rdma_create_id(NULL, &id, NULL, RDMA_PS_TCP) ||
+		    rdma_resolve_addr(id, NULL, to, PATIENCE * 1000) ||
+		    rdma_resolve_route(id, PATIENCE * 1000) ||
+		    (!qpn && rdma_create_qp(id, NULL, &attr)))
+			_exit(UINT8_MAX);
+		status = rdma_connect(id, &(struct rdma_conn_param){ .qp_num = qpn }) ? errno : 0;
+		rdma_destroy_ep(id);
+		_exit(status);
+	}
+	assert_int_equal(waitpid(child, &status, 0), child);
+	return WEXITSTATUS(status);
+}
+
+static void a_user_connects_no_qp_but_its_own(void **state)
+{
+	request(own_ipv4, own_ipv4);
+	rdma_destroy_id(listener);
+	listener = NULL;
+	assert_int_equal(call_as_a_user(server.id->qp->qp_num), EINVAL);
+	assert_int_equal(call_as_a_user(0), ECONNREFUSED);
+	establish();
+}
+
 static void a_cancelled_request_cannot_be_accepted(void **state)
 {
 	request(own_ipv4, own_ipv4);
@@ -357,6 +394,7 @@ int main(int argc, char **argv)
 		TEST(no_listener_refuses),
 		TEST(a_rejection_carries_data),
 		TEST(a_failed_accept_resets),
+		TEST(a_user_connects_no_qp_but_its_own),
 		TEST(a_cancelled_request_cannot_be_accepted),
 		TEST(a_silent_listener_times_out),
 		TEST(another_host_is_unreachable),
