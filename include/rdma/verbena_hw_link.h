@@ -111,7 +111,6 @@ enum verbena_iw_status {
 	VERBENA_IW_TIMED_OUT,
 	VERBENA_IW_NO_SOURCE,		/* the local address is not one of the port's */
 	VERBENA_IW_NO_ROUTE,		/* the remote one is no iWARP port's in this network */
-	VERBENA_IW_STATUSES,
 };
 
 /* @offer is the other side's. */

@@ -331,25 +331,24 @@ static void verbena_iw_dispatch(struct verbena_dev *dev, struct verbena_cmd_iw_e
 		verbena_iw_finish(iwarp, cm_id, verbena_iw_errno(ev->status), NULL);
 }
 
-static void verbena_iw_fetch_events(struct verbena_dev *dev)
+/* One at a time: a peer can keep them coming, and removal and the netdev need event_lock. */
+static void verbena_iw_fetch_event(struct verbena_dev *dev)
 {
 	struct verbena_iwarp *iwarp = dev->link_data;
 	struct verbena_cmd_iw_event ev;
 	int err;
 
-	do {
-		mutex_lock(&iwarp->lock);
-		err = verbena_cmd_query(dev->adapter, VERBENA_CMD_IW_NEXT_EVENT, 0,
-					&ev, sizeof(ev));
-		if (!err)
-			verbena_iw_dispatch(dev, &ev);
-		mutex_unlock(&iwarp->lock);
-		cond_resched();
-	} while (!err && ev.type != VERBENA_IW_EV_NONE);
+	mutex_lock(&iwarp->lock);
+	err = verbena_cmd_query(dev->adapter, VERBENA_CMD_IW_NEXT_EVENT, 0, &ev, sizeof(ev));
+	if (!err)
+		verbena_iw_dispatch(dev, &ev);
+	mutex_unlock(&iwarp->lock);
 
 	/* Nothing would announce the rest again, and their QPs could never be destroyed. */
 	if (err)
 		verbena_fail(dev->adapter, "adapter refused to give its connection events");
+	else if (ev.type != VERBENA_IW_EV_NONE)
+		verbena_port_event(dev->adapter, VERBENA_EV_IW_CM);
 }
 
 static void verbena_iw_abort_all(struct verbena_dev *dev)
@@ -458,6 +457,6 @@ const struct verbena_link verbena_iwarp_link = {
 	.start	= verbena_iw_start,
 	.leave	= verbena_iw_leave,
 	.stop	= verbena_iw_stop,
-	.event	= verbena_iw_fetch_events,
+	.event	= verbena_iw_fetch_event,
 	.dead	= verbena_iw_abort_all,
 };
