@@ -10,6 +10,11 @@
 
 #define DEFAULT_BACKLOG	1024
 
+/* The first releases of Linux 6.12 lack it. */
+#ifndef kzalloc_obj
+#define kzalloc_obj(object)	kzalloc(sizeof(object), GFP_KERNEL)
+#endif
+
 struct verbena_listener {
 	struct verbena_listener_attr attr;
 	struct sockaddr_storage addr;
@@ -126,7 +131,7 @@ struct verbena_listener *verbena_listener_create(const struct verbena_listener_a
 	if (!attr->net || !ops || !ops->prepare || !ops->closed || attr->backlog > INT_MAX)
 		return ERR_PTR(-EINVAL);
 
-	listener = kzalloc_obj(*listener, GFP_KERNEL);
+	listener = kzalloc_obj(*listener);
 	if (!listener)
 		return ERR_PTR(-ENOMEM);
 
