@@ -32,6 +32,12 @@ static void keep_ring(struct ibv_pd *domain, void *unused, void *ring, uint64_t 
 {
 }
 
+static void *map_page(struct ibv_context *from, enum verbena_ib_mmap_page page, int protection)
+{
+	return mmap(NULL, getpagesize(), protection, MAP_SHARED, from->cmd_fd,
+		    (off_t)page * getpagesize());
+}
+
 static void become_a_user(void)
 {
 	struct ibv_parent_domain_init_attr attr = {
@@ -46,8 +52,7 @@ static void become_a_user(void)
 	attr.pd = ibv_alloc_pd(own);
 	user.pd = ibv_alloc_parent_domain(own, &attr);
 	assert_non_null(user.pd);
-	user.doorbell = mmap(NULL, getpagesize(), PROT_WRITE, MAP_SHARED, own->cmd_fd,
-			     (off_t)VERBENA_IB_MMAP_DOORBELL * getpagesize());
+	user.doorbell = map_page(own, VERBENA_IB_MMAP_DOORBELL, PROT_WRITE);
 	assert_ptr_not_equal(user.doorbell, MAP_FAILED);
 	user.ring_count = 0;
 }
@@ -83,6 +88,105 @@ static void a_user_has_no_keys_but_its_own(void **state)
 		assert_untouched(reader->buffer, 8);
 	}
 	stop_being_a_user();
+}
+
+static struct ibv_srq *new_users_srq(void)
+{
+	/* With entries of 128 bytes, as scribble() assumes. */
+	struct ibv_srq_init_attr attr = { .attr = { .max_wr = 32, .max_sge = 4 } };
+	struct ibv_srq *srq = ibv_create_srq(user.pd, &attr);
+
+	assert_non_null(srq);
+	return srq;
+}
+
+static void a_user_receives_into_no_memory_but_its_own(void **state)
+{
+	struct ibv_mr *others = new_mr(pd, KiB, FULL_ACCESS);
+	struct ibv_sge sges[] = { { 1 * MiB, 8, VERBENA_RESERVED_LKEY }, sge_of(others, 0, 8) };
+
+	become_a_user();
+	for (size_t i = 0; i < 2 * ARRAY_SIZE(sges); i++) {
+		struct ibv_recv_wr wr = { .sg_list = &sges[i / 2], .num_sge = 1 }, *bad;
+		struct ibv_srq *srq = i % 2 ? new_users_srq() : NULL;
+		struct end *end = new_pair(OPTIONS(.pd = user.pd, .srq = srq));
+
+		assert_ok(srq ? ibv_post_srq_recv(srq, &wr, &bad) :
+				ibv_post_recv(end->qp, &wr, &bad));
+		fill(end->peer->buffer, 8, 0);
+		post(end->peer, IBV_WR_SEND, 8, 0);
+		expect(end->cq, IBV_WC_LOC_PROT_ERR, 0);
+	}
+	stop_being_a_user();
+	assert_untouched(others->addr, KiB);
+}
+
+static struct ibv_send_wr bind_request(struct end *end, struct ibv_mw *mw, struct ibv_mr *mr)
+{
+	struct ibv_send_wr wr = request(end, IBV_WR_BIND_MW, NULL, 0);
+
+	assert_non_null(mw);
+	wr.bind_mw.mw = mw;
+	wr.bind_mw.rkey = mw->rkey;
+	wr.bind_mw.bind_info = (struct ibv_mw_bind_info){
+		mr, (uintptr_t)mr->addr, KiB, IBV_ACCESS_REMOTE_WRITE,
+	};
+	return wr;
+}
+
+static void a_user_has_no_windows_but_its_own(void **state)
+{
+	struct ibv_mw *bound = ibv_alloc_mw(pd, IBV_MW_TYPE_2);
+	struct ibv_mw *unbound = ibv_alloc_mw(pd, IBV_MW_TYPE_2);
+	struct end *owner = new_pair(OPTIONS()), *end;
+	struct ibv_sge sge = sge_of(owner->peer->mr, 0, 8);
+	struct ibv_send_wr wr;
+
+	run(owner, bind_request(owner, bound, owner->mr), IBV_WC_SUCCESS);
+	become_a_user();
+	end = new_pair(OPTIONS(.pd = user.pd));
+	run(end, bind_request(end, ibv_alloc_mw(user.pd, IBV_MW_TYPE_2), owner->mr),
+	    IBV_WC_MW_BIND_ERR);
+	end = new_pair(OPTIONS(.pd = user.pd));
+	run(end, bind_request(end, unbound, end->mr), IBV_WC_MW_BIND_ERR);
+	end = new_pair(OPTIONS(.pd = user.pd));
+	wr = request(end, IBV_WR_LOCAL_INV, NULL, 0);
+	wr.invalidate_rkey = bound->rkey;
+	run(end, wr, IBV_WC_MW_BIND_ERR);
+	end = new_pair(OPTIONS(.pd = user.pd));
+	receive(end->peer, 8, 0);
+	wr.opcode = IBV_WR_SEND_WITH_INV;
+	run(end, wr, IBV_WC_REM_ACCESS_ERR);
+	stop_being_a_user();
+
+	wr = request(owner->peer, IBV_WR_RDMA_WRITE, &sge, 1);
+	wr.wr.rdma.rkey = bound->rkey;
+	run(owner->peer, wr, IBV_WC_SUCCESS);
+}
+
+/* Every context and the kernel read the one status page, and flush if it says so. */
+static void a_user_maps_no_pages_but_its_own(void **state)
+{
+	struct ibv_dm *others = ibv_alloc_dm(context, &(struct ibv_alloc_dm_attr){ .length = 8 });
+	struct ibv_context *own;
+	void *page;
+
+	assert_non_null(others);
+	page = map_page(context, VERBENA_IB_MMAP_FIRST_DYNAMIC, PROT_READ);
+	assert_ok(munmap(page, getpagesize()));
+
+	become_a_user();
+	own = user.pd->context;
+	assert_ptr_equal(map_page(own, VERBENA_IB_MMAP_FIRST_DYNAMIC, PROT_READ), MAP_FAILED);
+	assert_null(ibv_import_dm(own, others->handle));
+	assert_ptr_equal(mmap(NULL, 2UL * getpagesize(), PROT_WRITE, MAP_SHARED, own->cmd_fd,
+			      VERBENA_IB_MMAP_DOORBELL), MAP_FAILED);
+	assert_ptr_equal(map_page(own, VERBENA_IB_MMAP_STATUS, PROT_WRITE), MAP_FAILED);
+	page = map_page(own, VERBENA_IB_MMAP_STATUS, PROT_READ);
+	assert_int_equal(mprotect(page, getpagesize(), PROT_WRITE), -1);
+	assert_ok(munmap(page, getpagesize()));
+	stop_being_a_user();
+	assert_ok(ibv_free_dm(others));
 }
 
 static void a_user_cannot_register_memory_fast(void **state)
@@ -160,7 +264,8 @@ static void garbage_in_rings_and_doorbells_harms_no_one_else(void **state)
 		attr.parent_domain = user.pd;
 		cq = ibv_cq_ex_to_cq(ibv_create_cq_ex(user.pd->context, &attr));
 		/* With entries of 128 bytes, as scribble() assumes. */
-		end = new_pair(OPTIONS(.type = types[round % 3], .pd = user.pd, .cq = cq));
+		end = new_pair(OPTIONS(.type = types[round % 3], .pd = user.pd, .cq = cq,
+				       .srq = round % 2 ? new_users_srq() : NULL));
 		for (int i = 0; i < user.ring_count; i++)
 			scribble(&user.rings[i], &seed);
 		for (int i = 0; i < 16; i++)
@@ -182,6 +287,9 @@ static void garbage_in_rings_and_doorbells_harms_no_one_else(void **state)
 
 GROUP(isolation,
       TEST(a_user_has_no_keys_but_its_own),
+      TEST(a_user_receives_into_no_memory_but_its_own),
+      TEST(a_user_has_no_windows_but_its_own),
+      TEST(a_user_maps_no_pages_but_its_own),
       TEST(a_user_cannot_register_memory_fast),
       TEST(a_user_has_no_privileged_qkey_and_no_raw_qp),
       TEST(garbage_in_rings_and_doorbells_harms_no_one_else))
