@@ -2,7 +2,7 @@
 # SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 # perftest's six programs, connected through sockets and through the RDMA CM.
 # lab: --kernel {lts,latest}
-# soak: --transport {iwarp,ib}
+# lab: --transport {iwarp,ib}
 . tools/testing/lib/guest.sh
 
 transfers() {
