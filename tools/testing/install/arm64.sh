@@ -1,11 +1,10 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 # Everything cross-compiles for arm64, and two emulated arm64 guests run ibv_rc_pingpong through
-# the native adapter.
+# the native adapter. One of them then runs the host tests of the command against the arm64 adapter.
 # soak: none
 # timeout: 3600
 . tools/testing/lib/debian.sh
-unset MAKEFLAGS MAKELEVEL
 
 work=$(mktemp -d /cache/arm64.XXXXXX)
 adapter=
@@ -15,11 +14,15 @@ export VERBENA_CONTROL=$work/control.sock
 release=$(sed s/amd64/arm64/ /var/lib/lab/lts)
 in_cross=(scripts/env/enter "$work/cross" /proc /proc /verbena /verbena "$work" "$work"
 	"$RDMA_CORE_SRC" "$RDMA_CORE_SRC" -- env -C "$work" PATH=/usr/sbin:/usr/bin)
+cross_make=("${in_cross[@]}" make -s -j"$(nproc)")
+cross_tools=(CC=aarch64-linux-gnu-gcc AR=aarch64-linux-gnu-gcc-ar
+	PKG_CONFIG=aarch64-linux-gnu-pkg-config)
+libraries=libdeflate0,libjson-c5,libpcap0.8t64,libseccomp2,libsystemd0
 
 # The kernel's own packages are only unpacked, since their scripts would run arm64 programs.
 make_cross_root() {
-	local packages=(make python3 kmod gcc-aarch64-linux-gnu pkgconf:arm64
-		lib{c6,deflate,ibverbs,json-c,seccomp}-dev:arm64 libpcap0.8-dev:arm64
+	local packages=(make python3 kmod gcc-aarch64-linux-gnu pkgconf:arm64 "$libraries"
+		lib{c6,cmocka,deflate,ibverbs,json-c,seccomp,systemd}-dev:arm64 libpcap0.8-dev:arm64
 		"linux-headers-${release%-*}-common" "linux-kbuild-${release%-*}")
 
 	bootstrap "$work/cross" --variant=apt --architectures=amd64,arm64 --skip=cleanup/apt/lists \
@@ -31,21 +34,23 @@ make_cross_root() {
 }
 
 cross_compile() {
-	"${in_cross[@]}" make -s -j"$(nproc)" -C /verbena O="$work/build" CC=aarch64-linux-gnu-gcc \
-		AR=aarch64-linux-gnu-gcc-ar PKG_CONFIG=aarch64-linux-gnu-pkg-config build-parts &&
-		"${in_cross[@]}" make -s -j"$(nproc)" -C /verbena O="$work/build" modules ARCH=arm64 \
+	make -s -j"$(nproc)" -C /verbena O=build/lab adapter &&
+		"${cross_make[@]}" -C /verbena O="$work/build" "${cross_tools[@]}" install \
+			PARTS="adapter provider" DESTDIR="$work/installed" \
+			NATIVE_VERBENA=/verbena/build/lab/adapter/verbena &&
+		"${cross_make[@]}" -C /verbena O="$work/build" modules ARCH=arm64 \
 			CROSS_COMPILE=aarch64-linux-gnu- KDIR="/usr/src/linux-headers-$release" \
 			CONFIG_DEBUG_INFO_BTF_MODULES= KCFLAGS=-Werror &&
-		prints AArch64 readelf -h "$work/build/adapter/verbena"
+		"${cross_make[@]}" -C /verbena/tools/testing/host O="$work/tests" "${cross_tools[@]}" \
+			CFLAGS=-O1 "$work/tests/cli_test"
 }
 
 make_initrd() {
 	local guest=$work/guest modules=$work/kernel/usr/lib/modules/$release
 
 	bootstrap "$guest" --variant=extract --architectures=arm64 \
-		--include=base-files,busybox-static,ibverbs-utils &&
-		"${in_cross[@]}" make -s -C /verbena O="$work/build" install PARTS=provider \
-			DESTDIR="$guest" &&
+		--include=base-files,busybox-static,dash,ibverbs-utils,libcmocka0,$libraries &&
+		cp -r "$work"/installed/* "$work/tests/cli_test" "$guest" &&
 		xz -dc "$modules"/kernel/drivers/infiniband/core/ib_core.ko.xz >"$guest/1.ko" &&
 		xz -dc "$modules"/kernel/drivers/infiniband/core/ib_uverbs.ko.xz >"$guest/2.ko" &&
 		"${in_cross[@]}" aarch64-linux-gnu-strip -g -o guest/3.ko \
@@ -69,7 +74,6 @@ boot() {
 pingpong() {
 	local server status=0
 
-	PYTHONPATH=scripts python3 -c 'from labkit import build; build.adapter()' || return
 	verbena serve --port "$work/node1.sock" --port "$work/node2.sock" &
 	adapter=$!
 	retry 60 test -S "$VERBENA_CONTROL" || return
@@ -82,4 +86,6 @@ pingpong() {
 check "a cross toolchain" make_cross_root || exit
 check "adapter, provider and modules build for arm64" cross_compile || exit
 check "a guest's files" make_initrd || exit
-check "ibv_rc_pingpong between two arm64 guests" pingpong
+check "ibv_rc_pingpong between two arm64 guests" pingpong || exit
+tr -d '\r' <"$work/node2.log" | sed -En 's/^(ok|not ok) [0-9]+ - /\1 - arm64 adapter: /p'
+check "the arm64 adapter passes them all" grep -q '^the adapter passed' "$work/node2.log"
