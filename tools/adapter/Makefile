@@ -8,7 +8,7 @@ PKG_CONFIG ?= pkg-config
 CFLAGS ?= -O2 -g -flto=auto -fstack-protector-strong -D_FORTIFY_SOURCE=2
 WERROR ?= -Werror
 
-packages := json-c libseccomp libpcap libdeflate
+packages := json-c libseccomp libpcap libdeflate libsystemd
 libs := $(shell $(PKG_CONFIG) --libs $(packages))
 flags := -std=gnu11 -D_GNU_SOURCE -I. -I../../include -fno-strict-aliasing \
 	-Wall -Wextra -Wno-unused-parameter -Wshadow -Wmissing-prototypes -Wvla $(WERROR) \

@@ -10,9 +10,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/socket.h>
-#include <sys/un.h>
 #include <sys/wait.h>
+#include <systemd/sd-daemon.h>
 #include <unistd.h>
 
 #include "cli/child.h"
@@ -44,26 +43,6 @@ struct keeper {
 	unsigned int quick_deaths;
 	bool announced;
 };
-
-static void notify_service_manager(const char *state)
-{
-	struct sockaddr_un address = { .sun_family = AF_UNIX };
-	const char *path = getenv("NOTIFY_SOCKET") ?: "";
-	size_t len = strlen(path);
-	int sock;
-
-	if (!len || len >= sizeof(address.sun_path))
-		return;
-	memcpy(address.sun_path, path, len + 1);
-	if (path[0] == '@')
-		address.sun_path[0] = '\0';
-	sock = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0);
-	if (sock < 0)
-		return;
-	sendto(sock, state, strlen(state), MSG_DONTWAIT, (struct sockaddr *)&address,
-	       offsetof(struct sockaddr_un, sun_path) + len);
-	close(sock);
-}
 
 static void start_engine(struct keeper *keeper)
 {
@@ -205,13 +184,13 @@ static int supervise(struct keeper *keeper)
 		tend_closer(keeper);
 		signo = sigtimedwait(&keeper->signals, NULL, &tick);
 		if (signo == SIGINT || signo == SIGTERM) {
-			notify_service_manager("STOPPING=1");
+			sd_notify(false, "STOPPING=1");
 			return stop_engine(keeper) ? EXIT_SUCCESS : EXIT_FAILURE;
 		}
 		if (signo < 0 && keeper->engine)
 			check_heartbeat(keeper);
 		if (!keeper->announced && READ_ONCE(kept->heartbeat)) {
-			notify_service_manager("READY=1");
+			sd_notify(false, "READY=1");
 			keeper->announced = true;
 		}
 		if (signo == SIGHUP || READ_ONCE(kept->upgrade.requested) != kept->upgrade.answered)
