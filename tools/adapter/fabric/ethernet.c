@@ -85,28 +85,30 @@ static void multicast_segment(struct fabric_port *from, struct segment *seg)
 	segment_to_uplinks(from, seg);
 }
 
-void ethernet_forward(struct fabric_port *from, struct segment *seg)
+static void segment_to_port(struct fabric_port *from, struct fabric_port *to, struct segment *seg)
 {
-	struct route *route = seg->route;
-	struct fabric_port *to;
-
-	if (gid_is_multicast(route->dgid)) {
-		multicast_segment(from, seg);
+	if (to->layer != from->layer || !port_is_live(to)) {
+		fabric_drop(from, seg, VERBENA_CNT_DROP_NO_ROUTE);
 		return;
 	}
+	fabric_cache_hop(from, to, seg->route);
+	fabric_deliver(to, seg);
+}
 
+void ethernet_forward(struct fabric_port *from, struct segment *seg)
+{
+	const struct route *route = seg->route;
+	struct fabric_port *owner = mac_owner(from->network, route->dmac);
+
+	if (gid_is_multicast(route->dgid))
+		multicast_segment(from, seg);
 	/* For one of its own addresses a guest may have resolved the loopback device's MAC. */
-	if (device_find_gid(&from->port.dev, route->dgid, route->vlan))
-		to = from;
-	else
-		to = mac_owner(from->network, route->dmac);
-
-	if (to && to->layer == from->layer && port_is_live(to)) {
-		fabric_cache_hop(from, to, route);
-		fabric_deliver(to, seg);
-	} else if (to || !segment_to_uplinks(from, seg)) {
+	else if (device_find_gid(&from->port.dev, route->dgid, route->vlan))
+		segment_to_port(from, from, seg);
+	else if (owner)
+		segment_to_port(from, owner, seg);
+	else if (!segment_to_uplinks(from, seg))
 		fabric_drop(from, seg, VERBENA_CNT_DROP_NO_ROUTE);
-	}
 }
 
 const struct link_layer roce_link_layer = {
