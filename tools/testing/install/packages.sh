@@ -2,22 +2,19 @@
 # SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 # The Debian packages in a clean Debian 13, which is the host's root and then a guest's. The guest
 # boots as any would, with its own initramfs, udev and systemd, and runs packages-guest. It does so
-# again after its kernel is upgraded.
+# again after its kernel is upgraded, and a third time with `make install` in place of the packages.
 # soak: none
 # timeout: 3600
 . tools/testing/lib/debian.sh
 
 work=$(mktemp -d /cache/packages.XXXXXX)
 root=$work/root
+version=$(dpkg-parsechangelog -S Version)
 adapter=
 trap '[ -z "$adapter" ] || kill $adapter; wait; rm -rf --one-file-system "$work"' EXIT
 
 in_clean=(scripts/env/enter "$root" /proc /proc --
-	env PATH=/usr/sbin:/usr/bin DEBIAN_FRONTEND=noninteractive)
-
-build_packages() {
-	scripts/env/root /cache debhelper dh-dkms lintian && packaging/build-debs
-}
+	env -i HOME=/root PATH=/usr/local/bin:/usr/sbin:/usr/bin DEBIAN_FRONTEND=noninteractive)
 
 make_root() {
 	bootstrap "$root" --variant=apt \
@@ -46,14 +43,18 @@ start_adapter() {
 	mkdir -p "$root/run/verbena" || return
 	"${in_clean[@]}" verbena serve --config /etc/verbena/verbena.conf >"$work/adapter.log" 2>&1 &
 	adapter=$!
-	retry 60 test -S "$root/run/verbena/control.sock"
+	retry 60 test -S "$root/run/verbena/control.sock" || { cat "$work/adapter.log"; return 1; }
+}
+
+newest_release() {
+	printf '%s\n' "$root"/boot/vmlinuz-* | sed 's/.*vmlinuz-//' | sort -V | tail -n 1
 }
 
 # boot SERIES TESTS: boot the root's newest kernel, attached as the packaged program says.
 boot() {
 	local kernel attach
 
-	kernel=$(printf '%s\n' "$root"/boot/vmlinuz-* | sort -V | tail -n 1)
+	kernel=$root/boot/vmlinuz-$(newest_release)
 	[[ $kernel == */vmlinuz-$1.* ]] &&
 		attach=$("${in_clean[@]}" verbena attach-args --memory 1G vm1) &&
 		"${in_clean[@]}" apt-get clean &&
@@ -72,7 +73,7 @@ boot() {
 }
 
 guest_results() {
-	tr -d '\r' <"$work/results" | sed "s/ok - /&Linux $1: /"
+	tr -d '\r' <"$work/results" | sed "s/ok - /&$1: /"
 }
 
 series() {
@@ -84,17 +85,33 @@ purge() {
 		! find "$root"/{usr,etc,var/lib/dkms} -iname '*verbena*' | grep .
 }
 
-check "make deb is lintian-clean" build_packages || exit
+# The manual's commands. DKMS compiles here because an emulated guest would take minutes over it.
+install_from_source() {
+	mkdir "$root/src" && tar -c --exclude=./build --exclude=.git . | tar -x -C "$root/src" &&
+		cp -r "$RDMA_CORE_SRC" "$root/rdma-core" &&
+		"${in_clean[@]}" env MAKEFLAGS="-j$(nproc)" sh -ec "cd /src
+			userdel verbena
+			apt-get install -y gcc make pkgconf libdeflate-dev libjson-c-dev libpcap-dev \
+				libseccomp-dev libsystemd-dev libibverbs-dev python3 dkms
+			make install PARTS='driver provider' PREFIX=/usr RDMA_CORE_SRC=/rdma-core
+			make install PARTS=adapter
+			dkms build verbena/$version -k $(newest_release)"
+}
+
+check "make deb is lintian-clean" make -s deb || exit
 check "a clean Debian 13" make_root || exit
 check "the packages install" install_packages || exit
 add_guest_test
 check "the packaged adapter starts with its configuration" start_adapter || exit
 check "a guest boots and runs its tests" boot "$(series lts)" plain
-guest_results "$(series lts)"
+guest_results "Linux $(series lts)"
 check "the kernel is upgraded" "${in_clean[@]}" \
 	apt-get install -y -t trixie-backports linux-image-amd64 linux-headers-amd64 qemu-system-x86
 check "libvirt installs" "${in_clean[@]}" apt-get install -y apparmor dbus libvirt-clients \
 	libvirt-daemon libvirt-daemon-driver-qemu libvirt-daemon-log
 check "the guest boots the new kernel and runs its tests" boot "$(series latest)" libvirt
-guest_results "$(series latest)"
+guest_results "Linux $(series latest)"
 check "purging leaves nothing" purge
+check "make install, with the system's tools" install_from_source || exit
+check "the guest finishes the installation and runs its tests" boot "$(series latest)" "source $version"
+guest_results "without packages"
