@@ -3,6 +3,7 @@
 # perftest's six programs, connected through sockets and through the RDMA CM.
 # lab: --kernel {lts,latest}
 # lab: --transport {iwarp,ib}
+# soak: --transport ib --env BOTH_WAYS=1
 . tools/testing/lib/guest.sh
 
 transfers() {
@@ -12,5 +13,7 @@ transfers() {
 for program in ib_{send,write,read}_{lat,bw}; do
 	# iWARP has no connections but the CM's.
 	[ "$LAB_TRANSPORT" = iwarp ] || check "$program" transfers "$program" -x "$RDMA_GID_INDEX"
-	check "$program -R" transfers "$program" -R
+	# On InfiniBand the CM's way is slow, and one program shows that it works.
+	[[ $LAB_TRANSPORT = ib && $program != ib_write_bw && -z ${BOTH_WAYS-} ]] ||
+		check "$program -R" transfers "$program" -R
 done
