@@ -158,6 +158,9 @@ static void qp_destroy(struct qp *qp)
 	struct verbena_cmd_qp_attr reset = { .state = VERBENA_QPS_RESET };
 	struct device *dev = qp->dev;
 
+	/* A process that is losing its device still posts, and must not see this RESET. */
+	qp->sq.dma = NULL;
+	qp->rq.ring.dma = NULL;
 	qp_modify(qp, &reset);
 	mcast_detach_all(qp);
 	list_del(&qp->node);
