@@ -2,11 +2,12 @@
 /*
  * Running a lane's rounds. The target posts its receives and signals; the initiator
  * posts its requests, checks its memory and signals; the target checks its memory.
- * A signal is an empty SEND.
+ * A signal is an empty SEND. One-sided lanes have a single signal, after the last round.
  */
 #include <err.h>
 #include <stdlib.h>
 #include <string.h>
+#include <time.h>
 
 #include "model.h"
 
@@ -16,6 +17,14 @@ enum { SIGNAL_OUT = MAX_OPS, SIGNAL_IN, IDS_PER_LANE };
 #define fail(lane, format, ...) \
 	errx(1, "seed %u, lane %d, round %u, %s: " format, settings.seed, (lane)->number, \
 	     (lane)->plan.round, (lane)->initiator ? "initiator" : "target", ##__VA_ARGS__)
+
+static long now_ms(void)
+{
+	struct timespec now;
+
+	clock_gettime(CLOCK_MONOTONIC, &now);
+	return now.tv_sec * 1000 + now.tv_nsec / 1000000;
+}
 
 static uint8_t *real(const struct lane *lane, enum area area)
 {
@@ -54,8 +63,10 @@ static void post_receive(struct lane *lane, int place, const struct list *list)
 static void post_sends(struct lane *lane, struct ibv_send_wr *wrs)
 {
 	struct ibv_send_wr *bad;
-	int error = ibv_post_send(lane->id->qp, wrs, &bad);
+	int error;
 
+	lane->posted = now_ms();
+	error = ibv_post_send(lane->id->qp, wrs, &bad);
 	if (error)
 		fail(lane, "posting a send: %s", strerror(error));
 }
@@ -88,7 +99,9 @@ void lane_init(struct lane *lane, struct ibv_pd *pd, struct ibv_cq *cq)
 	size_t size;
 	uint8_t *memory;
 
-	lane->initiator = lane->number % 2 == is_server;
+	lane->initiator = settings.one_sided ? !is_server : lane->number % 2 == is_server;
+	lane->posted = now_ms();
+	lane->served = lane->posted;
 	plan_init(&lane->plan, (uint64_t)settings.seed << 16 | lane->number, settings.max_length,
 		  iwarp);
 	size = lane->plan.area_size;
@@ -100,7 +113,7 @@ void lane_init(struct lane *lane, struct ibv_pd *pd, struct ibv_cq *cq)
 		err(1, "making lane %d", lane->number);
 	memcpy(memory, lane->plan.areas[lane->initiator ? SOURCE : WINDOW], size);
 	memcpy(memory + size, lane->plan.areas[lane->initiator ? SINK : INBOX], size);
-	if (lane->initiator)
+	if (settings.one_sided ? !lane->initiator : lane->initiator)
 		await_signal(lane);
 }
 
@@ -158,15 +171,18 @@ static void step_initiator(struct lane *lane)
 		lane->ending = lane->plan.bytes >= settings.bytes;
 		if (lane->ending)
 			check_area(lane, SOURCE);
-		else
+		else if (!settings.one_sided)
 			await_signal(lane);
-		send_signal(lane);
+		if (lane->ending || !settings.one_sided)
+			send_signal(lane);
 	}
 	lane->started = !lane->started;
 }
 
 static void step_target(struct lane *lane)
 {
+	while (settings.one_sided && lane->plan.bytes < settings.bytes)
+		plan_round(&lane->plan);
 	check_area(lane, WINDOW);
 	check_area(lane, INBOX);
 	lane->ending = lane->plan.bytes >= settings.bytes;
@@ -230,8 +246,9 @@ void lane_complete(struct lane *lanes, const struct ibv_wc *wc)
 
 	/* The client may leave before the server's last signal is acknowledged. */
 	if (wc->status && !(place == SIGNAL_OUT && is_server && wc->status == IBV_WC_WR_FLUSH_ERR))
-		fail(lane, "request %d: %s (vendor error %u)", place, ibv_wc_status_str(wc->status),
-		     wc->vendor_err);
+		fail(lane, "request %d: %s (vendor error %u), %ld ms after the last good request",
+		     place, ibv_wc_status_str(wc->status), wc->vendor_err, now_ms() - lane->served);
+	lane->served = lane->posted;
 	if (place == SIGNAL_OUT) {
 		lane->signals_unsent--;
 	} else if (place == SIGNAL_IN) {

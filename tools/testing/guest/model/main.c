@@ -25,6 +25,7 @@ static const char usage[] =
 	"The client alone chooses:\n"
 	"  -m MIB      to move in all (16)\n"
 	"  -q QPS      half in each direction (2)\n"
+	"  -o          one-sided: all QPs are the client's, and the server only lends memory\n"
 	"  -l BYTES    the longest message (65536)\n"
 	"  -s SEED     (1)\n"
 	"  -a TIMEOUT  the QPs' acknowledgement timeout, 4.096 us << TIMEOUT (the CM's)\n";
@@ -159,7 +160,7 @@ static void connect_lanes(const char *host, const char *port)
 
 static void *run_lanes(void *first)
 {
-	bool finished = false;
+	bool finished = false, lending = is_server && settings.one_sided;
 	struct ibv_wc wcs[8];
 
 	while (!finished) {
@@ -173,10 +174,10 @@ static void *run_lanes(void *first)
 			busy |= lane_step(lane);
 			finished &= lane->finished;
 		}
-		if (busy)
+		if (busy || lending)
 			progressed = true;
-		else
-			usleep(50);
+		if (!busy)
+			usleep(lending ? 50000 : 50);
 	}
 	return NULL;
 }
@@ -211,7 +212,7 @@ int main(int argc, char **argv)
 	uint64_t mib = 16, moved = 0;
 	int option;
 
-	while ((option = getopt(argc, argv, "p:t:w:m:q:l:s:a:")) != -1) {
+	while ((option = getopt(argc, argv, "p:t:w:m:q:ol:s:a:")) != -1) {
 		switch (option) {
 		case 'p':
 			port = optarg;
@@ -227,6 +228,9 @@ int main(int argc, char **argv)
 			break;
 		case 'q':
 			settings.lanes = number(MAX_LANES);
+			break;
+		case 'o':
+			settings.one_sided = true;
 			break;
 		case 'l':
 			settings.max_length = number(1 << 28);

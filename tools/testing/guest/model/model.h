@@ -25,6 +25,7 @@ struct settings {
 	uint32_t max_length;
 	uint16_t lanes;
 	uint8_t ack_timeout;
+	bool one_sided;
 };
 
 /* The parts of a lane's memory. */
@@ -75,6 +76,8 @@ struct lane {
 	/* Any thread may poll a completion. These count the ones still to come. */
 	atomic_int data_due, signals_due, signals_unsent;
 	int next_op;		/* to check the order, with one thread only */
+	/* In milliseconds: the last post, and the last one that the device is known to have seen. */
+	atomic_long posted, served;
 };
 
 extern struct settings settings;

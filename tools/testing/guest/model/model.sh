@@ -26,4 +26,5 @@ seed=0
 check "model: between guests" over_rdma $((64 << 20)) model node1 node0 -q 8 -m 32
 check "model: small messages" model node1 node0 -q 8 -m 2 -l 1500
 check "model: large messages" model node1 node0 -q 4 -m 32 -l 1500000
+check "model: one-sided" model node1 node0 -o -m 4
 check "model: within a guest" model node0 node1 -q 8 -m 16

@@ -185,6 +185,8 @@ void plan_round(struct plan *plan)
 
 		op->length = MIN(length, plan->max_length);
 		op->opcode = opcodes[below(plan, plan->iwarp ? 3 : 8)];
+		if (settings.one_sided && op_is_received(op))
+			op->opcode = IBV_WR_RDMA_WRITE;
 		op->flags = below(plan, 2) ? IBV_SEND_SIGNALED : 0;
 		op->window_offset = below(plan, plan->area_size - MAX(op->length, 8));
 		op->imm = next_random(plan);
