@@ -2,10 +2,13 @@
 # SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 # A guest with 8 GiB across the PCI hole, a second memory backend, and hot-plugged memory and CPU.
 # lab: --nodes 1 --cpus 2 --memory 8G --qemu-arg=-readconfig --qemu-arg=/verbena/tools/testing/lab/memory.cfg
+# soak: --kernel debug --nodes 1 --cpus 2 --memory 8G --qemu-arg=-readconfig --qemu-arg=/verbena/tools/testing/lab/memory.cfg
+# timeout: 900
 
 # shellcheck source=tools/testing/lib/host.sh
 . tools/testing/lib/host.sh
 
+CLIENT=0
 GIB=$((1 << 30))
 CPU=/sys/devices/system/cpu/cpu1
 
@@ -61,7 +64,9 @@ hugetlbfs() {
 }
 
 check "an MR spans low memory, high memory and a second backend" two_backends
-check "and memory that is plugged in later" plug_memory
+check "traffic starts" serve_traffic
+check "the MR spans memory that is plugged in later, too" plug_memory
 check "the CPU that takes the interrupts is unplugged" unplug_cpu
 check "and plugged in again" plug_cpu
+check "the traffic went on" eval "traffic_progresses && guest 0 disk_stop"
 check "the DMA map works on hugetlbfs, and survives an empty pool" hugetlbfs

@@ -43,6 +43,16 @@ adapter_objects() {
 		jq -ec ".ports[] | select(.name == \"node$NODE\").objects | del(.dma_mappings)"
 }
 
+# With kmemleak=on, nothing may be left of the driver. An object is reported only once it is 5 s
+# old, and has not changed between two scans.
+unloads_cleanly() {
+	local kmemleak=/sys/kernel/debug/kmemleak
+
+	rmmod verbena || return
+	grep -q kmemleak=on /proc/cmdline || return 0
+	write scan $kmemleak && sleep 6 && write scan $kmemleak && ! grep -A 20 unreferenced $kmemleak
+}
+
 # verbs_case NAME: a case of tools/testing/modules/verbena_verbs_cases.c.
 verbs_case() {
 	modprobe verbena_verbs_cases gid_index="$RDMA_GID_INDEX" || return

@@ -8,6 +8,10 @@
 
 export RECIPES=${BASH_SOURCE[0]%/*}/../../../Documentation/recipes
 
+# A client whose server need not run. It gives up on a peer in half a second.
+# shellcheck disable=SC2034
+ENDLESS_MODEL=(nice verbs-model -o -a 14 -l 16384 -m 1000000000)
+
 after_check() {
 	lab-sync
 }

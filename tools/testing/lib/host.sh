@@ -16,16 +16,57 @@ status() {
 	verbena status --json | jq -er "$1"
 }
 
-reads_exceed() {
-	[ "$(status '.ports[0].counters.rx_reads')" -gt "$1" ]
+# The node that uses node 0's disk and memory.
+CLIENT=1
+
+total() {
+	status "[.ports[].counters.$1] | add"
 }
 
-reads_progress() {
-	retry 60 reads_exceed $(($(status '.ports[0].counters.rx_reads') + 500))
+total_exceeds() {
+	[ "$(total "$1")" -gt "$2" ]
 }
 
-start_reads() {
-	guest 0 reads && guest 1 reads node0 && reads_progress
+# progresses COUNTER LOG: enough goes by for several rounds, so some have been verified.
+progresses() {
+	retry 90 total_exceeds "$1" $(($(total "$1") + 100)) && return
+	guest $CLIENT cat "$2"
+	return 1
+}
+
+# Only the model uses atomics, and it has no SENDs.
+model_progresses() {
+	progresses rx_atomics /run/model.log
+}
+
+disk_progresses() {
+	progresses rx_sends /run/disk.log
+}
+
+traffic_progresses() {
+	model_progresses && disk_progresses
+}
+
+start_model() {
+	guest 0 model_serve && guest $CLIENT model_start && model_progresses
+}
+
+start_traffic() {
+	guest $CLIENT disk_start && start_model && disk_progresses
+}
+
+serve_traffic() {
+	guest 0 disk_serve && start_traffic
+}
+
+# The client's process is flushed. The note says how long after the last sign of life.
+model_is_flushed() {
+	noted 'Flushed.* after the last good request' guest $CLIENT model_fails Flushed
+}
+
+# Gives every guest a new adapter, after the loss of the old one.
+replug() {
+	lab unplug 0 && lab unplug 1 && lab plug 0 && lab plug 1 && guest all lab-link
 }
 
 rping_works() {

@@ -6,8 +6,20 @@
 # shellcheck source=tools/testing/lib/nvmeof.sh
 . "${BASH_SOURCE[0]%/*}/nvmeof.sh"
 
+# detach LOG COMMAND...: LOG is empty when this returns, and ends with COMMAND's status.
 detach() {
-	("${@:2}"; echo "exit status $?") </dev/null >"$1" 2>&1 &
+	{
+		("${@:2}" & echo $! >"$1.pid"; wait $!; echo "exit status $?") &
+	} </dev/null >"$1" 2>&1
+}
+
+has_ended() {
+	[[ $(<"$1") == *'exit status'* ]]
+}
+
+# finish LOG: end the command that writes it, if there is one.
+finish() {
+	[ ! -e "$1" ] || has_ended "$1" || { kill "$(<"$1.pid")" && retry 60 has_ended "$1"; }
 }
 
 # A listener on a device's own address would go when the device does.
@@ -15,60 +27,43 @@ disk_serve() {
 	ram_disk && "$RECIPES/nvmeof-target.sh" /dev/ram0 0.0.0.0
 }
 
-disk_loop() {
-	until [ -e /run/disk.stop ]; do
-		fio_verify "$NVME_DISK" --size=2M --loops=2 >/run/disk.fio || return
-		echo round
-	done
-}
-
+# Writes and verifies without end, differently in each pass.
 disk_start() {
-	rm -f /run/disk.stop
 	nvmeof_connect node0 --reconnect-delay=1 --ctrl-loss-tmo=-1 --keep-alive-tmo=60 &&
-		detach /run/disk.log disk_loop
+		detach /run/disk.log fio_verify "$NVME_DISK" --size=1M --randrepeat=0 --loops=1000000
 }
 
-disk_has_logged() {
-	[ "$(wc -l </run/disk.log)" -gt "$1" ] || grep exit /run/disk.log
-}
-
-# The round of verified I/O that is under way ends well.
-disk_progresses() {
-	retry 120 disk_has_logged "$(wc -l </run/disk.log)" && ! grep exit /run/disk.log
+# The disk has gone, and fio saw no wrong data before that.
+disk_fails() {
+	retry 60 has_ended /run/disk.log && prints 'io_u error' cat /run/disk.log &&
+		! grep -E 'verify(:| failed).*(bad|offset)' /run/disk.log
 }
 
 disk_stop() {
-	touch /run/disk.stop
-	retry 120 grep exit /run/disk.log && grep -x 'exit status 0' /run/disk.log && nvmeof_disconnect
+	cat /run/disk.log
+	! has_ended /run/disk.log && nvmeof_disconnect && disk_fails
 }
 
-# serve LOG COMMAND...: start a server, and wait until it listens.
-serve() {
-	local before
-
-	before=$(count_listeners)
-	detach "$@"
-	retry 60 listening_or_gone "$before" $!
+model_serve() {
+	finish /run/model-server.log && detach /run/model-server.log verbs-model
 }
 
-# reads [SERVER]: a process that does one RDMA READ after another, or the server for it.
-reads() {
-	local command=(nice ib_read_bw -F -e -x "$RDMA_GID_INDEX" -t 1 -Q 1 -n 100000000 "$@")
-
-	if [ $# = 0 ]; then
-		serve /run/reads.log "${command[@]}"
-	else
-		detach /run/reads.log "${command[@]}"
-	fi
+# model_start [SERVER]: verified READs, WRITEs and atomics without end.
+model_start() {
+	finish /run/model.log && detach /run/model.log "${ENDLESS_MODEL[@]}" "${1:-node0}"
 }
 
-# reads_fail STATUS: that process ends, on a completion with this status.
-reads_fail() {
-	retry 60 grep -q 'exit status' /run/reads.log && prints "Failed status $1:" cat /run/reads.log
+# model_fails REGEX: they end by themselves, on a completion with such a status.
+model_fails() {
+	retry 60 has_ended /run/model.log && prints "request [0-9]+: .*$1" cat /run/model.log
 }
 
 rping_serve() {
-	serve /run/rping.log rping -s -V -C 5 -S 60000
+	local before
+
+	before=$(count_listeners)
+	detach /run/rping.log rping -s -V -C 5 -S 60000
+	retry 60 listening_or_gone "$before" $!
 }
 
 rping_client() {
@@ -80,17 +75,30 @@ identity() {
 	ip -br address show "$RDMA_NETDEV" scope global | cut -d' ' -f2- | tr -s ' '
 }
 
-# recovered COUNT: the driver has reset the device that often, and it has its address again.
-recovered() {
-	[ "$(dmesg | grep -c 'recovered as')" = "$1" ] &&
-		grep -q ACTIVE /sys/class/infiniband/*/ports/1/state &&
+is_reachable() {
+	grep -q ACTIVE /sys/class/infiniband/*/ports/1/state &&
 		grep -qs ffff:c0a8 /sys/class/infiniband/*/ports/1/gids/?
 }
 
-# Says how long the last reset took, by the guest's clock.
-recovery_time() {
-	dmesg | tr -d '[]' | awk '/failing all queues/ { start = $1 } /recovered as/ { end = $1 }
-		END { print "the driver recovered in " end - start " s" }'
+# recovered COUNT: waits until the driver has reset the device that often, and no more, and it has
+# its address again. Says how long the last reset took. Polling would slow that down.
+recovered() {
+	[ "$(timeout 120 grep -cm "$1" 'recovered as' /dev/kmsg)" = "$1" ] && retry 60 is_reachable &&
+		dmesg | awk -F '[][]' -v count="$1" '/failing all queues/ { start = $2 }
+			/recovered as/ { end = $2; count-- }
+			END { printf "recovered in %d ms\n", (end - start) * 1000; exit count != 0 }'
+}
+
+never_failed() {
+	! dmesg | grep 'failing all queues'
+}
+
+# Linux's 9p cannot resume, so the tests' files move to RAM before a suspend.
+leave_host_directory() {
+	local here=$PWD
+
+	mkdir /run/tree && cp -r --parents tools/testing/lib Documentation/recipes /run/tree &&
+		cd / && umount --lazy "$here" && mount --bind /run/tree "$here"
 }
 
 # move_interrupts CPU

@@ -37,6 +37,15 @@ nvmeof_connect() {
 		retry 30 nvmeof_find_disk
 }
 
+# The number of writes that NVME_DISK has completed.
+nvmeof_writes() {
+	awk '{ print $5 }' "/sys/block/${NVME_DISK##*/}/stat"
+}
+
+nvmeof_writes_exceed() {
+	[ "$(nvmeof_writes)" -gt "$1" ]
+}
+
 nvmeof_disconnect() {
 	nvme disconnect -n $NVME_NQN
 }

@@ -4,7 +4,7 @@
 
 # check NAME COMMAND...: one result. COMMAND runs in this shell, and its output is shown on failure.
 check() {
-	local check_name=$1 check_log check_status=0
+	local check_name=$1 check_log check_status=0 check_notes=
 
 	shift
 	check_log=${TMPDIR:-/tmp}/check.$BASHPID.$RANDOM
@@ -15,6 +15,7 @@ check() {
 		sed 's/^/# /' "$check_log"
 		echo "not ok - $check_name"
 	fi
+	echo -n "$check_notes"
 	rm "$check_log"
 	after_check
 	return $check_status
@@ -22,6 +23,27 @@ check() {
 
 after_check() {
 	:
+}
+
+# note TEXT: within a check, something to show even if it passes.
+note() {
+	check_notes+="# ${1//$'\n'/; }"$'\n'
+}
+
+# timed WHAT COMMAND...: note how long COMMAND takes. No test may fail on that.
+timed() {
+	local timed_start=${EPOCHREALTIME/[.,]/}
+
+	"${@:2}" && note "$1 took $(((${EPOCHREALTIME/[.,]/} - timed_start) / 1000)) ms"
+}
+
+# noted REGEX COMMAND...: COMMAND must succeed and print a match, which becomes a note.
+noted() {
+	local noted_output noted_status=0
+
+	noted_output=$("${@:2}") || noted_status=$?
+	echo "$noted_output"
+	[ $noted_status = 0 ] && [[ $noted_output =~ $1 ]] && note "${BASH_REMATCH[0]}"
 }
 
 # retry SECONDS COMMAND...: until COMMAND succeeds.

@@ -1,80 +1,79 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-# The device goes away and comes back, under kernel and user traffic.
+# The device goes away and comes back, under verified kernel and user traffic.
 # lab: --kernel debug
 # soak: --kernel debug --transport {roce,iwarp,ib} --cpus 2 --env ROUNDS=50
+# soak: --kernel debug --append kmemleak=on
 # boot: own
 # timeout: 1200
 . tools/testing/lib/driver.sh
 
+STOPPED=7471
+RUNNING=7472
+models=()
 before=$(identity)
 
 has_moved() {
 	[ "$(rdma_bytes)" -gt $(($1 + (1 << 20))) ]
 }
 
-# Node 1 writes to node 0 until something stops it. Sets $writer on both.
-start_writer() {
-	local command=(ib_write_bw -R -F -d "$RDMA_DEV" -s 4096 -t 4 -D 600) listeners bytes
+# start_model PORT: node 1 moves verified data until something stops it. Sets models[PORT] on both.
+start_model() {
+	local bytes
 
-	listeners=$(count_listeners) || true
 	bytes=$(rdma_bytes)
 	if [ "$NODE" = 0 ]; then
-		"${command[@]}" &
-		writer=$!
-		retry 60 listening_or_gone "$listeners" $writer
+		verbs-model -p "$1" &
+	else
+		"${ENDLESS_MODEL[@]}" -p "$1" node0 2>"/tmp/model.$1" &
 	fi
-	lab-sync
-	if [ "$NODE" = 1 ]; then
-		"${command[@]}" node0 &
-		writer=$!
-	fi
+	models[$1]=$!
 	on 1 retry 60 has_moved "$bytes"
 }
 
-# Node 1's writer must fail by itself, and not by a signal.
-finish_writer() {
-	local status=0
+# One process is stopped, so nothing can be waiting for it, and another runs.
+start_models() {
+	start_model $STOPPED && on 1 kill -STOP "${models[STOPPED]}" && start_model $RUNNING
+}
 
-	[ "$NODE" = 1 ] || kill "$writer"
-	wait "$writer" || status=$?
-	echo "ib_write_bw ended with $status"
-	agree $((NODE == 1 && (status == 0 || status > 128)))
+# finish_models STATUS: unless that tells of a failure, node 1's must end by being flushed.
+finish_models() {
+	local port status=$1
+
+	for port in "${!models[@]}"; do
+		[ "$NODE$status" = 10 ] || kill "${models[port]}"
+		kill -CONT "${models[port]}"
+		wait "${models[port]}"
+		[ "$NODE" = 0 ] || prints Flushed cat "/tmp/model.$port" || status=1
+	done
+	models=()
+	agree "$status"
 }
 
 # Passes the disk's data through once, and then again and again in the background.
 start_fio() {
-	local bytes
+	local writes
 
 	fio_verify "$NVME_DISK" --size=1M || return
-	bytes=$(rdma_bytes)
+	writes=$(nvmeof_writes)
 	fio_verify "$NVME_DISK" --size=2M --loops="$1" &
 	fio=$!
-	retry 60 has_moved "$bytes"
+	retry 60 nvmeof_writes_exceed "$writes"
 }
 
-# The process is stopped, so removal cannot be waiting for it.
-remove_under_stopped_process() {
+remove_watched() {
 	local log=/tmp/async-events watcher
 
 	stdbuf -oL ibv_asyncwatch -d "$RDMA_DEV" >$log &
 	watcher=$!
-	retry 30 grep -q 'async event FD' $log && kill -STOP "$writer" || return
-	time "$@" || return
-	kill -CONT "$writer"
-	retry 30 grep DEVICE_FATAL $log && kill $watcher && ! has_device
+	retry 30 grep -q 'async event FD' $log && start_fio 1000 && timed "$1" "$@" &&
+		retry 30 grep DEVICE_FATAL $log && kill $watcher && ! has_device
 }
 
-# removed_by COMMAND...
+# removed_by COMMAND...: the disk goes with the device.
 removed_by() {
-	local status=0
-
-	on 1 nvmeof_connect && start_writer && on 1 kill -STOP "$writer" && on 1 start_fio 1000 &&
-		on 1 remove_under_stopped_process "$@" || status=$?
-	[ $status = 0 ] || kill -KILL "$writer"
-	finish_writer || status=$?
-	# The disk went with the device.
-	on 1 fails wait "${fio-}" && return $status
+	on 1 nvmeof_connect && start_models && on 1 remove_watched "$@"
+	finish_models $? && on 1 fails wait "${fio-}"
 }
 
 same_again() {
@@ -94,17 +93,14 @@ reset_under_fio() {
 	local count
 
 	count=$(nvme_reconnects)
-	start_fio 6 && "$@" && wait "$fio" && [ "$(nvme_reconnects)" -gt "$count" ]
+	start_fio 6 && timed "the reset" "$@" && wait "$fio" && [ "$(nvme_reconnects)" -gt "$count" ]
 }
 
 # survives COMMAND...: the addresses stay, and the disk is back with nobody's help.
 survives() {
-	local status=0
-
-	on 1 nvmeof_connect node0 --reconnect-delay 1 && start_writer &&
-		on 1 kill -STOP "$writer" && on 1 reset_under_fio "$@" || status=$?
-	kill -CONT "$writer"
-	finish_writer && on 1 nvmeof_disconnect && [ $status = 0 ] && same_again
+	on 1 nvmeof_connect node0 --reconnect-delay 1 && start_model $RUNNING &&
+		on 1 reset_under_fio "$@"
+	finish_models $? && on 1 nvmeof_disconnect && same_again
 }
 
 remove_and_rescan() {
@@ -129,4 +125,4 @@ check "it loads again as the same device" reload
 	check "a disk survives a function reset" survives write 1 "$PCI/reset"
 check "it returns from each remove and rescan" returns
 check "stop exporting" on 0 nvmeof_unexport
-check "the driver unloads" rmmod verbena
+check "the driver unloads cleanly" unloads_cleanly

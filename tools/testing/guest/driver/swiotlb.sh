@@ -11,7 +11,6 @@ verify() {
 }
 
 bounces() {
-	mountpoint -q /sys/kernel/debug || mount -t debugfs debugfs /sys/kernel/debug
 	[ "$(cat /sys/kernel/debug/swiotlb/io_tlb_used)" -gt 0 ]
 }
 

@@ -15,7 +15,6 @@ debugfs=/sys/kernel/debug
 aim_at_driver() {
 	local injector size start
 
-	mountpoint -q $debugfs || mount -t debugfs debugfs $debugfs
 	read -r size start < <(awk '$1 == "verbena" { print $2, $6 }' /proc/modules)
 	for injector in $debugfs/{failslab,fail_page_alloc}; do
 		write N "$injector/ignore-gfp-wait" && write 0 "$injector/verbose" &&
@@ -78,20 +77,10 @@ probe_commands() {
 	[ "$struck" = 0 ] && [ $nth -gt 3 ]
 }
 
-# The reports of the first scan include objects that are only on their way out.
-no_leaks() {
-	rmmod verbena && write scan $debugfs/kmemleak && sleep 6 && write scan $debugfs/kmemleak &&
-		! grep -A 20 unreferenced $debugfs/kmemleak
-}
-
 check "aim the fault injectors" aim_at_driver
 check "create verbs unwind from each allocation" create_verbs
 check "create verbs unwind from a refused command" create_commands
 check "the probe unwinds from allocations" probe_allocations
 check "the probe unwinds from each refused command" probe_commands
 check "the device works afterwards" rebind
-if grep -q kmemleak=on /proc/cmdline; then
-	check "nothing leaked" no_leaks
-else
-	check "the driver unloads" rmmod verbena
-fi
+check "the driver unloads cleanly" unloads_cleanly

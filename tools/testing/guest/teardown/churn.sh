@@ -24,21 +24,13 @@ log_in_and_out() {
 	done
 }
 
-writes_done() {
-	awk '{ print $5 }' "/sys/block/${NVME_DISK##*/}/stat"
-}
-
-writes_exceed() {
-	[ "$(writes_done)" -gt "$1" ]
-}
-
 reset_under_fio() {
 	local fio before
 
-	before=$(writes_done)
+	before=$(nvmeof_writes)
 	fio_verify "$NVME_DISK" --loops=2 --rate=8m &
 	fio=$!
-	retry 60 writes_exceed "$before" && nvme reset "${NVME_DISK%n1}" && wait $fio
+	retry 60 nvmeof_writes_exceed "$before" && nvme reset "${NVME_DISK%n1}" && wait $fio
 }
 
 storage_comes_and_goes() {
