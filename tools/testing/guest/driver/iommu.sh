@@ -2,21 +2,13 @@
 # SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 # Behind a strict IOMMU, the adapter reaches only what is mapped at that moment.
 # lab: --kernel debug --iommu
-# soak: --iommu --memory 2G --env MR_SIZE=1073741824
+# QEMU holds the vCPU while it passes on a region's pages, one by one, which RCU takes for a stall.
+# soak: --iommu --memory 2G --env MR_MIB=1024 --append rcupdate.rcu_cpu_stall_timeout=300
 # timeout: 900
 . tools/testing/lib/driver.sh
 
 verify() {
 	nvmeof_connect && fio_verify "$NVME_DISK" --size=2M && nvmeof_disconnect
-}
-
-large_region() {
-	local size=${MR_SIZE:-8388608} command
-
-	# perftest registers twice the message's size.
-	command="ib_write_bw -F -d $RDMA_DEV -x $RDMA_GID_INDEX -s $((size / 2)) -n 5 -t 1"
-	write never /sys/kernel/mm/transparent_hugepage/enabled &&
-		PAIR_TIMEOUT=600 over_rdma "$size" pair "$command" "$command node0"
 }
 
 use_after_unmap() {
@@ -25,8 +17,8 @@ use_after_unmap() {
 }
 
 check "the device is translated strictly" prints '^DMA$' cat "$PCI/iommu_group/type"
-check "rping" rping_pair
-check "a region of many small pages" large_region
+check "the model verifies" pair verbs-model "verbs-model -m 2 node0"
+check "a region of many small pages" on 0 noted 'registered in.* ms' scattered-mr "${MR_MIB:-8}"
 check "export a disk" on 0 nvmeof_export
 check "fio verifies" on 1 verify
 check "stop exporting" on 0 nvmeof_unexport

@@ -6,9 +6,9 @@ flags := -O2 -g -Wall -Wextra -Werror -Wno-unused-parameter -Wno-override-init -
 
 vpath %.c ../verbs $(adapter)/vfio
 
-all: $(O)/spanning-mr $(O)/hugetlb-dma
+all: $(O)/scattered-mr $(O)/spanning-mr $(O)/hugetlb-dma
 
-$(O)/spanning-mr: $(addprefix $(O)/memory/,spanning_mr.o fixture.o)
+$(O)/%-mr: $(addprefix $(O)/memory/,%_mr.o transfer.o fixture.o)
 	$(CC) -pthread -o $@ $^ -libverbs -lcmocka
 
 $(O)/hugetlb-dma: $(addprefix $(O)/memory/,hugetlb_dma.o dma.o)
@@ -19,5 +19,6 @@ $(O)/memory/%.o: %.c
 	$(CC) $(flags) -MMD -MP -c -o $@ $<
 
 .PHONY: all
+.SECONDARY:
 
 -include $(wildcard $(O)/memory/*.d)
