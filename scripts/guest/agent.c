@@ -29,6 +29,7 @@
 #define MAX_PAYLOAD	(256 * 1024)
 #define OUTPUT_CHUNK	16384
 #define GUEST_CHANNEL	0x80000000u	/* set in the channels that the guest opens */
+#define PORT_TRIES	6000
 #define LINK_ENV	"/run/lab/env"
 
 enum kind { HELLO, START, STDIN, TAKEN, STDOUT, STDERR, EXIT, CLOSE };
@@ -279,10 +280,22 @@ static void remove_channel(int i)
 	channel_ids[i] = channel_ids[num_polled];
 }
 
+/* After a suspend, the port is disconnected until the host has answered its driver. */
+static void await_host(void)
+{
+	struct pollfd port = { polled[PORT].fd, 0, 0 };
+
+	for (int tries = 0; poll(&port, 1, 0); tries++, usleep(10000))
+		if (tries == PORT_TRIES)
+			errx(1, "lost the host");
+}
+
 static void from_host(void)
 {
-	if (!receive(polled[PORT].fd))
-		errx(1, "lost the host");
+	if (!receive(polled[PORT].fd)) {
+		await_host();
+		return;
+	}
 	if (frame.kind == START) {
 		add_channel(frame.channel, start_session());
 		return;
@@ -312,7 +325,7 @@ static void from_channel(int i)
 /* The port appears, and is connected, a moment after its driver has loaded. */
 static int open_port(void)
 {
-	for (int tries = 0; tries < 6000; tries++, usleep(10000)) {
+	for (int tries = 0; tries < PORT_TRIES; tries++, usleep(10000)) {
 		struct pollfd port = { -1, POLLOUT, 0 };
 		glob_t found;
 
