@@ -15,7 +15,7 @@ $(own-makefile):
 
 $(O)/%: %.c $(headers)
 	$(CC) -O2 -g -Wall -Wextra -Werror -Wno-unused-parameter -D_GNU_SOURCE -I../../include \
-		-pthread -c -o $@.o $<
+		-I../../include/uapi -pthread -c -o $@.o $<
 	$(CC) -pthread -o $@ $@.o -Wl,--as-needed -libverbs -lrdmacm -libumad -lcmocka
 
 .PHONY: all $(own-makefile)
