@@ -247,6 +247,12 @@ static void verbena_detach_source(struct ib_cq *ibcq, struct verbena_cq_source *
 	spin_unlock_irq(&cq->lock);
 }
 
+/* Only targets use the RDMA READ/WRITE API. They do not reconnect, nor let go when flushed. */
+static bool verbena_qp_is_initiator(const struct verbena_qp *qp)
+{
+	return qp->type == VERBENA_QP_RC && !qp->cap.max_rdma_ctxs;
+}
+
 static void verbena_qp_attach(struct verbena_qp *qp, u32 cookie)
 {
 	struct ib_qp *ibqp = &qp->ibqp;
@@ -266,7 +272,7 @@ static void verbena_qp_attach(struct verbena_qp *qp, u32 cookie)
 	verbena_attach_source(ibqp->send_cq, &qp->send_source, cookie, false);
 	verbena_attach_source(ibqp->recv_cq, &qp->recv_source, cookie, true);
 
-	if (qp->type == VERBENA_QP_RC)
+	if (verbena_qp_is_initiator(qp))
 		verbena_consumer_add(ibqp->pd);
 }
 
@@ -380,7 +386,7 @@ static int verbena_destroy_qp(struct ib_qp *ibqp, struct ib_udata *udata)
 	if (verbena_qp_is_kernel(qp)) {
 		verbena_detach_source(ibqp->send_cq, &qp->send_source);
 		verbena_detach_source(ibqp->recv_cq, &qp->recv_source);
-		if (qp->type == VERBENA_QP_RC)
+		if (verbena_qp_is_initiator(qp))
 			verbena_consumer_del(ibqp->device);
 	}
 	verbena_qp_free(qp);
