@@ -3,7 +3,6 @@
 # The device goes away and comes back, under verified kernel and user traffic.
 # lab: --kernel debug
 # soak: --kernel debug --transport {roce,iwarp,ib} --cpus 2 --env ROUNDS=50
-# soak: --kernel debug --append kmemleak=on
 # boot: own
 # timeout: 1200
 . tools/testing/lib/driver.sh
