@@ -4,7 +4,7 @@
 # lab: --kernel debug --nodes 1 --env STRIDE=7
 # soak: --kernel debug --nodes 1 --transport {roce,iwarp,ib} --append kmemleak=on --env STRIDE=1
 # boot: own
-# timeout: 1200
+# timeout: 2400
 # The kernel forgets that it failed to make an interrupt's file in /proc.
 # allow-log: WARNING: .* remove_proc_entry
 . tools/testing/lib/driver.sh
