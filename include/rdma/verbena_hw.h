@@ -743,12 +743,18 @@ static_assert(sizeof(struct verbena_cmd_mcast) == 16);
 
 #define VERBENA_CMD_SLOTS		32
 #define VERBENA_CMD_BODY		496
+/* Even, and so no stamp. */
+#define VERBENA_CMD_WATCHED		2
 
 /*
  * The command ring is VERBENA_CMD_SLOTS of these, contiguous, aligned to 4 KiB and
  * zeroed, with no control block. The adapter answers in place and then copies
  * @stamp to @done. A create command returns the new object's number in @id; it is
  * never 0, except for the SMI QP, and is not used again for a long time.
+ *
+ * While the adapter polls the next slot, it may set that slot's @done to
+ * VERBENA_CMD_WATCHED, so one slot is always left free. A driver that stamps,
+ * fences and then finds the mark need not ring.
  */
 struct verbena_cmd {
 	__le32 stamp;

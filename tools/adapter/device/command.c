@@ -91,37 +91,50 @@ static enum verbena_cmd_status execute(struct device *dev, struct verbena_cmd *c
 	return status;
 }
 
-static bool run_next(struct device *dev)
+static struct verbena_cmd *next_slot(struct device *dev)
 {
 	u64 addr = dev->cmd_ring + dev->cmd_index % VERBENA_CMD_SLOTS * sizeof(struct verbena_cmd);
 	struct verbena_cmd *slot = dma_translate_whole(&dev->vfio.dma, addr, sizeof(*slot), true);
-	struct verbena_cmd cmd;
 
-	if (!slot) {
+	if (!slot)
 		device_fail(dev, "the command ring is not mapped for DMA");
-		return false;
-	}
-	if (!entry_is_valid(slot, dev->cmd_index))
-		return false;
-	cmd = *slot;
+	return slot;
+}
+
+static void run(struct device *dev, struct verbena_cmd *slot)
+{
+	struct verbena_cmd cmd = *slot;
+
 	/* From here on only the copy counts. */
 	barrier();
-
 	cmd.status = htole16(execute(dev, &cmd));
 	if (!dev->running)
-		return false;
+		return;
 	slot->status = cmd.status;
 	slot->id = cmd.id;
 	memcpy(slot->body, cmd.body, sizeof(cmd.body));
 	__atomic_store_n(&slot->done, htole32(verbena_stamp(dev->cmd_index++)), __ATOMIC_RELEASE);
-	return true;
 }
 
-bool command_run(struct device *dev)
+bool command_run(struct device *dev, bool last_look)
 {
-	if (run_next(dev))
+	struct verbena_cmd *slot = next_slot(dev);
+	__le32 mark = htole32(last_look ? 0 : VERBENA_CMD_WATCHED);
+
+	if (!slot)
+		return false;
+	/* Not stored again each time, which would take the line from the driver. */
+	if (READ_ONCE(slot->done) != mark)
+		WRITE_ONCE(slot->done, mark);
+	/* Either the look sees the driver's stamp, or the driver sees the mark gone. */
+	if (last_look)
+		full_fence();
+	if (entry_is_valid(slot, dev->cmd_index)) {
+		run(dev, slot);
 		return true;
-	dev->commands_due = false;
+	}
+
+	dev->polling_commands = !last_look;
 	if (dev->command_event_due)
 		device_raise(dev, VERBENA_EV_COMMAND);
 	dev->command_event_due = false;

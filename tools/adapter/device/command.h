@@ -7,8 +7,9 @@
 
 /*
  * Runs the next command, and returns whether there was one. Some take a while, so
- * the scheduler calls it once a turn, while dev->commands_due.
+ * the scheduler calls it once a turn, while dev->polling_commands. A doorbell sets
+ * that, and a @last_look that finds nothing clears it.
  */
-bool command_run(struct device *dev);
+bool command_run(struct device *dev, bool last_look);
 
 #endif

@@ -127,7 +127,7 @@ static void device_enable(struct device *dev)
 		return;
 	}
 	dev->cmd_index = VERBENA_RING_START;
-	dev->commands_due = false;
+	dev->polling_commands = false;
 	dev->command_event_due = false;
 	set_state(dev, VERBENA_HW_READY);
 }
@@ -179,7 +179,7 @@ static void write_register(struct device *dev, u64 offset, u32 value)
 			dev->cmd_ring = (u64)value << 32 | (u32)dev->cmd_ring;
 		break;
 	case VERBENA_REG_CMD_DOORBELL:
-		dev->commands_due = true;
+		dev->polling_commands = true;
 		dev->command_event_due |= value == VERBENA_CMD_DOORBELL_NOTIFY;
 		break;
 	default:

@@ -117,7 +117,7 @@ struct device {
 	/* READY and bus master: only then is guest memory touched. */
 	bool running;
 	bool inject;		/* the fabric sets it while it has rules for inject() */
-	bool commands_due;
+	bool polling_commands;
 	bool command_event_due;
 	enum verbena_hw_state state;
 	u32 address_generation;	/* changes with @gids and @link; never 0 */

@@ -14,6 +14,7 @@ int port_init(struct port *port, struct scheduler *scheduler, struct vfio_state 
 
 	port->scheduler = scheduler;
 	port->num_active = 0;
+	port->last_command = 0;
 	port->wait_history = (struct wait_history){};
 	list_init(&port->active);
 	list_init(&port->blocked);

@@ -23,6 +23,7 @@ struct port {
 	struct list active;	/* QPs that have work or are being polled */
 	struct list blocked;	/* QPs that wait for port_resume() */
 	u32 num_active;
+	u64 last_command;	/* a time */
 	struct wait_history wait_history;
 	struct device dev;
 };

@@ -108,11 +108,23 @@ static bool flow_retire(struct scheduler *scheduler, struct flow *flow, int *bud
 	return false;
 }
 
-static bool has_lingered(const struct port *port, const struct flow *flow)
+static bool has_lingered(const struct port *port, u64 last_work)
+{
+	return loop_now(port->scheduler->loop) - last_work > LINGER;
+}
+
+static bool should_retire(const struct port *port, const struct flow *flow)
 {
 	return flow->place == FLOW_ACTIVE &&
-	       (loop_now(port->scheduler->loop) - flow->last_work > LINGER ||
-		port->num_active > MAX_LINGERING);
+	       (has_lingered(port, flow->last_work) || port->num_active > MAX_LINGERING);
+}
+
+static bool commands_turn(struct port *port, bool retiring)
+{
+	if (!command_run(&port->dev, retiring || has_lingered(port, port->last_command)))
+		return false;
+	port->last_command = loop_now(port->scheduler->loop);
+	return true;
 }
 
 static bool port_turn(struct port *port, bool retiring)
@@ -122,15 +134,15 @@ static bool port_turn(struct port *port, bool retiring)
 	bool worked = false;
 	struct flow *flow;
 
-	if (unlikely(port->dev.commands_due) && port->dev.running)
-		worked = command_run(&port->dev);
+	if (unlikely(port->dev.polling_commands) && port->dev.running)
+		worked = commands_turn(port, retiring);
 	while (visits-- && budget > 0 && port->dev.running &&
 	       (flow = list_first(&port->active, struct flow, node))) {
 		if (port->num_active > 1)
 			list_move_tail(&flow->node, &port->active);
 		if (!retiring && flow_turn(port->scheduler, flow, &budget))
 			worked = true;
-		else if (retiring || has_lingered(port, flow))
+		else if (retiring || should_retire(port, flow))
 			worked |= flow_retire(port->scheduler, flow, &budget);
 	}
 	return worked;
@@ -164,7 +176,7 @@ static struct port *run_round(struct scheduler *scheduler, bool retiring, bool *
 	*polling = false;
 	list_for_each_entry(port, &scheduler->ports, node) {
 		notify_guest(&port->dev);
-		*polling |= port->dev.running && (port->num_active || port->dev.commands_due);
+		*polling |= port->dev.running && (port->num_active || port->dev.polling_commands);
 	}
 	return worked;
 }

@@ -333,7 +333,7 @@ static void flood(struct guest *guest)
 		u32 index = guest->command_index;
 		struct verbena_cmd *slot = &guest->commands[index % VERBENA_CMD_SLOTS];
 
-		if (slot->done != slot->stamp)
+		if (index - sim_device(guest)->cmd_index == VERBENA_CMD_SLOTS - 1)
 			break;
 		*slot = (struct verbena_cmd){ .op = htole16(VERBENA_CMD_DESTROY_QP) };
 		verbena_store(&slot->stamp, verbena_stamp(index));

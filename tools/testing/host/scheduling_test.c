@@ -60,6 +60,20 @@ static void doorbells_are_rare(void **state)
 	assert_int_equal(b.guest->doorbells, 0);
 }
 
+static void no_command_is_ever_missed(void **state)
+{
+	struct guest *guest = sim_guest(*state);
+	u64 before = guest_counter(guest, VERBENA_CNT_COMMANDS), rung = guest->command_doorbells;
+
+	for (u64 pause = 0; pause < 600; pause++) {
+		for (u64 step = 0; step < pause && sim_step(*state); step++)
+			;
+		assert_int_equal(guest_counter(guest, VERBENA_CNT_COMMANDS), before + pause + 1);
+	}
+	/* Some found the engine polling, and some found it asleep. */
+	assert_in_range(guest->command_doorbells - rung, 1, 599);
+}
+
 static void an_idle_engine_sleeps_without_a_timer(void **state)
 {
 	struct sim *sim = *state;
@@ -170,6 +184,7 @@ static void busy_ports_get_equal_shares(void **state)
 RUN_TESTS(SIM_TEST(no_post_is_ever_missed),
 	  cmocka_unit_test(no_post_is_missed_by_a_real_server),
 	  SIM_TEST(doorbells_are_rare),
+	  SIM_TEST(no_command_is_ever_missed),
 	  SIM_TEST(an_idle_engine_sleeps_without_a_timer),
 	  SIM_TEST(more_busy_qps_than_are_polled),
 	  SIM_TEST(a_port_with_many_qps_starves_no_other),

@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* The command ring. */
 
+#include <rdma/verbena_ring_os.h>
+
 #include "verbena.h"
 #include "verbena_trace.h"
 
@@ -41,6 +43,18 @@ static int verbena_cmd_errno(u16 status)
 static bool verbena_cmd_done(const struct verbena_cmd *cmd, __le32 stamp)
 {
 	return READ_ONCE(cmd->done) == stamp;
+}
+
+static void verbena_cmd_submit(struct verbena_adapter *adapter, struct verbena_cmd *cmd, u32 index)
+{
+	u32 done;
+
+	verbena_store(&cmd->stamp, verbena_stamp(index));
+	/* Either the adapter's last look sees the stamp, or this sees its mark gone. */
+	verbena_fence();
+	done = verbena_load(&cmd->done);
+	if (done != VERBENA_CMD_WATCHED && done != verbena_stamp(index))
+		writel(VERBENA_CMD_DOORBELL_RUN, adapter->regs + VERBENA_REG_CMD_DOORBELL);
 }
 
 static bool verbena_cmd_wait(struct verbena_adapter *adapter, const struct verbena_cmd *cmd,
@@ -85,15 +99,12 @@ int verbena_cmd_exec(struct verbena_adapter *adapter, u16 op, u32 *id,
 		goto out;
 
 	cmd = &cmdq->ring[cmdq->index % VERBENA_CMD_SLOTS];
-	stamp = cpu_to_le32(verbena_stamp(cmdq->index++));
+	stamp = cpu_to_le32(verbena_stamp(cmdq->index));
 	cmd->op = cpu_to_le16(op);
 	cmd->status = 0;
 	cmd->id = cpu_to_le32(*id);
 	memcpy_and_pad(cmd->body, sizeof(cmd->body), in, in_len, 0);
-	/* The stamp hands the command over, so it comes last. */
-	dma_wmb();
-	WRITE_ONCE(cmd->stamp, stamp);
-	writel(VERBENA_CMD_DOORBELL_RUN, adapter->regs + VERBENA_REG_CMD_DOORBELL);
+	verbena_cmd_submit(adapter, cmd, cmdq->index++);
 
 	if (!verbena_cmd_wait(adapter, cmd, stamp))
 		goto out;

@@ -93,8 +93,12 @@ int guest_try(struct guest *guest, u16 op, u32 id, struct verbena_cmd *cmd)
 	else
 		memset(slot->body, 0, sizeof(slot->body));
 	verbena_store(&slot->stamp, verbena_stamp(index));
+	verbena_fence();
+	if (verbena_load(&slot->done) != VERBENA_CMD_WATCHED) {
+		guest->command_doorbells++;
+		guest_write(guest, VERBENA_REG_CMD_DOORBELL, VERBENA_CMD_DOORBELL_RUN);
+	}
 
-	guest_write(guest, VERBENA_REG_CMD_DOORBELL, VERBENA_CMD_DOORBELL_RUN);
 	/* The engine takes a turn between any two accesses, so this needs no clock. */
 	for (u32 turns = 0; verbena_load(&slot->done) != verbena_stamp(index); turns++)
 		if (turns == 4 * VERBENA_CMD_SLOTS ||

@@ -84,6 +84,7 @@ struct guest {
 	u32 next_cookie;
 	u32 dead;		/* for the ring code; nothing here sets it */
 	u64 doorbells;		/* rung so far */
+	u64 command_doorbells;
 
 	struct verbena_cmd *commands;
 	u32 command_index;
