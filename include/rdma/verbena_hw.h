@@ -41,6 +41,7 @@
 #define VERBENA_MAX_MESSAGE		0x80000000U
 #define VERBENA_MAX_FAST_REG_PAGES	512
 #define VERBENA_MAX_ETH_MTU		9216
+#define VERBENA_MAX_TSO_FRAMES		64
 
 /* Registers */
 
@@ -51,13 +52,15 @@
 enum verbena_reg {
 	VERBENA_REG_MAGIC		= 0x00,
 	VERBENA_REG_VERSION		= 0x04,
-	VERBENA_REG_FEATURES		= 0x08,	/* none yet; ignore unknown bits */
+	VERBENA_REG_FEATURES		= 0x08,	/* VERBENA_FEATURE_*; ignore unknown bits */
 	VERBENA_REG_STATE		= 0x0c,	/* enum verbena_hw_state */
 	VERBENA_REG_CONTROL		= 0x10,	/* enum verbena_control */
 	VERBENA_REG_CMD_RING_LO		= 0x18,
 	VERBENA_REG_CMD_RING_HI		= 0x1c,
 	VERBENA_REG_CMD_DOORBELL	= 0x20,	/* enum verbena_cmd_doorbell */
 };
+
+#define VERBENA_FEATURE_TSO		_BITUL(0)	/* VERBENA_SEND_TSO */
 
 /*
  * The adapter touches guest memory only when READY, so reading either other state
@@ -260,6 +263,7 @@ enum verbena_send_flags {
 	VERBENA_SEND_SOLICITED		= 0x04,
 	VERBENA_SEND_INLINE		= 0x08,
 	VERBENA_SEND_CSUM		= 0x10,	/* raw QPs: fill in the sum at @csum */
+	VERBENA_SEND_TSO		= 0x20,	/* and first cut the send into TCP frames */
 };
 
 enum verbena_flush_type {
@@ -316,6 +320,12 @@ struct verbena_send_wqe {
 			__le32 qkey;
 			__le16 pkey_index;	/* GSI only */
 		} ud;
+		/* TCP's header is at @csum.start, and its sum is for the whole length. */
+		struct {
+			__le16 ip_start;
+			__le16 headers;		/* their length, TCP's included */
+			__le16 mss;
+		} tso;
 	};
 };
 

@@ -141,6 +141,8 @@ static u64 bar_read(struct vfio_dev *vfio, unsigned int bar, u64 offset, unsigne
 		return VERBENA_MAGIC;
 	case VERBENA_REG_VERSION:
 		return VERBENA_HW_VERSION;
+	case VERBENA_REG_FEATURES:
+		return VERBENA_FEATURE_TSO;
 	case VERBENA_REG_STATE:
 		return to_device(vfio)->state;
 	default:

@@ -3,6 +3,7 @@
 
 #include "transport/datagram.h"
 #include "transport/frame.h"
+#include "transport/tso.h"
 
 /* The sender has put the pseudo-header's sum where the result goes. */
 static bool fill_checksum(u8 *frame, u32 length, const struct verbena_send_wqe *wqe)
@@ -18,21 +19,51 @@ static bool fill_checksum(u8 *frame, u32 length, const struct verbena_send_wqe *
 	return true;
 }
 
-bool frame_transmit(struct flow *flow, const struct verbena_send_wqe *wqe, struct segment *seg)
+static bool send_frame(struct flow *flow, const struct verbena_send_wqe *wqe, u8 *frame, u32 length)
 {
 	struct device *dev = flow->qp.dev;
-	u8 frame[MAX_FRAME];
 
-	/* A copy, so that the guest cannot change the addresses once they are checked. */
-	if (!cursor_read(&seg->payload, frame, seg->length))
-		return true;
-	if (!dev->link_ops->transmit_frame(dev, frame, seg->length,
-					   fill_checksum(frame, seg->length, wqe))) {
+	if (!dev->link_ops->transmit_frame(dev, frame, length, fill_checksum(frame, length, wqe))) {
 		flow_move(flow, FLOW_BLOCKED);
 		return false;
 	}
 	flow_count(flow, VERBENA_CNT_TX_FRAMES);
 	return true;
+}
+
+/* If the link fills up, the next call goes on from the frame that it refused. */
+static bool send_pieces(struct flow *flow, const struct verbena_send_wqe *wqe, struct segment *seg,
+			u8 *frame, int *budget)
+{
+	u32 headers = le16toh(wqe->tso.headers), total = seg->length - headers, size;
+	u32 *offset = &flow->req.tso_offset;
+
+	for (; *offset < total && flow->qp.dev->running; *offset += size) {
+		size = min_t(u32, le16toh(wqe->tso.mss), total - *offset);
+		seg->payload.position = 0;
+		if (!cursor_read(&seg->payload, frame, headers))
+			break;
+		seg->payload.position = headers + *offset;
+		if (!cursor_read(&seg->payload, frame + headers, size))
+			break;
+		tso_fix_headers(wqe, frame, *offset, size, total);
+		if (!send_frame(flow, wqe, frame, headers + size))
+			return false;
+		*budget -= SEGMENT_COST;
+	}
+	return true;
+}
+
+bool frame_transmit(struct flow *flow, const struct verbena_send_wqe *wqe, struct segment *seg,
+		    int *budget)
+{
+	/* A copy, so that the guest cannot change the addresses once they are checked. */
+	u8 frame[MAX_FRAME];
+
+	if (wqe->flags & VERBENA_SEND_TSO)
+		return send_pieces(flow, wqe, seg, frame, budget);
+	return !cursor_read(&seg->payload, frame, seg->length) ||
+	       send_frame(flow, wqe, frame, seg->length);
 }
 
 void port_receive_frame(struct port *port, const u8 *frame, size_t length, bool csum_ok)

@@ -5,7 +5,8 @@
 
 #include "transport/flow.h"
 
-/* Sends the payload of @seg as a frame, and returns as flow_transmit() does. */
-bool frame_transmit(struct flow *flow, const struct verbena_send_wqe *wqe, struct segment *seg);
+/* Sends the payload of @seg as one frame or several, and returns as flow_transmit() does. */
+bool frame_transmit(struct flow *flow, const struct verbena_send_wqe *wqe, struct segment *seg,
+		    int *budget);
 
 #endif

@@ -125,7 +125,9 @@ static bool begin(struct flow *flow, struct work *work)
 		.reason = VERBENA_CNT_INJECTED,
 	};
 	req->fetches += work->info->class == OP_FETCH;
-	if (qp->type != VERBENA_QP_RAW)
+	if (qp->type == VERBENA_QP_RAW)
+		req->tso_offset = 0;
+	else
 		request->status = device_inject(qp->dev, INJECT_SEND, qp_number(qp), request->op);
 	if (unlikely(request->status || !qp->dev->running))
 		return true;
@@ -274,7 +276,7 @@ static bool transmit(struct flow *flow, struct work *work, struct request *reque
 		mark_failed(request, reason);
 		return true;
 	}
-	if (flow->qp.type == VERBENA_QP_RAW ? !frame_transmit(flow, &work->wqe, &seg) :
+	if (flow->qp.type == VERBENA_QP_RAW ? !frame_transmit(flow, &work->wqe, &seg, budget) :
 					      !flow_transmit(flow, &seg))
 		return false;
 	*budget -= seg.length;

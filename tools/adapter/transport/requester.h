@@ -38,6 +38,7 @@ struct requester {
 	u32 next_psn;
 	u32 sent_psn;		/* the first never transmitted */
 	u32 tail_psn;
+	u32 tso_offset;		/* how much of its TCP payload @next has sent */
 
 	u8 fetches;		/* requests of class OP_FETCH under way */
 	u8 retries;		/* used since the last progress */

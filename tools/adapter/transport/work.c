@@ -2,6 +2,7 @@
 #include <rdma/verbena_ring_wq.h>
 #include <string.h>
 
+#include "transport/tso.h"
 #include "transport/work.h"
 
 #define PAYLOAD(op, segment, flags, count) \
@@ -46,6 +47,9 @@ static enum verbena_counter check_length(const struct work *work, const struct q
 		if (work->wqe.num_sge > qp->dev->rules->max_read_sge)
 			return VERBENA_CNT_BAD_WQE;
 	}
+	if (qp->type == VERBENA_QP_RAW && (work->wqe.flags & VERBENA_SEND_TSO))
+		return tso_is_sound(&work->wqe, length, MAX_FRAME) ? REASON_NONE :
+								     VERBENA_CNT_BAD_WQE;
 	if (verbena_is_datagram(qp->type))
 		limit = qp->dev->active_mtu;
 	else if (qp->type == VERBENA_QP_RAW)

@@ -3,6 +3,7 @@
 
 #include <linux/etherdevice.h>
 #include <linux/rtnetlink.h>
+#include <net/gso.h>
 
 #include "verbena_netdev.h"
 
@@ -162,6 +163,26 @@ static void verbena_restart_work(struct work_struct *work)
 	rtnl_unlock();
 }
 
+static netdev_features_t verbena_fix_features(struct net_device *netdev, netdev_features_t features)
+{
+	struct verbena_net *net = netdev_priv(netdev);
+
+	if (readl(net->adapter->regs + VERBENA_REG_FEATURES) & VERBENA_FEATURE_TSO)
+		return features;
+	return features & ~NETIF_F_ALL_TSO;
+}
+
+/* A frame that the adapter cannot cut would stop the queue, so the stack gets those. */
+static netdev_features_t verbena_features_check(struct sk_buff *skb, struct net_device *netdev,
+						netdev_features_t features)
+{
+	if (skb_is_gso(skb) && (skb->ip_summed != CHECKSUM_PARTIAL ||
+				skb_shinfo(skb)->gso_type & SKB_GSO_DODGY ||
+				!skb_gso_validate_mac_len(skb, netdev->mtu + VLAN_ETH_HLEN)))
+		features &= ~NETIF_F_GSO_MASK;
+	return vlan_features_check(skb, features);
+}
+
 static const struct net_device_ops verbena_netdev_ops = {
 	.ndo_open		= verbena_open,
 	.ndo_stop		= verbena_close,
@@ -170,6 +191,8 @@ static const struct net_device_ops verbena_netdev_ops = {
 	.ndo_set_mac_address	= verbena_set_mac,
 	.ndo_validate_addr	= eth_validate_addr,
 	.ndo_change_mtu		= verbena_change_mtu,
+	.ndo_fix_features	= verbena_fix_features,
+	.ndo_features_check	= verbena_features_check,
 };
 
 static int verbena_netdev_create(struct verbena_adapter *adapter)
@@ -192,10 +215,12 @@ static int verbena_netdev_create(struct verbena_adapter *adapter)
 	eth_hw_addr_set(netdev, adapter->caps.mac);
 	netdev->netdev_ops = &verbena_netdev_ops;
 	netdev->ethtool_ops = &verbena_ethtool_ops;
-	netdev->hw_features = NETIF_F_SG | NETIF_F_HW_CSUM | NETIF_F_RXCSUM;
+	netdev->hw_features = NETIF_F_SG | NETIF_F_HW_CSUM | NETIF_F_RXCSUM | NETIF_F_TSO |
+			      NETIF_F_TSO6;
 	netdev->features = netdev->hw_features | NETIF_F_HIGHDMA;
 	netdev->vlan_features = netdev->features;
 	netdev->priv_flags |= IFF_UNICAST_FLT | IFF_LIVE_ADDR_CHANGE;
+	netif_set_tso_max_segs(netdev, VERBENA_MAX_TSO_FRAMES);
 	netdev->max_mtu = VERBENA_MAX_ETH_MTU;
 	netdev->pcpu_stat_type = NETDEV_PCPU_STAT_TSTATS;
 	netif_carrier_off(netdev);

@@ -2,6 +2,7 @@
 /* The Ethernet interface's queues: sending and receiving frames. */
 
 #include <linux/etherdevice.h>
+#include <linux/tcp.h>
 #include <net/netdev_queues.h>
 #include <net/page_pool/helpers.h>
 
@@ -93,8 +94,16 @@ static int verbena_tx_post(struct verbena_queues *q, struct sk_buff *skb)
 		wr.wqe->csum.offset = cpu_to_le16(skb->csum_offset);
 	}
 
+	if (skb_is_gso(skb)) {
+		wr.wqe->flags |= VERBENA_SEND_TSO;
+		wr.wqe->tso.ip_start = cpu_to_le16(skb_network_offset(skb));
+		wr.wqe->tso.headers = cpu_to_le16(skb_tcp_all_headers(skb));
+		wr.wqe->tso.mss = cpu_to_le16(skb_shinfo(skb)->gso_size);
+	}
+
 	skb_tx_timestamp(skb);
-	dev_sw_netstats_tx_add(q->netdev, 1, skb->len);
+	dev_sw_netstats_tx_add(q->netdev, skb_is_gso(skb) ? skb_shinfo(skb)->gso_segs : 1,
+			       skb->len);
 	if (small)
 		dev_consume_skb_any(skb);
 	else
@@ -347,7 +356,8 @@ int verbena_queues_open(struct verbena_net *net)
 	struct verbena_queues *q;
 	int err;
 
-	ASSERT_RTNL();
+	/* The adapter may be another version than before a reset. */
+	netdev_update_features(net->netdev);
 
 	q = kvzalloc_obj(*q);
 	if (!q)

@@ -22,8 +22,8 @@ tcp_transfer() {
 	local status=0
 
 	ethtool -K "$RDMA_NETDEV" rx off || return
-	pair "iperf3 -s -1" "iperf3 -c node0 -n 8M" || status=$?
-	ethtool -K "$RDMA_NETDEV" rx on && return $status
+	pair "iperf3 -s -1" "iperf3 -c $1 -n 8M" || status=$?
+	ethtool -K "$RDMA_NETDEV" rx on && prints 'TcpInCsumErrors +0 ' nstat -asz && return $status
 }
 
 identified() {
@@ -134,7 +134,10 @@ traced() {
 
 check "no ping is lost after neighbours are flushed" after_flush
 check "jumbo frames pass whole" pings $peer -M "do" -s 8972
-check "TCP's offloaded checksums are right" tcp_transfer
+check "TCP is cut and summed by the adapter" \
+	prints 'tcp-segmentation-offload: on' ethtool -k "$RDMA_NETDEV"
+check "those frames are right over IPv4" tcp_transfer node0
+check "and over IPv6" tcp_transfer node0-ip6
 check "tools identify the device" identified
 check "netdev MTU 1500 gives active MTU 1024" active_mtu 1500 1024
 check "netdev MTU 9000 gives active MTU 4096" active_mtu 9000 4096
