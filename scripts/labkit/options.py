@@ -34,6 +34,7 @@ class Options(argparse.Namespace):
     keep: bool
     no_link: bool
     allow_log: list[str]
+    netdev: str | None
     qemu_arg: list[str]
     port_option: list[str]
     serve_arg: list[str]
@@ -169,6 +170,8 @@ def add_to(parser: argparse.ArgumentParser) -> None:
     add("--keep", action="store_true", help="leave the lab up after the command")
     add("--no-link", action="store_true", help="leave loading the driver to you")
     add_repeated("--allow-log", "REGEX", "a kernel report that is expected", pattern)
+    add("--netdev", metavar="BACKEND",
+        help="QEMU's -netdev for rxe and siw nodes, without an id; {node} is the node's number")
     add_repeated("--qemu-arg", "ARG", "one more argument for QEMU; {node} is the node's number")
     add_repeated("--port-option", "KEY=VALUE", "an option for each of the adapter's ports")
     add_repeated("--serve-arg", "ARG", "one more argument for `verbena serve`")

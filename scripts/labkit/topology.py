@@ -81,6 +81,8 @@ class Topology:
         def stream(name: str, peer: int, role: str) -> str:
             return f"stream,id={name},addr.type=unix,addr.path={self.socket(peer, rail)},{role}"
 
+        if self.options.netdev:
+            return [f"{self.options.netdev.replace('{node}', str(node))},id=net{rail}"]
         first, *others = self.nodes_with("rxe", "siw")
         if self.adapters() or node != first:
             return [stream(f"net{rail}", node, "reconnect-ms=100")]
