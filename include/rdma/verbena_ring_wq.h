@@ -171,6 +171,23 @@ static inline bool verbena_wq_is_full(const struct verbena_wq *wq, __u32 index)
 	return index - verbena_acquire(&wq->tail) > wq->ring.mask;
 }
 
+#define VERBENA_CLAIM		8
+
+/*
+ * Each entry was last read by the adapter's CPU, and a post waits for that CPU to give
+ * the line up. Storing to the next few free entries together pays for one such wait in
+ * place of all of them. A prefetch does not have that effect.
+ */
+static __always_inline void verbena_wq_claim(const struct verbena_wq *wq, __u32 index)
+{
+	__u32 last = index + VERBENA_CLAIM - 1;
+
+	if (verbena_likely(index % VERBENA_CLAIM) || verbena_wq_is_full(wq, last))
+		return;
+	while (index++ != last)
+		verbena_store(verbena_ring_entry(&wq->ring, index), 0);
+}
+
 /* A dead adapter leaves the state stale; its queues take any request, to flush it. */
 static inline int verbena_wq_check_state(const struct verbena_wq *wq, enum verbena_qp_state first)
 {
@@ -264,6 +281,7 @@ static __always_inline int verbena_sq_reserve(struct verbena_sq *sq, struct verb
 	if (verbena_unlikely(verbena_wq_is_full(&sq->wq, index)))
 		return -ENOMEM;
 
+	verbena_wq_claim(&sq->wq, index);
 	wqe = verbena_ring_entry(&sq->wq.ring, index);
 	wr->wqe = wqe;
 	wr->data = (void *)wqe + sq->header_size;
@@ -468,6 +486,7 @@ static __always_inline int verbena_rq_post(struct verbena_wq *rq, __u64 wr_id, c
 		return -EINVAL;
 	if (verbena_unlikely(verbena_wq_is_full(rq, index)))
 		return -ENOMEM;
+	verbena_wq_claim(rq, index);
 	verbena_write_recv(rq, index, verbena_wq_slot(rq, index), wr_id, sges, count);
 	return 0;
 }
