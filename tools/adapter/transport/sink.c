@@ -14,6 +14,9 @@ enum take_result sink_acquire(struct flow *flow, struct srq *srq, enum verbena_o
 			return TAKE_DONE;
 		sink_release(flow);
 	}
+	/* An XRC SRQ's CQ has no QPs of its own to fail. */
+	if (unlikely(srq && srq->cq && srq->cq->broken))
+		return TAKE_BROKEN;
 	if (qp->type != VERBENA_QP_RAW &&
 	    (device_inject(qp->dev, INJECT_RNR, qp_number(qp), op) || !qp->dev->running))
 		return TAKE_EMPTY;

@@ -211,6 +211,27 @@ static void an_xrc_srq_may_go_in_the_middle_of_a_message(void **state)
 	expect_wc(a.cq, 0, REM_INV_REQ_ERR);
 }
 
+static void an_xrc_target_acknowledges_nothing_for_a_broken_cq(void **state)
+{
+	struct srq_spec spec = { .xrcd = GUEST_XRCD };
+	struct guest_srq *srq;
+	struct end a, b;
+
+	ends_connect(*state, VERBENA_QP_XRC_INI, &a, &b);
+	spec.cq = guest_create_cq(b.guest, &(struct cq_spec){ .entries = 32 });
+	srq = guest_create_srq(b.guest, &spec);
+	/* The 33rd overruns the CQ. */
+	for (u64 id = 1; id <= 34; id++) {
+		assert_int_equal(verbena_srq_post(&srq->ring, id, NULL, 0), 0);
+		post(a.qp, .id = id, .op = VERBENA_OP_SEND, .srqn = srq->id);
+		if (id < 34)
+			expect_wc(a.cq, id, SUCCESS);
+	}
+	expect_wc(a.cq, 34, REM_OP_ERR);
+	expect_event(b.guest, CQ_ERR, spec.cq->id);
+	expect_state(b.qp, ERR);
+}
+
 RUN_TESTS(SIM_TEST(qps_take_receives_in_turn),
 	  SIM_TEST(long_messages_interleave),
 	  SIM_TEST(the_limit_fires_once),
@@ -220,4 +241,5 @@ RUN_TESTS(SIM_TEST(qps_take_receives_in_turn),
 	  SIM_TEST(receives_use_the_srqs_pd),
 	  SIM_TEST(xrc_picks_the_srq_for_each_request),
 	  SIM_TEST(xrc_stays_inside_its_domain),
+	  SIM_TEST(an_xrc_target_acknowledges_nothing_for_a_broken_cq),
 	  SIM_TEST(an_xrc_srq_may_go_in_the_middle_of_a_message))
