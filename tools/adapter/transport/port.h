@@ -13,8 +13,7 @@ struct scheduler {
 	struct list replies;	/* QPs that owe an answer to the turn just taken */
 	struct waiter waiter;
 	struct timer nap;
-	u64 last_work;		/* times, on the loop's clock */
-	u64 last_loop_run;
+	u64 last_loop_run;	/* a time, on the loop's clock */
 };
 
 struct port {

@@ -184,25 +184,24 @@ static struct port *run_round(struct scheduler *scheduler, bool retiring, bool *
 bool scheduler_run_once(struct scheduler *scheduler, bool may_block)
 {
 	struct loop *loop = scheduler->loop;
-	bool polling, block;
+	bool polling, nap, block;
 	struct port *worked = run_round(scheduler, false, &polling);
 	u64 now = loop_update_clock(loop);
 	enum wait_way way = WAIT_POLL_SHORT;
 
 	if (!worked && may_block)
-		way = waiter_choose(&scheduler->waiter, now - scheduler->last_work);
+		way = waiter_choose(&scheduler->waiter, now);
 	while (way == WAIT_PAUSE && loop_update_clock(loop) - now < PAUSE_LENGTH)
 		;
 	if (way == WAIT_SLEEP && polling)
 		worked = run_round(scheduler, true, &polling);
-	if (worked) {
-		scheduler->last_work = now;
-		waiter_found_work(&scheduler->waiter, &worked->wait_history);
-	}
+	if (worked)
+		waiter_found_work(&scheduler->waiter, &worked->wait_history, now);
 
-	block = way == WAIT_NAP || (way == WAIT_SLEEP && !worked && !polling);
-	if (way == WAIT_NAP)
-		timer_arm(loop, &scheduler->nap, NAP_LENGTH);
+	nap = way == WAIT_NAP || way == WAIT_BATCH;
+	if (nap)
+		timer_arm(loop, &scheduler->nap, way == WAIT_NAP ? NAP_LENGTH : BATCHING_NAP);
+	block = nap || (way == WAIT_SLEEP && !worked && !polling);
 	if (block || !may_block || now - scheduler->last_loop_run > LOOP_INTERVAL) {
 		loop_run_once(loop, block);
 		scheduler->last_loop_run = loop_now(loop);

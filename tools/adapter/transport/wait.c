@@ -5,6 +5,8 @@
 #define MAX_BACKOFF		1023
 /* More requests than any one exchange is made of. */
 #define BATCH			8
+/* Asking for doorbells after one empty nap would set the guests ringing again. */
+#define BATCHING_PATIENCE	(4 * BATCHING_NAP)
 
 /*
  * The short poll costs about what a sleep does, so it pays if one in three ends in
@@ -43,22 +45,28 @@ static void score(struct wait_history *history, enum wait_way way, bool paid)
 	}
 }
 
-enum wait_way waiter_choose(struct waiter *waiter, u64 idle)
+enum wait_way waiter_choose(struct waiter *waiter, u64 now)
 {
 	if (waiter->gathering)
-		score(waiter->gathering, waiter->gathered_by, waiter->requests >= BATCH);
+		score(waiter->gathering, waiter->gathered_by,
+		      waiter->requests - waiter->requests_before >= BATCH);
 	waiter->gathering = NULL;
 
+	if (waiter->way == WAIT_PAUSE && batching_is_on(&waiter->batching, now, waiter->requests)) {
+		if (now - waiter->last_work < BATCHING_PATIENCE)
+			return WAIT_BATCH;
+		waiter->way = WAIT_SLEEP;
+	}
 	for (; waiter->way < WAIT_SLEEP; waiter->way++) {
 		if (!waiter->polling && !worth_a_try(&waiter->history->records[waiter->way]))
 			continue;
 		if (!ways[waiter->way].limit) {
 			waiter->gathering = waiter->history;
 			waiter->gathered_by = waiter->way;
-			waiter->requests = 0;
+			waiter->requests_before = waiter->requests;
 			return waiter->way++;
 		}
-		waiter->polling = idle < ways[waiter->way].limit;
+		waiter->polling = now - waiter->last_work < ways[waiter->way].limit;
 		if (waiter->polling)
 			break;
 		score(waiter->history, waiter->way, false);
@@ -66,11 +74,12 @@ enum wait_way waiter_choose(struct waiter *waiter, u64 idle)
 	return waiter->way;
 }
 
-void waiter_found_work(struct waiter *waiter, struct wait_history *history)
+void waiter_found_work(struct waiter *waiter, struct wait_history *history, u64 now)
 {
 	if (waiter->polling)
 		score(waiter->history, waiter->way, true);
 	waiter->history = history;
+	waiter->last_work = now;
 	waiter->polling = false;
 	waiter->way = WAIT_PAUSE;
 }

@@ -16,7 +16,7 @@
 #ifndef VERBENA_TRANSPORT_WAIT_H
 #define VERBENA_TRANSPORT_WAIT_H
 
-#include "base/util.h"
+#include "transport/batching.h"
 
 #define PAUSE_LENGTH	(3 * NSEC_PER_USEC)
 #define NAP_LENGTH	(25 * NSEC_PER_USEC)
@@ -28,6 +28,7 @@ enum wait_way {
 	WAIT_POLL_LONG,
 	WAIT_NAP,		/* sleep for NAP_LENGTH, and ask for no doorbell */
 	WAIT_SLEEP,		/* until one comes */
+	WAIT_BATCH,		/* the same as a nap, but for BATCHING_NAP and in place of all above */
 };
 
 /*
@@ -46,10 +47,13 @@ struct waiter {
 	struct wait_history *history;	/* of the port that worked last */
 	enum wait_way way;	/* the one under way, or the next to consider */
 	bool polling;
-	/* A pause or nap is judged by the requests that follow it, which the scheduler counts. */
+	u64 requests;		/* the scheduler counts them */
+	u64 last_work;		/* a time */
+	/* A pause or nap is judged by the requests that follow it. */
 	struct wait_history *gathering;
 	enum wait_way gathered_by;
-	u32 requests;
+	u64 requests_before;
+	struct batching batching;
 };
 
 /* It sleeps until it is told of work, and refers to no history. */
@@ -58,9 +62,9 @@ static inline void waiter_init(struct waiter *waiter)
 	*waiter = (struct waiter){ .way = WAIT_SLEEP };
 }
 
-/* What to do after @idle nanoseconds without work. */
-enum wait_way waiter_choose(struct waiter *waiter, u64 idle);
+/* What to do after a round without work. */
+enum wait_way waiter_choose(struct waiter *waiter, u64 now);
 /* Work has come, by polling or otherwise. */
-void waiter_found_work(struct waiter *waiter, struct wait_history *history);
+void waiter_found_work(struct waiter *waiter, struct wait_history *history, u64 now);
 
 #endif

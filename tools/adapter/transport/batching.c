@@ -1,0 +1,64 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+#include "transport/batching.h"
+
+#define PERIOD		(8 * NSEC_PER_MSEC)
+#define MAX_PERIODS	32U
+/* A load under this has little to gather, and is not worth delaying to find out. */
+#define MIN_RATE	(2 * NSEC_PER_SEC / BATCHING_NAP)
+/* The guests take a few naps to fall into step. */
+#define SETTLING	(4 * BATCHING_NAP)
+
+static u32 doubled(u32 periods)
+{
+	return clamp(2 * periods, 1U, MAX_PERIODS);
+}
+
+static void end_plain_period(struct batching *batching, u64 rate)
+{
+	if (rate < MIN_RATE) {
+		*batching = (struct batching){};
+		return;
+	}
+	/* One slow period must not make batching look good. */
+	batching->plain_rate = max(rate, (batching->plain_rate + rate) / 2);
+	if (batching->left-- > 1)
+		return;
+	batching->on = true;
+	batching->left = batching->on_for ?: 1;
+}
+
+static void end_batched_period(struct batching *batching, bool paid)
+{
+	if (paid && --batching->left)
+		return;
+	batching->on = false;
+	batching->on_for = paid ? doubled(batching->on_for) : batching->on_for / 2;
+	batching->off_for = batching->on_for ? 1 : doubled(batching->off_for);
+	batching->left = batching->off_for;
+}
+
+/* Batching that has yet to prove itself is not left to do harm for a whole period. */
+static bool falls_behind(const struct batching *batching, u64 elapsed, u64 rate)
+{
+	return batching->on && !batching->on_for && elapsed >= SETTLING &&
+	       rate < batching->plain_rate * (elapsed - SETTLING / 2) / elapsed * 7 / 8;
+}
+
+bool batching_is_on(struct batching *batching, u64 now, u64 requests)
+{
+	u64 elapsed = now - batching->start, rate;
+
+	if (likely(elapsed < (batching->on ? SETTLING : PERIOD)))
+		return batching->on;
+	rate = (requests - batching->requests_before) * NSEC_PER_SEC / elapsed;
+	if (elapsed < PERIOD && !falls_behind(batching, elapsed, rate))
+		return true;
+
+	if (batching->on)
+		end_batched_period(batching, rate > batching->plain_rate * 9 / 8);
+	else
+		end_plain_period(batching, rate);
+	batching->start = now;
+	batching->requests_before = requests;
+	return batching->on;
+}

@@ -1,0 +1,35 @@
+/* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
+/*
+ * Whether to let work pile up.
+ *
+ * A guest that is short of CPU gets more done if the engine takes a long nap after
+ * each round: it then rings no doorbell, and takes one interrupt for many completions.
+ * A guest that waits for its answers gets less done. From here the two look alike,
+ * so both ways are timed in turn, and the one that passes more requests gets ever
+ * more of the time.
+ */
+#ifndef VERBENA_TRANSPORT_BATCHING_H
+#define VERBENA_TRANSPORT_BATCHING_H
+
+#include "base/util.h"
+
+#define BATCHING_NAP	(250 * NSEC_PER_USEC)
+
+/* All zeros is off. */
+struct batching {
+	bool on;
+	/* The period that is being timed. */
+	u64 start;
+	u64 requests_before;
+
+	u64 plain_rate;		/* requests a second, without batching */
+	/* In periods: what is left of the present way, and how long each way was last kept. */
+	u32 left;
+	u32 on_for;
+	u32 off_for;
+};
+
+/* Call it when the work has run out, with the count of all @requests so far. */
+bool batching_is_on(struct batching *batching, u64 now, u64 requests);
+
+#endif
