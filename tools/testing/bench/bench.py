@@ -53,7 +53,7 @@ def main() -> int:
     report.write_json(measured, RESULTS)
     report.plot(measured, RESULTS.with_suffix(".png"))
     print(f"Wrote {RESULTS} and {RESULTS.with_suffix('.png')}.")
-    return any(not samples for line in chosen for samples in line.samples.values())
+    return any(line.value is None or (line.references and not line.reference) for line in chosen)
 
 
 if __name__ == "__main__":

@@ -6,11 +6,16 @@ import operator
 import statistics
 from fractions import Fraction
 
+# Over TAP devices virtio-net has its offloads, but each packet costs more than over a socket.
+TAP = "--netdev tap,ifname=tap{node},script=no,downscript=no"
+STREAMING_PEERS = "rxe siw siw-tap"
 # A figure is "PLACE:ROW". The places are "host" (the row is verbena-bench's, or UCX's) and these.
 LABS = {
     "verbena": "",
     "rxe": "--device rxe",
     "siw": "--device siw",
+    "rxe-tap": f"--device rxe {TAP}",
+    "siw-tap": f"--device siw {TAP}",
     "iwarp": "--transport iwarp",
     "roce-cm": "--env USE_CM=1",
     "ib": "--transport ib",
@@ -95,6 +100,8 @@ def native_lines() -> list[Line]:
         host("native", "64 B WRITE, post to completion", "write-lat", "ns", "cache-line", "<= 3"),
         host("native", "64 KiB WRITE", "write-64k", "GB/s", "memcpy-64k"),
         host("native", "1 MiB WRITE", "write-1m", "GB/s", "memcpy-1m"),
+        host("native", "64 KiB SEND", "send-64k", "GB/s", "memcpy-64k"),
+        host("native", "1 MiB SEND", "send-1m", "GB/s", "memcpy-1m"),
         host("native", "256 MiB WRITE", "write-256m", "GB/s", "memcpy-256m"),
         host("native", "64 B WRITE rate, 1,024 active QPs", "write-rate-1024-qps", "M/s",
              "write-rate", ">= 0.5"),
@@ -139,15 +146,19 @@ def guest_lines() -> list[Line]:
                   limit(f"64 KiB {op.upper()}", f"{op}-64k", "memcpy-64k", ">= 0.4")]
     lines.append(limit("256 MiB WRITE", "write-256m", "memcpy-256m", ">= 0.85"))
     for op in ("send", "write"):
-        label = f"64 B {op.upper()} latency"
-        lines += [peers("guests", label, f"{op}-lat", "us", "<= 1/15"),
-                  peers("guests", f"{label}, 99th percentile", f"{op}-lat-p99", "us", "<= 1/4")]
+        for kind, suffix, target in [("", "", "<= 1/15"), (", 99th percentile", "-p99", "<= 1/4")]:
+            line = peers("guests", f"64 B {op.upper()} latency{kind}", f"{op}-lat{suffix}", "us",
+                         target)
+            # A peer may do better with completion events, which only a SEND raises.
+            if op == "send":
+                line.references += [f"{peer}:event-lat{suffix}" for peer in ("rxe", "siw")]
+            lines.append(line)
     return lines + [
         peers("guests", "64 B READ latency", "read-lat", "us", "<= 1/100"),
         peers("guests", "Atomic latency", "atomic-lat", "us", "<= 1/100", "rxe"),
-        peers("guests", "64 B WRITE rate", "write-rate", "/s", ">= 200"),
+        peers("guests", "64 B WRITE rate", "write-rate", "/s", ">= 200", STREAMING_PEERS),
         *storage("guests", "NVMe-oF", "nvme", (">= 4", ">= 2.5", ">= 10")),
-        peers("guests", "TCP (the peer's is virtio-net)", "tcp", "GB/s", ">= 1", "rxe"),
+        peers("guests", "TCP (the peer's is virtio-net)", "tcp", "GB/s", ">= 1", "rxe rxe-tap"),
         Line("guests", "Idle adapter's CPU", "verbena:idle", "%", [], "<= 1 %"),
     ]
 
@@ -160,13 +171,16 @@ def other_guest_lines() -> list[Line]:
         peers("verbs", "SRQ SEND latency", "srq-lat", "us"),
         peers("verbs", "XRC SEND latency", "xrc-lat", "us", devices=""),
         peers("verbs", "WRITE of 16 entries of 1,021 B", "write-16-entries", "GB/s", devices="rxe"),
-        peers("verbs", "Unaligned WRITE of 65,531 B", "write-unaligned", "GB/s"),
+        peers("verbs", "64 B WRITEs, ibv_post_send", "write-post-64", "GB/s", "", STREAMING_PEERS),
+        peers("verbs", "64 B WRITEs, ibv_wr", "write-wr-64", "GB/s", devices="rxe"),
+        peers("verbs", "64 KiB WRITEs, ibv_wr", "write-wr-64k", "GB/s", devices="rxe"),
+        peers("verbs", "Unaligned WRITE of 65,531 B", "write-unaligned", "GB/s", "", STREAMING_PEERS),
         peers("verbs", "Register and deregister 4 KiB", "register-4k", "us"),
         peers("verbs", "Register and deregister 1 GiB", "register-1g", "us"),
         peers("verbs", "Create and connect a QP (cmtime)", "connect", "us", devices="rxe"),
         peers("consumers", "Kernel sample, SEND latency", "kernel-send-lat", "us"),
-        peers("consumers", "Kernel sample, 64 KiB WRITE", "kernel-write-64k", "GB/s"),
-        peers("consumers", "Kernel sample, 64 KiB READ", "kernel-read-64k", "GB/s"),
+        *[peers("consumers", f"Kernel sample, 64 KiB {op.upper()}", f"kernel-{op}-64k", "GB/s", "",
+                STREAMING_PEERS) for op in ("write", "read")],
         *[Line("consumers", f"NVMe-oF {label}", f"verbena:nvme-{load}", unit,
                [f"verbena:loop-{load}"]) for label, load, unit in LOADS],
         *storage("consumers", "iSER", "iser", devices="rxe"),

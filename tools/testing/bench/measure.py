@@ -60,6 +60,8 @@ def lab_samples(lab: str, jobs: list[str], count: int) -> dict[str, list[float]]
     argv = ["scripts/lab", "run", "--kernel", "latest", "--memory", "2G", *LABS[lab].split(),
             "--timeout", str(60 * len(jobs) * count), "--",
             "tools/testing/bench/guest/rows.sh", str(count), *jobs]
+    if lab.endswith("-tap"):
+        argv.insert(0, "tools/testing/bench/with-taps.sh")
 
     with subprocess.Popen(argv, text=True, stdout=subprocess.PIPE, stderr=subprocess.STDOUT) as run:
         with log_path.open("w") as log:

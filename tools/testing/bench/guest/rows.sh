@@ -42,8 +42,10 @@ run_perftest() {
 	fi >$log
 }
 
+# A peer's own work runs in the guest too, and is quicker if the poller always gives way to it.
 latency() {
-	run_perftest "$@" -n "$(by_speed 20000 500)" &&
+	# shellcheck disable=SC2046
+	run_perftest $(by_speed "" "chrt --idle 0") "$@" -n "$(by_speed 20000 500)" &&
 		report '/^ *[0-9]+ +[0-9]+ / { result(job, $5); result(job "-p99", $8) }'
 }
 
@@ -154,6 +156,7 @@ run_job() {
 	srq-lat) repeat latency ib_send_lat -s 64 --use-srq ;;
 	xrc-lat) repeat latency ib_send_lat -s 64 -c XRC ;;
 	write-rate) repeat rate ib_write_bw ;;
+	write-wr-*) pair "$own" "$own $server" ;;
 	*-64k) repeat bandwidth "ib_${job%-*}_bw" 65536 ;;
 	*-1m) repeat bandwidth "ib_${job%-*}_bw" 1048576 ;;
 	write-*) pair "$own" "$own $server" ;;

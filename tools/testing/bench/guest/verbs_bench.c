@@ -8,6 +8,7 @@
  */
 #include <err.h>
 #include <rdma/rdma_verbs.h>
+#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -24,7 +25,11 @@ static const struct row {
 	int entries;		/* 0 for a registration */
 	int offset;		/* of the source; the target's is three times that */
 	int depth;
+	bool extended;		/* posts with ibv_wr_*() */
 } rows[] = {
+	{ "write-post-64", 64, 1, 0, 128 },
+	{ "write-wr-64", 64, 1, 0, 128, true },
+	{ "write-wr-64k", 65536, 1, 0, 32, true },
 	{ "write-256m", 256 << 20, 1, 0, 2 },
 	{ "write-unaligned", 65531, 1, 13, 32 },
 	{ "write-16-entries", 1021, MAX_SGE, 7, 32 },
@@ -83,23 +88,33 @@ static void time_registration(const struct row *row, long samples)
 	}
 }
 
-static struct rdma_cm_id *create_endpoint(const struct row *row, const char *server)
+static struct rdma_cm_id *create_endpoint(const char *server)
 {
 	struct rdma_addrinfo *address, hints = {
 		.ai_flags = server ? 0 : RAI_PASSIVE,
 		.ai_port_space = RDMA_PS_TCP,
 	};
-	struct ibv_qp_init_attr attr = {
-		.cap = { .max_send_wr = row->depth, .max_recv_wr = 1, .max_send_sge = row->entries,
-			 .max_recv_sge = 1 },
-		.sq_sig_all = 1,
-	};
 	struct rdma_cm_id *id;
 
 	if (rdma_getaddrinfo(server ?: "0.0.0.0", PORT, &hints, &address) ||
-	    rdma_create_ep(&id, address, NULL, &attr))
+	    rdma_create_ep(&id, address, NULL, NULL))
 		err(1, "cannot make an endpoint");
 	return id;
+}
+
+static void create_qp(const struct row *row, struct rdma_cm_id *id)
+{
+	struct ibv_qp_init_attr_ex attr = {
+		.cap = { .max_send_wr = row->depth, .max_recv_wr = 1, .max_send_sge = row->entries,
+			 .max_recv_sge = 1 },
+		.qp_type = IBV_QPT_RC,
+		.sq_sig_all = 1,
+		.comp_mask = row->extended ? IBV_QP_INIT_ATTR_SEND_OPS_FLAGS : 0,
+		.send_ops_flags = IBV_QP_EX_WITH_RDMA_WRITE,
+	};
+
+	if (rdma_create_qp_ex(id, &attr))
+		err(1, "rdma_create_qp_ex");
 }
 
 /* With gaps between the entries, and room for the offset. */
@@ -112,19 +127,30 @@ static struct ibv_mr *create_buffer(const struct row *row, struct rdma_cm_id *id
 
 static void serve(const struct row *row)
 {
-	struct rdma_cm_id *listener = create_endpoint(row, NULL), *id;
+	struct rdma_cm_id *listener = create_endpoint(NULL), *id;
 	struct rdma_cm_event *event;
 	struct target target;
 	struct ibv_mr *mr;
 
 	if (rdma_listen(listener, 1) || rdma_get_request(listener, &id))
 		err(1, "cannot listen");
+	create_qp(row, id);
 	mr = create_buffer(row, id);
 	target = (struct target){ (uintptr_t)mr->addr, mr->rkey };
 	if (rdma_accept(id, &(struct rdma_conn_param){ &target, sizeof(target) }))
 		err(1, "rdma_accept");
 	/* The next one is the client's leaving. */
 	rdma_get_cm_event(id->channel, &event);
+}
+
+static int post_extended(struct ibv_qp *qp, const struct ibv_send_wr *wr)
+{
+	struct ibv_qp_ex *extended = ibv_qp_to_qp_ex(qp);
+
+	ibv_wr_start(extended);
+	ibv_wr_rdma_write(extended, wr->wr.rdma.rkey, wr->wr.rdma.remote_addr);
+	ibv_wr_set_sge(extended, wr->sg_list->lkey, wr->sg_list->addr, wr->sg_list->length);
+	return ibv_wr_complete(extended);
 }
 
 /* In GB/s. */
@@ -145,7 +171,8 @@ static double write_for_a_while(const struct row *row, struct rdma_cm_id *id,
 		under_way -= count;
 		if (under_way < row->depth && now() - start < SAMPLE_SECONDS)
 			for (; under_way < row->depth; under_way++)
-				if (ibv_post_send(id->qp, wr, &bad))
+				if (row->extended ? post_extended(id->qp, wr) :
+						    ibv_post_send(id->qp, wr, &bad))
 					errx(1, "cannot post");
 	} while (under_way);
 	return done * (double)row->size * row->entries / (now() - start) / 1e9;
@@ -153,8 +180,7 @@ static double write_for_a_while(const struct row *row, struct rdma_cm_id *id,
 
 static void time_writes(const struct row *row, long samples, const char *server)
 {
-	struct rdma_cm_id *id = create_endpoint(row, server);
-	struct ibv_mr *mr = create_buffer(row, id);
+	struct rdma_cm_id *id = create_endpoint(server);
 	struct ibv_sge sges[MAX_SGE];
 	struct ibv_send_wr wr = {
 		.sg_list = sges,
@@ -162,7 +188,10 @@ static void time_writes(const struct row *row, long samples, const char *server)
 		.opcode = IBV_WR_RDMA_WRITE,
 	};
 	struct target target;
+	struct ibv_mr *mr;
 
+	create_qp(row, id);
+	mr = create_buffer(row, id);
 	if (rdma_connect(id, NULL))
 		err(1, "rdma_connect");
 	memcpy(&target, id->event->param.conn.private_data, sizeof(target));

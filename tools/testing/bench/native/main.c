@@ -53,6 +53,7 @@ static const struct row rows[] = {
 	BANDWIDTH("write-64k", .op = VERBENA_OP_WRITE, .size = 64 * KIB),
 	BANDWIDTH("write-1m", .op = VERBENA_OP_WRITE, .size = MIB),
 	BANDWIDTH("read-1m", .op = VERBENA_OP_READ, .size = MIB),
+	BANDWIDTH("send-64k", .op = VERBENA_OP_SEND, .size = 64 * KIB),
 	BANDWIDTH("send-1m", .op = VERBENA_OP_SEND, .size = MIB),
 	BANDWIDTH("write-256m", .op = VERBENA_OP_WRITE, .size = 256 * MIB),
 
