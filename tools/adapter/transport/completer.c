@@ -74,7 +74,7 @@ void requester_changed(struct flow *flow, enum verbena_qp_state old, u32 mask)
 	check_drained(flow);
 }
 
-static void report(struct flow *flow, u32 index, const struct request *request,
+__hot_path static void report(struct flow *flow, u32 index, const struct request *request,
 		   enum verbena_wc_status status, enum verbena_counter reason)
 {
 	struct verbena_cqe cqe = {
@@ -374,7 +374,7 @@ static enum verbena_counter store_response(struct flow *flow, struct segment *se
 }
 
 /* The response belongs to the oldest request, and continues it at head_psn. */
-static void take_response(struct flow *flow, struct segment *seg)
+__hot_path static void take_response(struct flow *flow, struct segment *seg)
 {
 	struct requester *req = &flow->req;
 	const struct request *request = request_at(req, req->head);

@@ -16,8 +16,11 @@
 /* What a turn is charged for a segment, besides its payload. */
 #define SEGMENT_COST		1024
 
-/* A small message passes through dozens of short functions, whose calls add up. */
-#define __hot_path		__attribute__((flatten))
+/*
+ * A small message passes through dozens of short functions, whose calls add up. In one
+ * huge function, though, gcc takes the deep branches for rare and makes them slow.
+ */
+#define __hot_path		__attribute__((flatten, noinline))
 
 enum flow_place {
 	FLOW_ASLEEP,

@@ -134,7 +134,7 @@ static bool need_receive(const struct incoming *in, enum verbena_op op)
 	return false;
 }
 
-static bool complete_receive(const struct incoming *in, enum verbena_op op, u32 length)
+__hot_path static bool complete_receive(const struct incoming *in, enum verbena_op op, u32 length)
 {
 	const struct segment *seg = in->seg;
 	struct qp *qp = &in->flow->qp;
@@ -367,7 +367,7 @@ static bool execute_fetch(const struct incoming *in, struct response *response)
 	}
 }
 
-static void serve_fetch(const struct incoming *in)
+__hot_path static void serve_fetch(const struct incoming *in)
 {
 	struct flow *flow = in->flow;
 	struct responder *resp = &flow->resp;
