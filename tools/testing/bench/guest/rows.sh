@@ -130,7 +130,7 @@ kernel_sample() {
 }
 
 connect() {
-	pair "cmtime -c 50 -b $server" "cmtime -c 50 -s $server" >$log &&
+	pair "cmtime -c 200 -b $server" "cmtime -c 200 -s $server" >$log &&
 		report '/^full connect/ && !seen++ { result(job, $3) }'
 }
 
