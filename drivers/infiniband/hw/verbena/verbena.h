@@ -109,6 +109,9 @@ struct verbena_dev {
 	/* The kernel's connected QPs and their PDs, for verbena_await_consumers(). */
 	atomic_t consumers;
 	wait_queue_head_t consumers_wait;
+	/* For verbena_await_domains(). */
+	struct task_struct *remover;
+	bool had_other_tasks;
 };
 
 /*

@@ -219,6 +219,7 @@ static void verbena_stop_link(struct verbena_dev *dev)
 
 static void verbena_dev_free(struct verbena_dev *dev)
 {
+	verbena_await_domains(dev);
 	ida_destroy(&dev->contexts);
 	ida_destroy(&dev->domains);
 	ib_dealloc_device(&dev->ibdev);
@@ -281,6 +282,7 @@ void verbena_unregister(struct verbena_adapter *adapter)
 {
 	struct verbena_dev *dev = adapter->dev;
 
+	WRITE_ONCE(dev->remover, current);
 	if (dev->link->leave)
 		dev->link->leave(dev);
 	ib_unregister_device(&dev->ibdev);

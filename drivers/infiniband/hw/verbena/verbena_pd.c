@@ -3,6 +3,8 @@
 
 #include "verbena_verbs.h"
 
+#define VERBENA_STRAGGLER_PATIENCE	(30 * HZ)
+
 static int verbena_alloc_domain(struct ib_device *ibdev, u32 *id)
 {
 	int ret = ida_alloc_range(&to_vdev(ibdev)->domains, 1, VERBENA_MAX_DOMAINS, GFP_KERNEL);
@@ -12,6 +14,33 @@ static int verbena_alloc_domain(struct ib_device *ibdev, u32 *id)
 
 	*id = ret;
 	return 0;
+}
+
+static void verbena_free_domain(struct verbena_dev *dev, u32 id)
+{
+	if (current != READ_ONCE(dev->remover))
+		WRITE_ONCE(dev->had_other_tasks, true);
+	/* Whoever sees the last domain gone also sees the flag. */
+	smp_wmb();
+	ida_free(&dev->domains, id);
+	wake_up(&dev->consumers_wait);
+}
+
+/*
+ * Unregistering does not wait for a consumer that is already letting go: nvme-rdma's
+ * remove callback passes over a device whose PD is about to be freed.
+ */
+void verbena_await_domains(struct verbena_dev *dev)
+{
+	if (!wait_event_timeout(dev->consumers_wait, ida_is_empty(&dev->domains),
+				VERBENA_STRAGGLER_PATIENCE))
+		dev_err(&dev->adapter->pdev->dev, "a consumer has not freed its PD\n");
+
+	/* Pairs with verbena_free_domain(). */
+	smp_rmb();
+	/* That task uses the device once more, in the core, before it next sleeps. */
+	if (READ_ONCE(dev->had_other_tasks))
+		synchronize_rcu_tasks();
 }
 
 /*
@@ -36,9 +65,9 @@ static int verbena_alloc_pd(struct ib_pd *ibpd, struct ib_udata *udata)
 
 static int verbena_dealloc_pd(struct ib_pd *ibpd, struct ib_udata *udata)
 {
-	ida_free(&to_vdev(ibpd->device)->domains, to_vpd(ibpd)->id);
 	if (to_vpd(ibpd)->counted)
 		verbena_consumer_del(ibpd->device);
+	verbena_free_domain(to_vdev(ibpd->device), to_vpd(ibpd)->id);
 	return 0;
 }
 
@@ -57,7 +86,7 @@ static int verbena_alloc_xrcd(struct ib_xrcd *ibxrcd, struct ib_udata *udata)
 
 static int verbena_dealloc_xrcd(struct ib_xrcd *ibxrcd, struct ib_udata *udata)
 {
-	ida_free(&to_vdev(ibxrcd->device)->domains, to_vxrcd(ibxrcd)->id);
+	verbena_free_domain(to_vdev(ibxrcd->device), to_vxrcd(ibxrcd)->id);
 	return 0;
 }
 

@@ -157,6 +157,7 @@ int verbena_mmap_dm(struct ib_ucontext *ibctx, struct vm_area_struct *vma);
 
 void verbena_consumer_add(struct ib_pd *ibpd);
 void verbena_consumer_del(struct ib_device *ibdev);
+void verbena_await_domains(struct verbena_dev *dev);
 
 int verbena_cq_base_alloc(struct verbena_adapter *adapter, struct verbena_cq_base *cq, u32 cqe);
 int verbena_cq_base_create(struct verbena_adapter *adapter, struct verbena_cq_base *cq,

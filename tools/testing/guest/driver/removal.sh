@@ -3,6 +3,7 @@
 # The device goes away and comes back, under verified kernel and user traffic.
 # lab: --kernel debug
 # soak: --kernel debug --transport {roce,iwarp,ib} --cpus 2 --env ROUNDS=50
+# soak: --kernel debug --append kmemleak=on
 # boot: own
 # timeout: 1200
 . tools/testing/lib/driver.sh
@@ -114,6 +115,11 @@ returns() {
 	done
 }
 
+outwaits_straggler() {
+	modprobe verbena_straggler && unbind && prints 'straggler: freed its PD' dmesg &&
+		rmmod verbena_straggler && rebind
+}
+
 check "export a disk" on 0 nvmeof_export
 check "unbinding takes the device from a stopped process and a disk" removed_by unbind
 check "it binds again" on 1 rebind
@@ -123,5 +129,6 @@ check "it loads again as the same device" reload
 [ "$LAB_TRANSPORT" = ib ] ||
 	check "a disk survives a function reset" survives write 1 "$PCI/reset"
 check "it returns from each remove and rescan" returns
+check "the device outlives a consumer that lets go late" on 1 outwaits_straggler
 check "stop exporting" on 0 nvmeof_unexport
 check "the driver unloads cleanly" unloads_cleanly
