@@ -31,6 +31,7 @@ struct fixture {
 	u64 longest_life;
 	bool forgive;		/* no death counts against a request */
 	unsigned int deaths;
+	unsigned int futile;	/* lives in a row that finished no request */
 };
 
 /* A register reads as its own offset. */
@@ -87,7 +88,9 @@ static void mark_kept(int fd, void *kept)
 static void run_one_server(void *data, u64 deadline)
 {
 	struct fixture *f = data;
-	u64 life = 1 + random_below(&f->seed, f->longest_life);
+	/* On a slow machine even the longest life can be too short for some request. */
+	u64 life = 1 + random_below(&f->seed, f->longest_life << min(f->futile / 8, 5U));
+	u64 consumed = f->state->stream.consumed;
 	bool kept[LAST_LOOSE_FD] = {};
 	pid_t pid;
 
@@ -98,6 +101,7 @@ static void run_one_server(void *data, u64 deadline)
 		serve(f->state, life);
 	must(waitpid(pid, NULL, 0) == pid);
 	f->deaths++;
+	f->futile = f->state->stream.consumed == consumed ? f->futile + 1 : 0;
 
 	vfio_state_for_each_fd(f->state, mark_kept, kept);
 	for (int fd = FIRST_LOOSE_FD; fd < LAST_LOOSE_FD; fd++)
