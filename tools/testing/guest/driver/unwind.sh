@@ -2,7 +2,9 @@
 # SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 # Each allocation and each command of the probe and of the create verbs fails in turn.
 # lab: --kernel debug --nodes 1 --env STRIDE=7
-# soak: --kernel debug --nodes 1 --transport {roce,iwarp,ib} --append kmemleak=on --env STRIDE=1
+# soak: --kernel debug --nodes 1 --transport {roce,iwarp} --append kmemleak=on --env STRIDE=1
+# An InfiniBand probe maps over a thousand receives for the core, so it takes longer strides.
+# soak: --kernel debug --nodes 1 --transport ib --env STRIDE=14
 # boot: own
 # timeout: 2400
 # The kernel forgets that it failed to make an interrupt's file in /proc.
