@@ -53,6 +53,8 @@ undo_probe() {
 probe_allocations() {
 	local nth left=0 failed=0
 
+	# It would spin on its dead port. lab-link starts another.
+	[ "$LAB_TRANSPORT" != ib ] || kill -KILL "$(</run/opensm0.pid)"
 	unbind || return
 	for ((nth = 1; left == 0 && nth < 2000; nth += STRIDE)); do
 		{
