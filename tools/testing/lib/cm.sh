@@ -39,13 +39,7 @@ remove_device() {
 }
 
 restore_device() {
-	local manager
-
-	# opensm does not follow its port onto a new device, so lab-link has to start another.
-	if [ "$LAB_TRANSPORT" = ib ] && manager=$(cat /run/opensm0.pid); then
-		kill -9 "$manager"
-		rm /run/opensm0.pid
-	fi
+	stop_subnet_manager
 	if [ "$LAB_DEVICE" = verbena ]; then
 		echo "$removed_function" >/sys/bus/pci/drivers/verbena/bind
 	fi

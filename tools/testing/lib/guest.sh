@@ -12,6 +12,17 @@ export RECIPES=${BASH_SOURCE[0]%/*}/../../../Documentation/recipes
 # shellcheck disable=SC2034
 ENDLESS_MODEL=(nice verbs-model -o -a 14 -l 16384 -m 1000000000)
 
+# opensm spins on a port that has gone, and does not follow it onto a new device. lab-link starts
+# another.
+stop_subnet_manager() {
+	local manager
+
+	if [ "$LAB_TRANSPORT" = ib ] && manager=$(cat /run/opensm0.pid); then
+		kill -9 "$manager"
+		rm /run/opensm0.pid
+	fi
+}
+
 after_check() {
 	lab-sync
 }

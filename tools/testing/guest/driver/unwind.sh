@@ -53,8 +53,7 @@ undo_probe() {
 probe_allocations() {
 	local nth left=0 failed=0
 
-	# It would spin on its dead port. lab-link starts another.
-	[ "$LAB_TRANSPORT" != ib ] || kill -KILL "$(</run/opensm0.pid)"
+	stop_subnet_manager
 	unbind || return
 	for ((nth = 1; left == 0 && nth < 2000; nth += STRIDE)); do
 		{
