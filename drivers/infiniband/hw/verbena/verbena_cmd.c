@@ -40,25 +40,25 @@ static int verbena_cmd_errno(u16 status)
 	}
 }
 
-static bool verbena_cmd_done(const struct verbena_cmd *cmd, __le32 stamp)
+static bool verbena_cmd_done(const struct verbena_cmd *cmd, u32 stamp)
 {
-	return READ_ONCE(cmd->done) == stamp;
+	return verbena_load(&cmd->done) == stamp;
 }
 
-static void verbena_cmd_submit(struct verbena_adapter *adapter, struct verbena_cmd *cmd, u32 index)
+static void verbena_cmd_submit(struct verbena_adapter *adapter, struct verbena_cmd *cmd, u32 stamp)
 {
 	u32 done;
 
-	verbena_store(&cmd->stamp, verbena_stamp(index));
+	verbena_store(&cmd->stamp, stamp);
 	/* Either the adapter's last look sees the stamp, or this sees its mark gone. */
 	verbena_fence();
 	done = verbena_load(&cmd->done);
-	if (done != VERBENA_CMD_WATCHED && done != verbena_stamp(index))
+	if (done != VERBENA_CMD_WATCHED && done != stamp)
 		writel(VERBENA_CMD_DOORBELL_RUN, adapter->regs + VERBENA_REG_CMD_DOORBELL);
 }
 
 static bool verbena_cmd_wait(struct verbena_adapter *adapter, const struct verbena_cmd *cmd,
-			     __le32 stamp)
+			     u32 stamp)
 {
 	u64 deadline = ktime_get_ns() + VERBENA_CMD_SPIN_NS;
 	unsigned int naps;
@@ -89,7 +89,7 @@ int verbena_cmd_exec(struct verbena_adapter *adapter, u16 op, u32 *id,
 	struct verbena_cmdq *cmdq = &adapter->cmdq;
 	struct verbena_cmd *cmd;
 	int err = -EIO;
-	__le32 stamp;
+	u32 stamp;
 
 	if (WARN_ON_ONCE(max(in_len, out_len) > VERBENA_CMD_BODY))
 		return -EINVAL;
@@ -99,12 +99,12 @@ int verbena_cmd_exec(struct verbena_adapter *adapter, u16 op, u32 *id,
 		goto out;
 
 	cmd = &cmdq->ring[cmdq->index % VERBENA_CMD_SLOTS];
-	stamp = cpu_to_le32(verbena_stamp(cmdq->index));
+	stamp = verbena_stamp(cmdq->index++);
 	cmd->op = cpu_to_le16(op);
 	cmd->status = 0;
 	cmd->id = cpu_to_le32(*id);
 	memcpy_and_pad(cmd->body, sizeof(cmd->body), in, in_len, 0);
-	verbena_cmd_submit(adapter, cmd, cmdq->index++);
+	verbena_cmd_submit(adapter, cmd, stamp);
 
 	if (!verbena_cmd_wait(adapter, cmd, stamp))
 		goto out;
