@@ -40,7 +40,7 @@ static void end_batched_period(struct batching *batching, bool paid)
 /* Batching that has yet to prove itself is not left to do harm for a whole period. */
 static bool falls_behind(const struct batching *batching, u64 elapsed, u64 rate)
 {
-	return batching->on && !batching->on_for && elapsed >= SETTLING &&
+	return !batching->on_for &&
 	       rate < batching->plain_rate * (elapsed - SETTLING / 2) / elapsed * 7 / 8;
 }
 

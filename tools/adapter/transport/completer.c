@@ -75,7 +75,7 @@ void requester_changed(struct flow *flow, enum verbena_qp_state old, u32 mask)
 }
 
 __hot_path static void report(struct flow *flow, u32 index, const struct request *request,
-		   enum verbena_wc_status status, enum verbena_counter reason)
+			      enum verbena_wc_status status, enum verbena_counter reason)
 {
 	struct verbena_cqe cqe = {
 		.cookie = htole32(flow->qp.cookie),
