@@ -1,7 +1,11 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 # SMB Direct between ksmbd and cifs, which Debian's kernels leave out.
+#
+# The server is left running, in a boot of its own. In Linux 7.3, stopping it wakes its RDMA
+# listener thread, which may exit and be freed before ksmbd calls kthread_stop() on it.
 # lab: --kernel debug
+# boot: own
 . tools/testing/lib/guest.sh
 
 serve() {
@@ -17,5 +21,3 @@ check "mount it" on 1 mount -t cifs -o rdma,vers=3.1.1,user=root,password=verben
 check "fio writes and verifies" over_rdma $((12 << 20)) on 1 fio_verify /tmp/smb/file
 check "both sides read the same" same_everywhere /tmp/smb/file
 check "unmount" on 1 umount /tmp/smb
-check "stop sharing" on 0 ksmbd.control --shutdown
-rm -f /tmp/smb/file
