@@ -8,15 +8,23 @@
 
 #include "cli/cli.h"
 #include "cli/closer.h"
+#include "cli/sandbox.h"
 
 #define PROCESS_NAME			"vfio-closer"
 #define ENGINE_EXIT_MILLISECONDS	10000
 
-void hang_up_on_guests(const struct kept *kept)
+/* This parses what guests sent and engines stored, so it is as confined as an engine. */
+static void hang_up_on_guests(const struct settings *settings, struct kept *kept)
 {
+	struct error err;
+
+	if (settings->sandbox && sandbox_enter(settings, &err)) {
+		log_error("%s", err.text);
+		return;
+	}
 	for (unsigned int i = 0; i < MAX_PORTS; i++)
-		if (kept->ports[i].used && kept->vfio[i].stream.fd >= 0)
-			socket_hang_up(kept->vfio[i].stream.fd);
+		if (kept->ports[i].used)
+			vfio_stream_close(&kept->vfio[i].stream);
 }
 
 /* It was sent SIGKILL when the keeper died. */
@@ -44,18 +52,20 @@ static void stand_apart(void)
 	setsid();
 }
 
-void closer_main(const struct kept *kept, pid_t keeper)
+void closer_main(const struct settings *settings, struct kept *kept, pid_t keeper)
 {
-	sigset_t keeper_died;
-	int signo;
+	siginfo_t sender = {};
+	sigset_t signals;
 
 	stand_apart();
-	sigemptyset(&keeper_died);
-	sigaddset(&keeper_died, CLOSER_SIGNAL);
-	while (getppid() == keeper)
-		sigwait(&keeper_died, &signo);
+	sigemptyset(&signals);
+	sigaddset(&signals, CLOSER_SIGNAL);
+	while (getppid() == keeper && sender.si_pid != keeper)
+		sigwaitinfo(&signals, &sender);
 
-	wait_for_engine(kept);
-	hang_up_on_guests(kept);
+	/* A guest takes the hang-up to mean that all DMA has stopped. */
+	if (getppid() != keeper)
+		wait_for_engine(kept);
+	hang_up_on_guests(settings, kept);
 	_exit(0);
 }

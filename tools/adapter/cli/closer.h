@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
 /*
- * The closer: a process that does nothing unless the keeper is killed.
+ * The closer: a process that sleeps until the keeper stops or is killed.
  *
  * If a socket is closed with a request unread, its peer gets ECONNRESET, on which
  * QEMU 11.1 aborts. A busy guest nearly always has a doorbell in flight. So the
@@ -14,12 +14,9 @@
 
 #include "cli/kept.h"
 
-/* What the closer gets when the keeper dies. It must be blocked. */
+/* The keeper sends this once its engine has gone, or by dying. It must be blocked. */
 #define CLOSER_SIGNAL SIGUSR1
 
-void closer_main(const struct kept *kept, pid_t keeper) __noreturn;
-
-/* No engine may be running, since a guest takes this to mean that all DMA has stopped. */
-void hang_up_on_guests(const struct kept *kept);
+void closer_main(const struct settings *settings, struct kept *kept, pid_t keeper) __noreturn;
 
 #endif

@@ -28,6 +28,7 @@
 #define TICKS_PER_SECOND	(NSEC_PER_SEC / TICK)
 #define NUDGE_TICKS		2
 #define STOP_TIMEOUT		NSEC_PER_SEC
+#define CLOSER_TIMEOUT		(10 * NSEC_PER_SEC)
 /* After this many engines in a row have lived under a second, one is started each second. */
 #define QUICK_DEATHS		5
 
@@ -67,15 +68,15 @@ static void tend_closer(struct keeper *keeper)
 		return;
 	keeper->closer = child_start(CLOSER_SIGNAL);
 	if (!keeper->closer)
-		closer_main(keeper->kept, self);
+		closer_main(keeper->settings, keeper->kept, self);
 }
 
-static void stop_closer(struct keeper *keeper)
+static void stop_closer(struct keeper *keeper, int signo)
 {
 	if (keeper->closer <= 0)
 		return;
-	kill(keeper->closer, SIGKILL);
-	waitpid(keeper->closer, NULL, 0);
+	kill(keeper->closer, signo);
+	child_wait(keeper->closer, CLOSER_TIMEOUT);
 	keeper->closer = 0;
 }
 
@@ -146,7 +147,7 @@ static void upgrade(struct keeper *keeper)
 		record_restart(keeper, "it was asked for");
 		upgrade->error.text[0] = '\0';
 		upgrade->answered = ticket;
-		stop_closer(keeper);
+		stop_closer(keeper, SIGKILL);
 		handover_execute(keeper->settings, keeper->kept, &upgrade->error);
 	}
 	log_error("%.*s", (int)sizeof(upgrade->error.text), upgrade->error.text);
@@ -230,8 +231,8 @@ int keeper_run(const struct settings *settings, struct kept *kept)
 	kept_set_close_on_exec(settings, kept, true);
 	tend_closer(&keeper);
 	status = supervise(&keeper);
-	hang_up_on_guests(kept);
-	stop_closer(&keeper);
+	tend_closer(&keeper);
+	stop_closer(&keeper, CLOSER_SIGNAL);
 	kept_close_other_fds(settings, kept);
 	return status;
 }

@@ -11,9 +11,8 @@
 /* server.c */
 void vfio_break(struct vfio_dev *dev, const char *reason);
 
-/* requests.c: fills in the stream's reply. */
-void vfio_handle_request(struct vfio_dev *dev, const struct vfio_request *request);
-void vfio_refuse_request(struct vfio_dev *dev, const struct vfio_request *request, int error);
+/* requests.c: fills in the payload of the stream's reply, and returns its size or an error. */
+int vfio_handle_request(struct vfio_dev *dev, const struct vfio_request *request);
 
 /* pci.c */
 u64 vfio_bar_size(const struct vfio_dev *dev, unsigned int bar);

@@ -348,28 +348,12 @@ static int dispatch(struct vfio_dev *dev, const struct vfio_request *request)
 	return handler->run(&call);
 }
 
-static void set_reply_header(struct vfio_dev *dev, const struct vfio_request *request, int result)
-{
-	dev->state->stream.reply.header = (struct vfu_header){
-		.id = request->message.header.id,
-		.command = request->message.header.command,
-		.size = sizeof(struct vfu_header) + max(result, 0),
-		.flags = VFU_TYPE_REPLY | (result < 0 ? VFU_ERROR : 0),
-		.error = max(-result, 0),
-	};
-}
-
-void vfio_handle_request(struct vfio_dev *dev, const struct vfio_request *request)
+int vfio_handle_request(struct vfio_dev *dev, const struct vfio_request *request)
 {
 	int result = dispatch(dev, request);
 
 	if (result < 0)
 		log_debug("port %s: refused vfio-user command %u: %s", dev->name,
 			  request->message.header.command, strerror(-result));
-	set_reply_header(dev, request, result);
-}
-
-void vfio_refuse_request(struct vfio_dev *dev, const struct vfio_request *request, int error)
-{
-	set_reply_header(dev, request, -error);
+	return result;
 }

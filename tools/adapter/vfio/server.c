@@ -72,16 +72,15 @@ void vfio_break(struct vfio_dev *dev, const char *reason)
 static void run_request(struct vfio_dev *dev, const struct vfio_request *request)
 {
 	struct vfio_state *state = dev->state;
+	int result = -EIO;
 
 	if (unlikely(dev->replaying) && state->replays++ >= MAX_REPLAYS) {
-		vfio_refuse_request(dev, request, EIO);
 		log_error("port %s: refused a request that keeps stopping the engine", dev->name);
 	} else {
 		barrier();
-		vfio_handle_request(dev, request);
+		result = vfio_handle_request(dev, request);
 	}
-	vfio_stream_finish(&state->stream, request,
-			   !(request->message.header.flags & VFU_NO_REPLY));
+	vfio_stream_finish(&state->stream, request, result);
 	state->replays = 0;
 	dev->replaying = false;
 }

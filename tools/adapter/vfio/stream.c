@@ -54,18 +54,6 @@ void vfio_stream_open(struct vfio_stream *stream, int fd)
 	stream->fd = fd;
 }
 
-void vfio_stream_close(struct vfio_stream *stream)
-{
-	int fd = stream->fd;
-
-	stream->fd = -1;
-	close_fds(stream);
-	if (fd < 0)
-		return;
-	socket_hang_up(fd);
-	close(fd);
-}
-
 void vfio_stream_recover(struct vfio_stream *stream)
 {
 	settle(&stream->rx);
@@ -146,11 +134,19 @@ int vfio_stream_peek(struct vfio_stream *stream, struct vfio_request *request)
 	return 0;
 }
 
-void vfio_stream_finish(struct vfio_stream *stream, const struct vfio_request *request, bool reply)
+void vfio_stream_finish(struct vfio_stream *stream, const struct vfio_request *request, int result)
 {
-	u64 next = stream->consumed + request->message.header.size;
+	const struct vfu_header *header = &request->message.header;
+	u64 next = stream->consumed + header->size;
 
-	if (reply) {
+	if (!(header->flags & VFU_NO_REPLY)) {
+		stream->reply.header = (struct vfu_header){
+			.id = header->id,
+			.command = header->command,
+			.size = sizeof(*header) + max(result, 0),
+			.flags = VFU_TYPE_REPLY | (result < 0 ? VFU_ERROR : 0),
+			.error = max(-result, 0),
+		};
 		stream->tx = (struct vfio_transfer){};
 		stream->reply_consumes = next;
 		barrier();
@@ -189,4 +185,36 @@ int vfio_stream_flush(struct vfio_stream *stream)
 	stream->reply_size = 0;
 	barrier();
 	return 0;
+}
+
+/* QEMU does not wake a caller when the socket closes: it would wait out its timeout. */
+static void refuse_the_rest(struct vfio_stream *stream)
+{
+	struct vfio_request request;
+	int err;
+
+	/* Nothing more can arrive after this, so the loop ends. */
+	err = shutdown(stream->fd, SHUT_RD);
+	vfio_stream_recover(stream);
+	while (!err && !vfio_stream_flush(stream)) {
+		err = vfio_stream_peek(stream, &request);
+		if (!err)
+			vfio_stream_finish(stream, &request, -ENODEV);
+		else if (err == -EAGAIN)
+			err = vfio_stream_receive(stream);
+	}
+}
+
+void vfio_stream_close(struct vfio_stream *stream)
+{
+	int fd = stream->fd;
+
+	if (fd >= 0) {
+		refuse_the_rest(stream);
+		socket_hang_up(fd);
+	}
+	stream->fd = -1;
+	close_fds(stream);
+	if (fd >= 0)
+		close(fd);
 }

@@ -43,6 +43,7 @@ struct vfio_request {
 };
 
 void vfio_stream_open(struct vfio_stream *stream, int fd);
+/* Refuses each request that awaits an answer, and hangs up. */
 void vfio_stream_close(struct vfio_stream *stream);
 /* Completes whatever step the last engine was in. */
 void vfio_stream_recover(struct vfio_stream *stream);
@@ -56,9 +57,11 @@ int vfio_stream_flush(struct vfio_stream *stream);
 
 /* Copies out the current request. Returns 0, -EAGAIN, or -EPROTO for an impossible size. */
 int vfio_stream_peek(struct vfio_stream *stream, struct vfio_request *request);
-/* Retires it, and queues stream->reply if @reply. The last reply must have gone. */
-void vfio_stream_finish(struct vfio_stream *stream, const struct vfio_request *request,
-			bool reply);
+/*
+ * Retires it, and queues stream->reply if one is wanted. @result is the size of that
+ * reply's payload, or a negative errno. The last reply must have gone.
+ */
+void vfio_stream_finish(struct vfio_stream *stream, const struct vfio_request *request, int result);
 void vfio_stream_discard(struct vfio_stream *stream);
 
 /* The descriptors that have been received and not yet closed. */

@@ -26,6 +26,28 @@ static pid_t engine_of(struct server *server)
 	return (pid_t)status_number(server, "/engine_pid");
 }
 
+static const char *process_status(pid_t pid)
+{
+	char path[32];
+	int fd;
+
+	snprintf(path, sizeof(path), "/proc/%d/status", pid);
+	fd = open(path, O_RDONLY);
+	memset(output, 0, sizeof(output));
+	must(read(fd, output, sizeof(output) - 1) > 0);
+	close(fd);
+	return output;
+}
+
+/* kill() returns before the signal has taken effect. */
+static void stop_engine(struct server *server)
+{
+	pid_t engine = engine_of(server);
+
+	kill(engine, SIGSTOP);
+	eventually(strstr(process_status(engine), "State:\tT"));
+}
+
 static void expect_reset_needed(struct guest *guest)
 {
 	eventually(guest_read(guest, VERBENA_REG_STATE) == VERBENA_HW_FATAL);
@@ -57,7 +79,7 @@ static void request_to_a_stalled_engine_is_answered_by_the_next(void **state)
 	struct server *server = *state;
 	struct guest *a = server_boot(server, 0), *b = server_boot(server, 1);
 
-	kill(engine_of(server), SIGSTOP);
+	stop_engine(server);
 	expect_reset_needed(a);
 	assert_contains(status_text(server, "/last_restart"), "stalled");
 	expect_guests_talk(a, b);
@@ -79,20 +101,28 @@ static void time_for_which_both_are_stopped_does_not_count(void **state)
 	assert_int_equal(engine_of(server), engine);
 }
 
-/* QEMU aborts on the ECONNRESET that closing a socket with an unread request gives. */
+/*
+ * QEMU aborts on the ECONNRESET that closing a socket with an unread request gives,
+ * and stands still for seconds over a request that is read and not answered.
+ */
 static void expect_clean_hang_up(struct server *server, int signo)
 {
 	struct guest *guest = server_boot(server, 0);
 	struct pollfd socket = { .fd = guest->client.fd, .events = POLLIN };
 	struct error err;
+	int result;
 
-	kill(engine_of(server), SIGSTOP);
+	stop_engine(server);
 	for (int i = 0; i < 50; i++)
 		guest_doorbell(guest, 0, 0);
+	must(!client_send(&guest->client, VFU_RESET, 0, NULL, 0, NULL, 0));
 	kill(server->pid, signo);
 	waitpid(server->pid, NULL, 0);
 	server->pid = 0;
 	eventually(socket_remove_stale(server->control, &err) == 0);
+	/* SIGTERM wakes the engine, which may still serve the request. */
+	result = client_receive(&guest->client);
+	assert_true(result == -ENODEV || (signo == SIGTERM && !result));
 	eventually(poll(&socket, 1, 0) == 1);
 	assert_int_equal(recv(socket.fd, output, 1, 0), 0);
 }
@@ -263,19 +293,6 @@ static void verbose_log_follows_the_qps(void **state)
 	assert_contains(output, "went from RTR to RTS");
 	close(log);
 	close(usual);
-}
-
-static const char *process_status(pid_t pid)
-{
-	char path[32];
-	int fd;
-
-	snprintf(path, sizeof(path), "/proc/%d/status", pid);
-	fd = open(path, O_RDONLY);
-	memset(output, 0, sizeof(output));
-	must(read(fd, output, sizeof(output) - 1) > 0);
-	close(fd);
-	return output;
 }
 
 static void engine_is_in_the_sandbox(void **state)
