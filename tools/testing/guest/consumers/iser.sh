@@ -4,6 +4,10 @@
 # lab:
 # lab: --transport {iwarp,ib}
 # soak: --kernel debug
+# ib_isert syncs each response's descriptor before it maps it. DMA debugging says so, and then
+# says no more until the next boot.
+# allow-log: WARNING: .* check_sync
+# boot: own
 . tools/testing/lib/scsi.sh
 
 check "export a disk" on 0 iser_export
