@@ -35,7 +35,7 @@ static int verbena_query_rt_values(struct ibv_context *context, struct ibv_value
 	int err;
 
 	if (!check_comp_mask(values->comp_mask, IBV_VALUES_MASK_RAW_CLOCK))
-		return EINVAL;
+		return EOPNOTSUPP;
 	err = ibv_cmd_query_device_any(context, NULL, &attr, sizeof(attr), &resp.ibv, &resp_size);
 	if (err)
 		return err;

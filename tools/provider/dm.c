@@ -73,7 +73,7 @@ static struct ibv_dm *verbena_alloc_dm(struct ibv_context *context, struct ibv_a
 	int err;
 
 	if (attr->comp_mask)
-		return verbena_fail(NULL, EINVAL);
+		return verbena_fail(NULL, EOPNOTSUPP);
 	dm = calloc(1, sizeof(*dm));
 	if (!dm)
 		return NULL;

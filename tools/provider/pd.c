@@ -2,6 +2,15 @@
 /* Domains: protection, parent, thread and XRC. */
 #include "provider.h"
 
+enum {
+	SUPPORTED_PARENT_ATTRS = IBV_PARENT_DOMAIN_INIT_ATTR_ALLOCATORS |
+#if IBVERBS_PABI_VERSION >= 65
+				 /* A permission that this device never needs. */
+				 IBV_PARENT_DOMAIN_INIT_ATTR_ALLOW_CC_UNPROTECTED_ALLOC |
+#endif
+				 IBV_PARENT_DOMAIN_INIT_ATTR_PD_CONTEXT,
+};
+
 static struct verbena_td *to_td(struct ibv_td *td)
 {
 	return container_of(td, struct verbena_td, ibv);
@@ -28,9 +37,9 @@ static struct ibv_pd *verbena_alloc_parent_domain(struct ibv_context *context,
 
 	if (ibv_check_alloc_parent_domain(attr))
 		return NULL;
-	if (!check_comp_mask(attr->comp_mask, IBV_PARENT_DOMAIN_INIT_ATTR_ALLOCATORS |
-					      IBV_PARENT_DOMAIN_INIT_ATTR_PD_CONTEXT) ||
-	    (allocators && (!attr->alloc || !attr->free)))
+	if (!check_comp_mask(attr->comp_mask, SUPPORTED_PARENT_ATTRS))
+		return verbena_fail(NULL, EOPNOTSUPP);
+	if (allocators && (!attr->alloc || !attr->free))
 		return verbena_fail(NULL, EINVAL);
 
 	pd = calloc(1, sizeof(*pd));
@@ -93,7 +102,7 @@ static struct ibv_td *verbena_alloc_td(struct ibv_context *context, struct ibv_t
 	struct verbena_td *td;
 
 	if (attr->comp_mask)
-		return verbena_fail(NULL, EINVAL);
+		return verbena_fail(NULL, EOPNOTSUPP);
 	td = calloc(1, sizeof(*td));
 	if (!td)
 		return NULL;

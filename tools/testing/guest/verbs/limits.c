@@ -125,6 +125,21 @@ static void absent_features_are_not_supported(void **state)
 	assert_refused(ibv_create_qp_ex(context, &qp), EOPNOTSUPP);
 }
 
+/* Programs built against a later libibverbs probe for what is new, and go on without it. */
+static void attributes_of_the_future_are_unsupported(void **state)
+{
+	const uint32_t future = 1 << 30;
+	struct ibv_parent_domain_init_attr parent = { .pd = pd, .comp_mask = future };
+	struct ibv_alloc_dm_attr memory = { .length = 64, .comp_mask = future };
+	struct ibv_td_init_attr thread = { .comp_mask = future };
+	struct ibv_values_ex values = { .comp_mask = future };
+
+	assert_refused(ibv_alloc_parent_domain(context, &parent), EOPNOTSUPP);
+	assert_refused(ibv_alloc_dm(context, &memory), EOPNOTSUPP);
+	assert_refused(ibv_alloc_td(context, &thread), EOPNOTSUPP);
+	assert_int_equal(ibv_query_rt_values_ex(context, &values), EOPNOTSUPP);
+}
+
 /* Allocates a PD as a provider would that has a word more to say, and expects one more back. */
 static int alloc_pd_with_driver_data(uint32_t said, uint32_t *heard)
 {
@@ -161,6 +176,7 @@ GROUP(limits,
       TEST(the_longest_lists_and_inline_data_work),
       TEST(one_past_each_limit_is_refused),
       TEST(absent_features_are_not_supported),
+      TEST(attributes_of_the_future_are_unsupported),
       TEST(a_newer_provider_learns_what_the_driver_lacks))
 
 /*
