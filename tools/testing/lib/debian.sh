@@ -5,11 +5,18 @@
 # shellcheck source=tools/testing/lib/tap.sh
 . "${BASH_SOURCE[0]%/*}/tap.sh"
 
-# bootstrap DIRECTORY MMDEBSTRAP-OPTION...: a new Debian 13, from the same mirror as the lab's root.
+SUITE=trixie
+
+# sources: the lab root's, for SUITE. Only a released Debian has backports.
+sources() {
+	sed "s/ trixie / $SUITE /" /etc/apt/sources.list | grep " ${SUITE}[ -]"
+}
+
+# bootstrap DIRECTORY MMDEBSTRAP-OPTION...: a new Debian, from the same mirror as the lab's root.
 bootstrap() {
 	scripts/env/root /cache mmdebstrap &&
-		grep -v ^deb-src /etc/apt/sources.list | mmdebstrap --dpkgopt=force-unsafe-io \
+		sources | grep -v ^deb-src | mmdebstrap --dpkgopt=force-unsafe-io \
 			--aptopt=/etc/apt/apt.conf.d/50host --aptopt='APT::Sandbox::User "root"' \
-			--aptopt='APT::Install-Recommends "false"' "${@:2}" trixie "$1" - &&
+			--aptopt='APT::Install-Recommends "false"' "${@:2}" "$SUITE" "$1" - &&
 		cp /etc/hosts "$1/etc"
 }

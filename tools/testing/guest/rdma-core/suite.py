@@ -11,6 +11,7 @@ match one of those regular expressions, listed or not.
 
 import gc
 import importlib
+import multiprocessing
 import os
 import re
 import signal
@@ -80,6 +81,8 @@ def main():
     tests = choose(patterns)[int(os.environ["NODE"])::int(os.environ["NODES"])]
     # A collection in a child would copy every page of the parent's heap.
     gc.freeze()
+    # One test hands its children objects that cannot be pickled.
+    multiprocessing.set_start_method("fork")
     HUGE_PAGES.write_text("4")
     results = [passes(test) for test in tests]
     HUGE_PAGES.write_text("0")
