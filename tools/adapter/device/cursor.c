@@ -1,13 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 #include <string.h>
-#ifdef __x86_64__
-#include <emmintrin.h>
-#endif
 
+#include "device/copy.h"
 #include "device/cursor.h"
 #include "device/ring.h"
-
-#define CACHE_LINE 64
 
 /* One side of a copy: the contiguous run in hand, and where the next begins. */
 struct walk {
@@ -57,29 +53,6 @@ static inline bool survived(struct cursor *cursor)
 	return !cursor->faulted;
 }
 
-/*
- * The C library bypasses the cache only for a single huge call, and a message comes
- * in many small ones. Bypassing saves reading each line that is about to be replaced.
- */
-static void copy_uncached(u8 *to, const u8 *from, size_t length)
-{
-#ifdef __x86_64__
-	size_t head = min_t(size_t, -(uintptr_t)to % CACHE_LINE, length);
-
-	memmove(to, from, head);
-	to += head;
-	from += head;
-	for (length -= head; length >= CACHE_LINE; length -= CACHE_LINE) {
-		for (size_t i = 0; i < CACHE_LINE; i += sizeof(__m128i))
-			_mm_stream_si128((__m128i *)(to + i),
-					 _mm_loadu_si128((const __m128i *)(from + i)));
-		to += CACHE_LINE;
-		from += CACHE_LINE;
-	}
-#endif
-	memmove(to, from, length);
-}
-
 bool cursor_copy(struct cursor *to, struct cursor *from, u32 length)
 {
 	struct walk source = walk_start(from, length), sink = walk_start(to, length);
@@ -94,6 +67,8 @@ bool cursor_copy(struct cursor *to, struct cursor *from, u32 length)
 		chunk -= complete;
 		if (unlikely(to->uncached))
 			copy_uncached(sink.run, source.run, chunk);
+		else if (chunk >= MIN_BULK_COPY && to->dma && from->dma)
+			copy_bulk(sink.run, source.run, chunk);
 		else
 			memmove(sink.run, source.run, chunk);
 		walk_advance(&source, chunk);
