@@ -3,6 +3,9 @@
 #include "transport/flow.h"
 
 #define INFINITE_RNR_RETRY	7
+/* A stream has this many requests completed since its last RNR NAK, and as many posted. */
+#define STREAM_LENGTH		16
+#define STREAM_RNR_DELAY	(200 * NSEC_PER_USEC)
 /* As on a card, very short timeouts are raised: here to 1 ms. */
 #define MIN_TIMEOUT_CODE	8
 #define TIMEOUT_UNIT		4096ULL
@@ -26,6 +29,7 @@ static void restart_at(struct requester *req, u32 index, u32 psn)
 	req->head = index;
 	req->next = index;
 	req->tail = index;
+	req->last_not_ready = index;
 	req->head_psn = psn;
 	req->next_psn = psn;
 	req->sent_psn = psn;
@@ -289,6 +293,23 @@ static u64 rnr_delay(unsigned int code)
 	return (code % 2 ? 30 : 20) * NSEC_PER_USEC << code / 2;
 }
 
+/*
+ * This stands in for end-to-end credits, with which a stream goes on as soon as there are
+ * receives. A stream that may retry for ever has one early retry, by which time a guest that
+ * was off its core has caught up. If that gains little, it waits as it was told.
+ */
+static u64 rnr_wait_time(struct flow *flow, unsigned int timer_code)
+{
+	struct requester *req = &flow->req;
+	bool streaming = req->head - req->last_not_ready >= STREAM_LENGTH &&
+			 ring_has(&flow->qp.sq, req->head + STREAM_LENGTH - 1);
+
+	req->last_not_ready = req->head;
+	if (streaming && flow->qp.attr.rnr_retry == INFINITE_RNR_RETRY)
+		return min(rnr_delay(timer_code), STREAM_RNR_DELAY);
+	return rnr_delay(timer_code);
+}
+
 static void receiver_not_ready(struct flow *flow, unsigned int timer_code)
 {
 	struct requester *req = &flow->req;
@@ -306,7 +327,7 @@ static void receiver_not_ready(struct flow *flow, unsigned int timer_code)
 	req->retries = 0;
 	req->rnr_wait = true;
 	req->timer_fired = false;
-	timer_arm(flow->qp.dev->loop, &req->timer, rnr_delay(timer_code));
+	timer_arm(flow->qp.dev->loop, &req->timer, rnr_wait_time(flow, timer_code));
 }
 
 static void refused(struct flow *flow, enum nak_code code)

@@ -38,6 +38,7 @@ struct requester {
 	u32 next_psn;
 	u32 sent_psn;		/* the first never transmitted */
 	u32 tail_psn;
+	u32 last_not_ready;	/* the request that met the latest RNR NAK */
 	u32 tso_offset;		/* how much of its TCP payload @next has sent */
 
 	u8 fetches;		/* requests of class OP_FETCH under way */

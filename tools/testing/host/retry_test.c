@@ -81,6 +81,40 @@ static void progress_renews_the_rnr_retries(void **state)
 	expect_counter(a.guest, RX_RNR_NAKS, 5);
 }
 
+/* How many RNR NAKs come within half of the timer, if @sends requests find @receives. */
+static u64 early_rnr_naks(struct sim *sim, u8 rnr_retry, u64 sends, u64 receives)
+{
+	struct end a, b;
+	u64 naks;
+
+	ends_create(sim, VERBENA_QP_RC, &a, &b);
+	a.qp->attr.rnr_retry = rnr_retry;
+	b.qp->attr.min_rnr_timer = 26;
+	qp_connect(a.qp, b.qp);
+	for (u64 id = 0; id < receives; id++)
+		post_recv(b.qp, id, mr_sge(b.mr, 0, 8));
+	for (u64 id = 0; id < sends; id++)
+		post_small(&a, id);
+	sim_run(sim, RNR_TIMER_26 / 2);
+	naks = guest_counter(a.guest, VERBENA_CNT_RX_RNR_NAKS);
+
+	for (u64 id = 0; id < sends; id++) {
+		if (id >= receives)
+			post_recv(b.qp, id, mr_sge(b.mr, 0, 8));
+		expect_wc(a.cq, id, SUCCESS);
+		expect_wc(b.cq, id, SUCCESS);
+	}
+	return naks;
+}
+
+static void only_an_endless_stream_retries_early_and_only_once(void **state)
+{
+	assert_int_equal(early_rnr_naks(*state, 7, 32, 16), 2);
+	assert_int_equal(early_rnr_naks(*state, 6, 32, 16), 1);
+	assert_int_equal(early_rnr_naks(*state, 7, 32, 15), 1);
+	assert_int_equal(early_rnr_naks(*state, 7, 31, 16), 1);
+}
+
 static void destroying_a_waiting_qp(void **state)
 {
 	struct end a, b;
@@ -365,6 +399,7 @@ RUN_TESTS(SIM_TEST(no_rnr_retry_fails_at_once),
 	  SIM_TEST(rnr_retries_wait_for_the_peers_timer),
 	  SIM_TEST(endless_rnr_retry_delivers_once),
 	  SIM_TEST(progress_renews_the_rnr_retries),
+	  SIM_TEST(only_an_endless_stream_retries_early_and_only_once),
 	  SIM_TEST(destroying_a_waiting_qp),
 	  SIM_TEST(an_absent_peer_takes_every_retry),
 	  SIM_TEST(a_timeout_of_zero_never_comes),
