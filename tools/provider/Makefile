@@ -18,7 +18,10 @@ abi := $(shell sed -n 's/^set.IBVERBS_PABI_VERSION "\([0-9]*\)".*/\1/p' $(source
 library := $(O)/libverbena-rdmav$(abi).so
 private := $(O)/include-$(abi)
 
-flags := -std=gnu11 -D_GNU_SOURCE -fPIC -fvisibility=hidden -fno-strict-aliasing \
+# Under emulation each jump to another page costs a look-up, so no function crosses one.
+LAYOUT ?= -falign-functions=4096:4096:16 -flimit-function-alignment -fno-plt
+
+flags := -std=gnu11 -D_GNU_SOURCE -fPIC -fvisibility=hidden -fno-strict-aliasing $(LAYOUT) \
 	-I$(abspath ../../include) -I$(abspath ../../include/uapi) \
 	-isystem $(abspath $(private)) -isystem $(source)/kernel-headers -isystem $(source) \
 	-Wall -Wextra -Wno-unused-parameter -Wshadow -Wmissing-prototypes $(WERROR)

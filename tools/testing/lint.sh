@@ -80,7 +80,8 @@ lint_modules() {
 }
 
 lint_clang_tidy() {
-	make -s -k -j"$jobs" adapter provider check-tool O=build/lint CC=/verbena/scripts/tidy-cc &&
+	make -s -k -j"$jobs" adapter provider check-tool O=build/lint CC=/verbena/scripts/tidy-cc \
+		LAYOUT= &&
 		scripts/tidy-cc -D_GNU_SOURCE -fsyntax-only scripts/guest/agent.c
 }
 
