@@ -184,6 +184,7 @@ def other_guest_lines() -> list[Line]:
                 STREAMING_PEERS) for op in ("write", "read")],
         *[Line("consumers", f"NVMe-oF {label}", f"verbena:nvme-{load}", unit,
                [f"verbena:loop-{load}"]) for label, load, unit in LOADS],
+        *storage("consumers", "NVMe-oF, no scheduler,", "nvme-unscheduled"),
         *storage("consumers", "iSER", "iser", devices="rxe"),
         *storage("consumers", "NFS", "nfs"),
         peers("consumers", "MPI 64 B latency", "mpi-lat", "us", devices=""),

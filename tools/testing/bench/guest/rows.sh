@@ -80,9 +80,14 @@ fill_ram_disk() {
 	ram_disk && dd if=/dev/zero of=/dev/ram0 bs=1M count=32 conv=fsync status=none
 }
 
+# A disk with one queue, as in a guest with one CPU, has an I/O scheduler by default.
+nvme_reads() {
+	repeat fio_reads "$NVME_DISK" && echo none | tee /sys/block/nvme*/queue/scheduler &&
+		job=nvme-unscheduled repeat fio_reads "$NVME_DISK"
+}
+
 job_nvme() {
-	on 0 fill_ram_disk && on 0 nvmeof_export && on 1 nvmeof_connect &&
-		on 1 eval 'repeat fio_reads "$NVME_DISK"' &&
+	on 0 fill_ram_disk && on 0 nvmeof_export && on 1 nvmeof_connect && on 1 nvme_reads &&
 		on 1 nvmeof_disconnect && on 0 nvmeof_unexport
 }
 
