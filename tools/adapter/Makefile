@@ -18,6 +18,9 @@ sources := $(sort $(wildcard */*.c))
 objects := $(sources:%.c=$(O)/%.o)
 main := $(O)/cli/main.o
 
+# The rule for an object's headers must hold however O is spelt the next time.
+depend = -MMD -MP -MT '$$(O)/$(@:$(O)/%=%)'
+
 ifneq ($(V),1)
 quiet = @printf '  %-7s %s\n' $1 $(@:$(O)/%=%);
 endif
@@ -32,7 +35,7 @@ $(O)/libverbena.a: $(filter-out $(main),$(objects))
 
 $(O)/%.o: %.c Makefile
 	@mkdir -p $(@D)
-	$(call quiet,CC) $(CC) $(flags) $(CPPFLAGS) $(CFLAGS) -MMD -MP -c -o $@ $<
+	$(call quiet,CC) $(CC) $(flags) $(CPPFLAGS) $(CFLAGS) $(depend) -c -o $@ $<
 
 print-flags:
 	@echo $(flags)

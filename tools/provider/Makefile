@@ -28,6 +28,9 @@ flags := -std=gnu11 -D_GNU_SOURCE -fPIC -fvisibility=hidden -fno-strict-aliasing
 
 objects := $(patsubst %.c,$(O)/abi-$(abi)/%.o,$(sort $(wildcard *.c)))
 
+# The rule for an object's headers must hold however O is spelt the next time.
+depend = -MMD -MP -MT '$$(O)/$(@:$(O)/%=%)'
+
 ifneq ($(V),1)
 quiet = @printf '  %-7s %s\n' $1 $(@F);
 endif
@@ -39,7 +42,7 @@ $(library): $(objects)
 
 $(O)/abi-$(abi)/%.o: %.c Makefile $(private)/config.h
 	@mkdir -p $(@D)
-	$(call quiet,CC) $(CC) $(flags) $(CPPFLAGS) $(CFLAGS) -MMD -MP -c -o $@ $<
+	$(call quiet,CC) $(CC) $(flags) $(CPPFLAGS) $(CFLAGS) $(depend) -c -o $@ $<
 
 # The part of rdma-core's own build that its private headers rely on.
 $(private)/config.h:

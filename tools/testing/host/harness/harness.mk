@@ -14,11 +14,14 @@ flags := $(filter-out -I. -I../../include,$(shell $(MAKE) -s -C $(adapter) print
 libs := $(shell $(MAKE) -s -C $(adapter) print-libs)
 libraries := $(O)/libharness.a $(O)/adapter/libverbena.a
 
+# The rule for an object's headers must hold however O is spelt the next time.
+depend = -MMD -MP -MT '$$(O)/$(@:$(O)/%=%)'
+
 ifneq ($(V),1)
 quiet = @printf '  %-7s %s\n' $1 $(@:$(O)/%=%);
 endif
 
-compile = $(call quiet,CC) mkdir -p $(@D) && $(CC) $(flags) $(CFLAGS) -MMD -MP -c -o $@ $<
+compile = $(call quiet,CC) mkdir -p $(@D) && $(CC) $(flags) $(CFLAGS) $(depend) -c -o $@ $<
 link = $(call quiet,LD) $(CC) $(CFLAGS) $(LDFLAGS) -o $@ $(filter %.o,$^) $(libraries) $(libs)
 make-adapter = +@$(MAKE) -s -C $(adapter) O=$(abspath $(O))/adapter $(abspath $@) \
 	$(if $(default-adapter),,CC='$(CC)' CFLAGS='$(CFLAGS)')
