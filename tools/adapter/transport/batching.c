@@ -13,18 +13,33 @@ static u32 doubled(u32 periods)
 	return clamp(2 * periods, 1U, MAX_PERIODS);
 }
 
+static u64 averaged(u64 average, u64 rate)
+{
+	return (3 * average + rate) / 4;
+}
+
 static void end_plain_period(struct batching *batching, u64 rate)
 {
 	if (rate < MIN_RATE) {
 		*batching = (struct batching){};
 		return;
 	}
+	batching->plain_rate = averaged(batching->plain_rate, rate);
 	/* One slow period must not make batching look good. */
-	batching->plain_rate = max(rate, (batching->plain_rate + rate) / 2);
+	if (!batching->on_for)
+		batching->plain_rate = max(batching->plain_rate, rate);
 	if (batching->left-- > 1)
 		return;
 	batching->on = true;
 	batching->left = batching->on_for ?: 1;
+}
+
+/* Batching that has paid outlasts a poor period, but not one that shows the load has changed. */
+static bool pays(struct batching *batching, u64 rate)
+{
+	batching->batched_rate = batching->on_for ? averaged(batching->batched_rate, rate) : rate;
+	return max(rate, batching->batched_rate) > batching->plain_rate * 9 / 8 &&
+	       rate > batching->plain_rate / 2;
 }
 
 static void end_batched_period(struct batching *batching, bool paid)
@@ -55,7 +70,7 @@ bool batching_is_on(struct batching *batching, u64 now, u64 requests)
 		return true;
 
 	if (batching->on)
-		end_batched_period(batching, rate > batching->plain_rate * 9 / 8);
+		end_batched_period(batching, pays(batching, rate));
 	else
 		end_plain_period(batching, rate);
 	batching->start = now;

@@ -22,7 +22,9 @@ struct batching {
 	u64 start;
 	u64 requests_before;
 
-	u64 plain_rate;		/* requests a second, without batching */
+	/* Requests a second, without batching and with it. */
+	u64 plain_rate;
+	u64 batched_rate;
 	/* In periods: what is left of the present way, and how long each way was last kept. */
 	u32 left;
 	u32 on_for;

@@ -10,20 +10,23 @@ struct load {
 	u64 now;
 	u64 millionths;		/* of a request */
 	u64 seed;
+	bool dips;		/* batching gains nothing in 12 ms of every 50 */
 };
 
 /* For a second, at these rates give or take a fifth. Returns the share batched, per mille. */
 static u64 run(struct load *load, u64 plain_rate, u64 batched_rate)
 {
-	u64 batched = 0, steps = NSEC_PER_SEC / STEP, noise = 100;
+	u64 batched = 0, steps = NSEC_PER_SEC / STEP, noise = 100, rate;
 
 	for (u64 step = 0; step < steps; step++) {
 		bool on = batching_is_on(&load->batching, load->now, load->millionths / 1000000);
+		bool dip = load->dips && load->now / NSEC_PER_MSEC % 50 < 12;
 
 		if (step % 20 == 0)
 			noise = 80 + random_below(&load->seed, 41);
 		load->now += STEP;
-		load->millionths += (on ? batched_rate : plain_rate) * STEP / 1000 * noise / 100;
+		rate = on && !dip ? batched_rate : plain_rate;
+		load->millionths += rate * STEP / 1000 * noise / 100;
 		batched += on;
 	}
 	return batched * 1000 / steps;
@@ -33,6 +36,11 @@ static void it_is_kept_where_it_gains(void **state)
 {
 	assert_in_range(run(&(struct load){ .seed = 1 }, 30000, 80000), 900, 990);
 	assert_in_range(run(&(struct load){ .seed = 2 }, 22000, 33000), 900, 990);
+}
+
+static void a_poor_period_does_not_end_it(void **state)
+{
+	assert_in_range(run(&(struct load){ .seed = 8, .dips = true }, 30000, 60000), 900, 990);
 }
 
 static void it_is_seldom_tried_where_it_loses(void **state)
@@ -63,6 +71,7 @@ static void it_follows_a_change_of_load(void **state)
 }
 
 RUN_TESTS(cmocka_unit_test(it_is_kept_where_it_gains),
+	  cmocka_unit_test(a_poor_period_does_not_end_it),
 	  cmocka_unit_test(it_is_seldom_tried_where_it_loses),
 	  cmocka_unit_test(it_is_not_kept_where_it_gains_nothing),
 	  cmocka_unit_test(a_light_load_is_never_delayed),
