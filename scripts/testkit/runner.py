@@ -118,8 +118,8 @@ class Runner:
         self.total.passed += results.passed
         self.total.skipped += results.skipped
         self.total.failures += [f"{test}: {name}" for name in results.failures]
-        print(f"{'FAIL' if results.failures else 'PASS'} {test} ({results.passed} ok, "
-              f"{seconds:.0f} s)", flush=True)
+        verdict = "FAIL" if results.failures else "PASS" if results.passed else "SKIP"
+        print(f"{verdict} {test} ({results.passed} ok, {seconds:.0f} s)", flush=True)
         if results.failures:
             lines = [line for line in log.read_text(errors="replace").splitlines()
                      if not re.match(r"(\[node\d+\] )?ok ", line)]
