@@ -4,25 +4,13 @@
 # lab: --adapters 2
 # soak: --adapters 2 --env MIB=1024
 # timeout: 600
-. tools/testing/lib/guest.sh
+. tools/testing/lib/lossy.sh
 
 mib=${MIB:-16}
 # Few QPs, since each message of the CM that is lost takes seconds to repeat.
 qps=4
 
-add_rules() {
-	local action
-
-	for action in drop duplicate reorder; do
-		lab-ctl fault add node0 $action --rate 5% --seed 1 --direction both || return
-	done
-}
-
-every_rule_struck() {
-	lab-ctl fault list --json | jq -e '[.faults[] | select(.strikes > .events / 25)] | length == 3'
-}
-
-check "add the rules" on 0 add_rules
+check "add the rules" on 0 add_lossy_rules
 PAIR_TIMEOUT=500 check "$mib MiB arrive exactly once and in order" over_rdma $((mib << 20)) \
 	pair verbs-model "verbs-model -q $qps -m $mib -a 14 node0"
 check "every rule struck its share" on 0 every_rule_struck
