@@ -11,7 +11,7 @@
 
 /*
  * On AMD the C library shuns REP MOVSB, because some CPUs crawl if its two sides
- * are a few bytes out of step. With the sides in step it is the fastest way there is.
+ * are a few bytes out of step. With the sides in step it beats the vector loop.
  */
 void copy_bulk(u8 *to, const u8 *from, size_t length)
 {
