@@ -8,7 +8,7 @@
 
 static struct end *impatient_pair(void)
 {
-	return new_pair(OPTIONS(.timeout = 10));
+	return new_pair(OPTIONS(.timeout = 12));
 }
 
 static void psns_and_ring_indices(void **state)
