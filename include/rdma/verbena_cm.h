@@ -495,8 +495,9 @@ int verbena_ep_reinit(struct verbena_ep *ep);
  * @ep_ops: callbacks for the endpoint that is made for each request. The
  *	consumer owns it from prepare on, and must destroy it.
  * @stopped: Optional. Called once if the listener ends by itself: with -ENODEV
- *	when its device goes away, or with the error from listening again after
- *	an address change. It may sleep, and may destroy the listener.
+ *	when its device goes away, or with the last error if it cannot listen again
+ *	within @timeout_ms of an address change. It may sleep, and may destroy the
+ *	listener.
  * @context: passed to @stopped, and each new endpoint's first context
  * @backlog: most requests that may be waiting for prepare, or in it; more are
  *	rejected. 0 means 1024.

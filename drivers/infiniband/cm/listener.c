@@ -9,6 +9,7 @@
 #include "ep.h"
 
 #define DEFAULT_BACKLOG	1024
+#define RELISTEN_DELAY	(HZ / 20)
 
 /* The first releases of Linux 6.12 lack it. */
 #ifndef kzalloc_obj
@@ -18,7 +19,8 @@
 struct verbena_listener {
 	struct verbena_listener_attr attr;
 	struct sockaddr_storage addr;
-	struct work_struct work;	/* after device removal or an address change */
+	struct delayed_work work;	/* after device removal or an address change */
+	unsigned long deadline;		/* for listening again; only @work uses it */
 	bool device_removed;
 
 	struct mutex id_mutex;		/* protects id; never taken by its events */
@@ -68,7 +70,7 @@ static int listener_cm_event(struct rdma_cm_id *id, struct rdma_cm_event *event)
 		WRITE_ONCE(listener->device_removed, true);
 		fallthrough;
 	case RDMA_CM_EVENT_ADDR_CHANGE:
-		queue_work(verbena_cm_wq, &listener->work);
+		mod_delayed_work(verbena_cm_wq, &listener->work, 0);
 		return 0;
 	default:
 		return 0;
@@ -104,21 +106,36 @@ err_destroy_id:
 	return ret;
 }
 
-/* After an address change, the same address is listened on at its new port. */
+/*
+ * After an address change, the same address is listened on at its new port. That can
+ * take several tries, since the core replaces the port's GIDs at the same time.
+ */
 static void listener_work(struct work_struct *work)
 {
-	struct verbena_listener *listener = container_of(work, struct verbena_listener, work);
-	int ret = 0;
+	struct verbena_listener *listener = container_of(work, typeof(*listener), work.work);
+	bool removed;
+	int ret;
 
 	mutex_lock(&listener->id_mutex);
 	if (listener->id) {
 		verbena_cm_destroy_id(listener->id);
 		listener->id = NULL;
-		ret = READ_ONCE(listener->device_removed) ? -ENODEV : start_listening(listener);
+		listener->deadline = jiffies + msecs_to_jiffies(listener->attr.timeout_ms);
 	}
+	removed = READ_ONCE(listener->device_removed);
+	ret = removed ? -ENODEV : start_listening(listener);
 	mutex_unlock(&listener->id_mutex);
+	if (!ret)
+		return;
 
-	if (ret && listener->attr.stopped)
+	if (!removed && time_before(jiffies, listener->deadline)) {
+		queue_delayed_work(verbena_cm_wq, &listener->work, RELISTEN_DELAY);
+		return;
+	}
+
+	/* An event that came before the ID went must not stop the listener twice. */
+	cancel_delayed_work(&listener->work);
+	if (listener->attr.stopped)
 		listener->attr.stopped(listener, listener->attr.context, ret);
 }
 
@@ -140,7 +157,7 @@ struct verbena_listener *verbena_listener_create(const struct verbena_listener_a
 	listener->attr.addr = (struct sockaddr *)&listener->addr;
 	listener->attr.backlog = attr->backlog ?: DEFAULT_BACKLOG;
 	listener->attr.timeout_ms = attr->timeout_ms ?: VERBENA_CM_TIMEOUT_MS;
-	INIT_WORK(&listener->work, listener_work);
+	INIT_DELAYED_WORK(&listener->work, listener_work);
 	mutex_init(&listener->id_mutex);
 	spin_lock_init(&listener->lock);
 	init_waitqueue_head(&listener->wait);
@@ -165,10 +182,10 @@ EXPORT_SYMBOL(verbena_listener_addr);
 void verbena_listener_destroy(struct verbena_listener *listener)
 {
 	/* With the work item disabled, nothing else uses the ID. */
-	if (current_work() == &listener->work)
-		disable_work(&listener->work);
+	if (current_work() == &listener->work.work)
+		disable_delayed_work(&listener->work);
 	else
-		disable_work_sync(&listener->work);
+		disable_delayed_work_sync(&listener->work);
 	if (listener->id)
 		verbena_cm_destroy_id(listener->id);
 

@@ -461,8 +461,11 @@ static void case_removed(int unused)
 static void case_moved(int unused)
 {
 	expect_disturbed(VERBENA_EP_ADDR_CHANGED);
-
 	verbena_cm_barrier();
+}
+
+static void case_listening_again(int unused)
+{
 	side_destroy(&client);
 	side_destroy(&server);
 	side_init(&client, false);
@@ -508,6 +511,7 @@ static const struct test_case {
 	{ "hold", case_hold },
 	{ "removed", case_removed },
 	{ "moved", case_moved },
+	{ "listening-again", case_listening_again },
 };
 
 static void finish_side(struct side *side, bool passive)
@@ -546,7 +550,7 @@ static int run_case(const char *name, const struct kernel_param *param)
 			continue;
 		failures = 0;
 		c->run(c->argument);
-		if (c->run != case_hold || failures)
+		if ((c->run != case_hold && c->run != case_moved) || failures)
 			finish();
 		return failures ? -EDOM : 0;
 	}

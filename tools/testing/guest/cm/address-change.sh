@@ -4,6 +4,14 @@
 # lab: --kernel lts --nodes 1 --device none
 . tools/testing/lib/cm.sh
 
+has_gid() {
+	grep -qs c000:0201 /sys/class/infiniband/cm-rxe/ports/1/gids/{0,1,2,3}
+}
+
+both_listen() {
+	[ "$(rdma resource show cm_id | grep -c LISTEN)" = 2 ]
+}
+
 make_bond() {
 	modprobe -a dummy bonding rdma_rxe && ip -batch - <<-EOF &&
 		link add cm-bond type bond mode active-backup miimon 100 fail_over_mac active
@@ -12,13 +20,17 @@ make_bond() {
 		link set cm-bond up
 		address add 192.0.2.1/24 dev cm-bond
 	EOF
-		rdma link add cm-rxe type rxe netdev cm-bond &&
-		retry 60 grep -qs c000:0201 /sys/class/infiniband/cm-rxe/ports/1/gids/{0,1,2,3} &&
+		rdma link add cm-rxe type rxe netdev cm-bond && retry 60 has_gid &&
 		modprobe verbena_cm_cases address=192.0.2.1
 }
 
+# A failover takes the GID away for a moment. Here it stays away until the listeners have met that.
 failover() {
-	cm_case hold && ip link set cm-bond type bond active_slave cm-b && cm_case moved
+	cm_case hold && ip address del 192.0.2.1/24 dev cm-bond && retry 60 fails has_gid &&
+		ip link set cm-bond type bond active_slave cm-b && cm_case moved &&
+		retry 60 fails prints LISTEN rdma resource show cm_id &&
+		ip address add 192.0.2.1/24 dev cm-bond && retry 60 both_listen &&
+		cm_case listening-again
 }
 
 remove_bond() {
