@@ -14,7 +14,7 @@ flags := -std=gnu11 -D_GNU_SOURCE -I. -I../../include -fno-strict-aliasing \
 	-Wall -Wextra -Wno-unused-parameter -Wshadow -Wmissing-prototypes -Wvla $(WERROR) \
 	$(shell $(PKG_CONFIG) --cflags $(packages))
 
-sources := $(sort $(wildcard */*.c))
+sources := $(sort $(wildcard */*.c */*/*.c))
 objects := $(sources:%.c=$(O)/%.o)
 main := $(O)/cli/main.o
 

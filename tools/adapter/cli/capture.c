@@ -15,7 +15,7 @@
 #include "cli/cli.h"
 #include "cli/control.h"
 #include "cli/engine.h"
-#include "fabric/frame_queue.h"
+#include "fabric/ethernet/frame_queue.h"
 #include "fabric/link.h"
 
 #define READ_SIZE	(1U << 20)

@@ -6,7 +6,7 @@
 #include <net/ethernet.h>
 #include <rdma/verbena_hw.h>
 
-#include "fabric/uplink.h"
+#include "fabric/ethernet/uplink.h"
 
 #define MAX_PORTS	256
 #define NAME_SIZE	32

@@ -10,7 +10,7 @@
 #include "cli/fault_rule.h"
 #include "cli/json.h"
 #include "cli/text.h"
-#include "fabric/cm_mad.h"
+#include "fabric/inspect/cm_mad.h"
 
 #define DEFAULT_OVERTAKE_TIME	(5 * NSEC_PER_MSEC)
 

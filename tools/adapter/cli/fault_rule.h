@@ -4,7 +4,7 @@
 #define VERBENA_CLI_FAULT_RULE_H
 
 #include "cli/cli.h"
-#include "fabric/fault.h"
+#include "fabric/inspect/fault.h"
 
 #define FAULT_OPTIONS 15
 

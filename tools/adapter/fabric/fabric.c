@@ -3,10 +3,10 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "fabric/ethernet.h"
+#include "fabric/ethernet/ethernet.h"
 #include "fabric/link.h"
 #include "fabric/path.h"
-#include "fabric/uplink.h"
+#include "fabric/ethernet/uplink.h"
 
 void fabric_init(struct fabric *fabric, struct loop *loop)
 {

@@ -8,7 +8,7 @@
 #ifndef VERBENA_FABRIC_LINK_H
 #define VERBENA_FABRIC_LINK_H
 
-#include "fabric/capture.h"
+#include "fabric/inspect/capture.h"
 #include "fabric/fabric.h"
 
 /* Only @forward and @carrier_changed are required. */

@@ -3,7 +3,7 @@
 #ifndef VERBENA_FABRIC_PATH_H
 #define VERBENA_FABRIC_PATH_H
 
-#include "fabric/fault.h"
+#include "fabric/inspect/fault.h"
 
 /* The QP of the port that @seg leaves or enters. */
 static inline u32 own_qpn(const struct segment *seg, enum direction direction)

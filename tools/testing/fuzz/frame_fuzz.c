@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* Frames from an uplink, to QPs that have requests under way. */
-#include "fabric/ethernet.h"
-#include "fabric/roce.h"
-#include "fabric/uplink.h"
+#include "fabric/ethernet/ethernet.h"
+#include "fabric/ethernet/roce.h"
+#include "fabric/ethernet/uplink.h"
 #include "fuzz.h"
 
 #define IP_OFFSET		14

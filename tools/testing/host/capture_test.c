@@ -4,8 +4,8 @@
 #include <unistd.h>
 
 #include "cabling.h"
-#include "fabric/capture.h"
-#include "fabric/roce.h"
+#include "fabric/inspect/capture.h"
+#include "fabric/ethernet/roce.h"
 
 struct tally {
 	u64 packets[SEG_OPS];

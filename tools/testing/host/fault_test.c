@@ -3,8 +3,8 @@
 #include <errno.h>
 
 #include "cabling.h"
-#include "fabric/cm_mad.h"
-#include "fabric/ib_mad.h"
+#include "fabric/inspect/cm_mad.h"
+#include "fabric/infiniband/mad.h"
 
 #define DATAGRAMS	32
 

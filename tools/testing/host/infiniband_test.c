@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "fabric/ib_subnet.h"
+#include "fabric/infiniband/subnet.h"
 #include "harness/test.h"
 
 #define GUESTS		3

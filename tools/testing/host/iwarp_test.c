@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "fabric/fault.h"
+#include "fabric/inspect/fault.h"
 #include "harness/test.h"
 
 #define SERVICE		4420

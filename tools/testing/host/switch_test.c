@@ -5,8 +5,8 @@
 
 #include "cabling.h"
 #include "fabric/bytes.h"
-#include "fabric/ib_mad.h"
-#include "fabric/roce.h"
+#include "fabric/infiniband/mad.h"
+#include "fabric/ethernet/roce.h"
 
 #define SEND_OFFSET	(END_MEMORY / 2)
 

@@ -5,7 +5,7 @@
 
 #include "cabling.h"
 #include "fabric/bytes.h"
-#include "fabric/roce.h"
+#include "fabric/ethernet/roce.h"
 
 static struct uplink *first_uplink(struct sim *sim)
 {

@@ -3,7 +3,7 @@
 #include <linux/if_ether.h>
 
 #include "fabric/bytes.h"
-#include "fabric/roce.h"
+#include "fabric/ethernet/roce.h"
 #include "harness/test.h"
 
 #define ROUNDS		20000

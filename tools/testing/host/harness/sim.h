@@ -7,7 +7,7 @@
 #ifndef VERBENA_HARNESS_SIM_H
 #define VERBENA_HARNESS_SIM_H
 
-#include "fabric/fault.h"
+#include "fabric/inspect/fault.h"
 #include "harness/verbs.h"
 
 #define SIM_MAX_PORTS	16

@@ -6,7 +6,7 @@
  * The agents answer here, as a card's firmware does, so a busy or stopped guest
  * does not hold up a sweep. A response has no response, which bounds the recursion.
  */
-#include "fabric/ib_subnet.h"
+#include "fabric/infiniband/subnet.h"
 
 static bool is_returning(const struct mad *smp)
 {

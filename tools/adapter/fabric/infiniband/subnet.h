@@ -7,7 +7,7 @@
 #ifndef VERBENA_FABRIC_IB_SUBNET_H
 #define VERBENA_FABRIC_IB_SUBNET_H
 
-#include "fabric/ib_mad.h"
+#include "fabric/infiniband/mad.h"
 #include "fabric/link.h"
 
 #define IB_SWITCH_PORTS		64

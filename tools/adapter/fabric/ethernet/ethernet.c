@@ -7,11 +7,11 @@
 #include <linux/if_ether.h>
 #include <pcap/dlt.h>
 
-#include "fabric/ethernet.h"
+#include "fabric/ethernet/ethernet.h"
 #include "fabric/link.h"
 #include "fabric/path.h"
-#include "fabric/roce.h"
-#include "fabric/uplink.h"
+#include "fabric/ethernet/roce.h"
+#include "fabric/ethernet/uplink.h"
 
 /* A frame on its way through the switch. */
 struct frame {

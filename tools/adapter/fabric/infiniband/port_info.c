@@ -5,7 +5,7 @@
  */
 #include <string.h>
 
-#include "fabric/ib_subnet.h"
+#include "fabric/infiniband/subnet.h"
 
 #define WIDTH_1X		1
 #define WIDTH_4X		2

@@ -5,7 +5,7 @@
 
 #include "base/socket.h"
 #include "fabric/fabric.h"
-#include "fabric/frame_queue.h"
+#include "fabric/ethernet/frame_queue.h"
 
 /* The longest frame that is read; QEMU sends none longer. */
 #define UPLINK_MAX_FRAME	(68U << 10)

@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "fabric/ib_subnet.h"
+#include "fabric/infiniband/subnet.h"
 
 /* Puts @node as it is after power-on. */
 static void node_init(struct ib_node *node, struct ib_adapter *adapter)

@@ -5,8 +5,8 @@
  */
 #include <string.h>
 
-#include "fabric/capture.h"
-#include "fabric/cm_mad.h"
+#include "fabric/inspect/capture.h"
+#include "fabric/inspect/cm_mad.h"
 #include "fabric/path.h"
 
 static bool read_cm_mad(struct segment *seg, struct cm_mad *mad)

@@ -4,7 +4,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "fabric/frame_queue.h"
+#include "fabric/ethernet/frame_queue.h"
 #include "fabric/link.h"
 #include "fabric/path.h"
 #include "fabric/wire.h"

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* Traps, which make the subnet manager sweep at once and not at its next round. */
-#include "fabric/ib_subnet.h"
+#include "fabric/infiniband/subnet.h"
 
 /* Changes that come together share one trap, since opensm ignores a noisy node. */
 #define TRAP_DELAY		(20 * NSEC_PER_MSEC)

@@ -3,9 +3,9 @@
 #include <errno.h>
 #include <string.h>
 
-#include "fabric/addresses.h"
-#include "fabric/fault.h"
-#include "fabric/iw_cm.h"
+#include "fabric/ethernet/addresses.h"
+#include "fabric/inspect/fault.h"
+#include "fabric/iwarp/cm.h"
 
 #define CONNECT_TIMEOUT		(10 * NSEC_PER_SEC)
 #define CONNECT_RETRY		(200 * NSEC_PER_MSEC)

@@ -11,8 +11,8 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
-#include "fabric/ethernet.h"
-#include "fabric/uplink.h"
+#include "fabric/ethernet/ethernet.h"
+#include "fabric/ethernet/uplink.h"
 
 #define TUN_DEVICE	"/dev/net/tun"
 #define BATCH		64

@@ -5,7 +5,7 @@
  */
 #include <string.h>
 
-#include "fabric/ib_subnet.h"
+#include "fabric/infiniband/subnet.h"
 #include "fabric/wire.h"
 
 #define MANAGEMENT_LANE		15

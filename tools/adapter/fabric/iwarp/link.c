@@ -3,8 +3,8 @@
 #include <pcap/dlt.h>
 #include <stdlib.h>
 
-#include "fabric/ethernet.h"
-#include "fabric/iw_cm.h"
+#include "fabric/ethernet/ethernet.h"
+#include "fabric/iwarp/cm.h"
 
 static void iw_remove_port(struct fabric_port *port)
 {

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* One end of an iWARP connection: its life, its close, and its events. */
-#include "fabric/iw_cm.h"
+#include "fabric/iwarp/cm.h"
 
 #define DRAIN_POLL		NSEC_PER_MSEC
 

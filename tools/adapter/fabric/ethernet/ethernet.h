@@ -3,7 +3,7 @@
 #ifndef VERBENA_FABRIC_ETHERNET_H
 #define VERBENA_FABRIC_ETHERNET_H
 
-#include "fabric/addresses.h"
+#include "fabric/ethernet/addresses.h"
 
 /* Members of struct link_layer. A segment reaches only ports of the sender's transport. */
 void ethernet_carrier_changed(struct fabric_port *port);

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* The InfiniBand switch: forwarding by the tables that the subnet manager has filled. */
-#include "fabric/ib_subnet.h"
+#include "fabric/infiniband/subnet.h"
 #include "fabric/wire.h"
 
 /* An armed port takes data packets, but only an active one sends them. */

@@ -2,7 +2,7 @@
 /* iWARP listeners and their backlogs. */
 #include <string.h>
 
-#include "fabric/iw_cm.h"
+#include "fabric/iwarp/cm.h"
 
 static bool is_wildcard(const u8 *ip)
 {

@@ -4,7 +4,7 @@
 #include <netinet/ip.h>
 
 #include "fabric/bytes.h"
-#include "fabric/roce.h"
+#include "fabric/ethernet/roce.h"
 
 #define ETHER_TYPE_OFFSET	12
 #define VLAN_ID_MASK		0xfff

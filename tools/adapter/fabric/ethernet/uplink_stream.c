@@ -5,8 +5,8 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include "fabric/ethernet.h"
-#include "fabric/uplink.h"
+#include "fabric/ethernet/ethernet.h"
+#include "fabric/ethernet/uplink.h"
 
 static void adopt(struct uplink *uplink, int fd)
 {

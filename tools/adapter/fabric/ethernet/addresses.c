@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 #include <stdlib.h>
 
-#include "fabric/addresses.h"
+#include "fabric/ethernet/addresses.h"
 #include "fabric/bytes.h"
 
 #define OWNED_BITS	10

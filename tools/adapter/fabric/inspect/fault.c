@@ -4,7 +4,7 @@
 #include <stdlib.h>
 
 #include "base/random.h"
-#include "fabric/cm_mad.h"
+#include "fabric/inspect/cm_mad.h"
 #include "fabric/path.h"
 
 static int check_rejection(const struct fabric_port *port, const struct rejection *rejection,

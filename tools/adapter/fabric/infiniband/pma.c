@@ -5,7 +5,7 @@
  */
 #include <string.h>
 
-#include "fabric/ib_subnet.h"
+#include "fabric/infiniband/subnet.h"
 
 /* The LRH, BTH and ICRC. Other headers are not counted. */
 #define PACKET_OVERHEAD		24

@@ -2,7 +2,7 @@
 /* The subnet management agent, of the switch and of each channel adapter. */
 #include <string.h>
 
-#include "fabric/ib_subnet.h"
+#include "fabric/infiniband/subnet.h"
 
 #define MULTICAST_BLOCK_MASK	0x1ff
 #define MULTICAST_WORD_SHIFT	28

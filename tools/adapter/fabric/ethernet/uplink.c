@@ -12,9 +12,9 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "fabric/ethernet.h"
-#include "fabric/roce.h"
-#include "fabric/uplink.h"
+#include "fabric/ethernet/ethernet.h"
+#include "fabric/ethernet/roce.h"
+#include "fabric/ethernet/uplink.h"
 
 #define IN_QUEUE_SIZE		(256U << 10)
 #define OUT_QUEUE_SIZE		(2U << 20)
