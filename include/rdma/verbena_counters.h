@@ -2,8 +2,8 @@
 /*
  * A port's counters, which are part of the device ABI: add only at the end.
  *
- * From ACK_TIMEOUTS on, each is a reason why a packet was repeated or dropped or a
- * request failed. A failed completion carries its reason as the vendor error.
+ * From ACK_TIMEOUTS on, they count packets that were repeated or dropped and requests
+ * that failed. The adapter's reasons, which are not part of the ABI, say more.
  */
 #ifndef RDMA_VERBENA_COUNTERS_H
 #define RDMA_VERBENA_COUNTERS_H

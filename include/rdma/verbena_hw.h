@@ -410,7 +410,7 @@ struct verbena_cqe {
 	__u8 op;
 	__u8 status;
 	__u8 flags;
-	__u8 reason;			/* enum verbena_counter: the vendor error */
+	__u8 reason;			/* vendor_err; only the adapter interprets it */
 	__le32 qpn;
 	__le32 byte_len;
 	union {

@@ -86,7 +86,7 @@ static void describe_stats(const struct stats *stats, struct json_object *object
 		failure_format(failure, text, sizeof(text));
 		json_set_u64(entry, "time", failure->time);
 		json_set_string(entry, "text", text);
-		json_set_string(entry, "reason", counter_name(failure->reason));
+		json_set_string(entry, "reason", reason_info(failure->reason).name);
 		if (failure->qpn != NO_QPN)
 			json_set_u64(entry, "qpn", failure->qpn);
 		json_set_u64(entry, "repeats", failure->repeats);

@@ -75,7 +75,7 @@ static enum verbena_cmd_status execute(struct device *dev, struct verbena_cmd *c
 	u32 qpn = op == VERBENA_CMD_MODIFY_QP ? le32toh(cmd->id) : NO_QPN;
 	bool known = op < ARRAY_SIZE(commands) && commands[op].run;
 	enum verbena_cmd_status status = device_inject(dev, INJECT_COMMAND, qpn, op);
-	enum verbena_counter reason = status ? VERBENA_CNT_INJECTED : VERBENA_CNT_COMMAND_FAILED;
+	enum reason reason = status ? REASON_INJECTED : REASON_COMMAND_FAILED;
 
 	dev->stats.counters[VERBENA_CNT_COMMANDS]++;
 	if (!dev->running)

@@ -2,7 +2,7 @@
 #include "device/cq.h"
 #include "device/qp.h"
 
-static __cold void cq_break(struct cq *cq, enum verbena_counter reason)
+static __cold void cq_break(struct cq *cq, enum reason reason)
 {
 	struct qp *qp;
 
@@ -24,13 +24,13 @@ static bool cq_looks_full(const struct cq *cq)
 static bool cq_make_room(struct cq *cq)
 {
 	if (!ring_read_consumer(&cq->ring, &cq->consumer))
-		cq_break(cq, VERBENA_CNT_BAD_RING);
+		cq_break(cq, REASON_BAD_RING);
 	else if (!cq_looks_full(cq))
 		return true;
 	else if (cq->flags & VERBENA_CQ_IGNORE_OVERRUN)
 		cq->dev->stats.counters[VERBENA_CNT_CQ_OVERRUN]++;
 	else
-		cq_break(cq, VERBENA_CNT_CQ_OVERRUN);
+		cq_break(cq, REASON_CQ_OVERRUN);
 	return false;
 }
 
@@ -47,7 +47,7 @@ void cq_push(struct cq *cq, struct verbena_cqe *cqe, bool solicited)
 	if (cq->flags & VERBENA_CQ_TIMESTAMPS)
 		cqe->timestamp = htole64(device_clock());
 	if (unlikely(!ring_produce(&cq->ring, cq->producer, cqe))) {
-		cq_break(cq, VERBENA_CNT_BAD_RING);
+		cq_break(cq, REASON_BAD_RING);
 		return;
 	}
 	if (solicited || cqe->status != VERBENA_WC_SUCCESS) {

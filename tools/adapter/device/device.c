@@ -56,7 +56,7 @@ void *device_alloc(struct device *dev, size_t size)
 	if (memory)
 		dev->memory_used += size;
 	else
-		stats_failure(&dev->stats, "allocation", OUTCOME_REFUSED, VERBENA_CNT_MEMORY_LIMIT,
+		stats_failure(&dev->stats, "allocation", OUTCOME_REFUSED, REASON_MEMORY_LIMIT,
 			      NO_QPN);
 	return memory;
 }

@@ -113,7 +113,7 @@ void events_deliver(struct device *dev)
 		struct eq *eq = &events->eqs[id];
 
 		if (!eq_fill(eq)) {
-			stats_failure(&dev->stats, "event", OUTCOME_FAILED, VERBENA_CNT_BAD_RING,
+			stats_failure(&dev->stats, "event", OUTCOME_FAILED, REASON_BAD_RING,
 				      NO_QPN);
 			device_fail(dev, "an event queue is not mapped for DMA");
 			return;

@@ -12,19 +12,19 @@ static bool is_window(const struct mr *mr)
 	return mr->type >= VERBENA_MR_WINDOW1;
 }
 
-static inline enum verbena_counter check_use(const struct key_user *user, const struct mr *mr,
-					     u32 key, u32 access)
+static inline enum reason check_use(const struct key_user *user, const struct mr *mr,
+				    u32 key, u32 access)
 {
 	if (unlikely(!mr || mr->key != key))
-		return VERBENA_CNT_KEY_UNKNOWN;
+		return REASON_KEY_UNKNOWN;
 	if (unlikely(!mr->valid))
-		return VERBENA_CNT_KEY_INVALID;
+		return REASON_KEY_INVALID;
 	if (unlikely(mr->pd != user->pd))
-		return VERBENA_CNT_KEY_WRONG_PD;
+		return REASON_KEY_WRONG_PD;
 	if (unlikely(mr->type == VERBENA_MR_WINDOW2) && mr->qpn != user->qpn)
-		return VERBENA_CNT_KEY_WRONG_QP;
+		return REASON_KEY_WRONG_QP;
 	if (unlikely((mr->access & access) != access))
-		return VERBENA_CNT_KEY_ACCESS;
+		return REASON_KEY_ACCESS;
 	return REASON_NONE;
 }
 
@@ -33,21 +33,21 @@ static inline bool covers(const struct mr *mr, u64 addr, u64 length)
 	return addr >= mr->iova && length <= mr->length && addr - mr->iova <= mr->length - length;
 }
 
-enum verbena_counter key_check_region(const struct key_user *user, u32 key, u32 access)
+enum reason key_check_region(const struct key_user *user, u32 key, u32 access)
 {
 	return check_use(user, mr_find(user->dev, key), key, access);
 }
 
-enum verbena_counter key_check_remote(const struct key_user *user, u32 key, u64 addr, u32 length,
-				      u32 access, struct extent *extent)
+enum reason key_check_remote(const struct key_user *user, u32 key, u64 addr, u32 length,
+			     u32 access, struct extent *extent)
 {
 	const struct mr *mr = mr_find(user->dev, key);
-	enum verbena_counter reason = check_use(user, mr, key, access);
+	enum reason reason = check_use(user, mr, key, access);
 
 	if (unlikely(reason))
 		return reason;
 	if (unlikely(!covers(mr, addr, length)))
-		return VERBENA_CNT_KEY_BOUNDS;
+		return REASON_KEY_BOUNDS;
 
 	*extent = (struct extent){ &mr->buf, addr - mr->iova, length };
 	if (unlikely(is_window(mr))) {
@@ -57,21 +57,21 @@ enum verbena_counter key_check_remote(const struct key_user *user, u32 key, u64 
 	return REASON_NONE;
 }
 
-static inline enum verbena_counter check_local(const struct key_user *user,
-					       const struct verbena_sge *sge, u32 access,
-					       struct extent *extent)
+static inline enum reason check_local(const struct key_user *user,
+				      const struct verbena_sge *sge, u32 access,
+				      struct extent *extent)
 {
 	u32 key = le32toh(sge->lkey), length = le32toh(sge->length);
 	u64 addr = le64toh(sge->addr);
-	enum verbena_counter reason;
+	enum reason reason;
 	const struct mr *mr;
 
 	if (key == VERBENA_RESERVED_LKEY) {
 		*extent = (struct extent){ &bus_space, addr, length };
 		if (!user->kernel)
-			return VERBENA_CNT_KEY_PRIVILEGED;
+			return REASON_KEY_PRIVILEGED;
 		/* It gives no remote access, so it cannot be the sink of an iWARP READ. */
-		return access & VERBENA_ACCESS_REMOTE_WRITE ? VERBENA_CNT_KEY_ACCESS : REASON_NONE;
+		return access & VERBENA_ACCESS_REMOTE_WRITE ? REASON_KEY_ACCESS : REASON_NONE;
 	}
 
 	mr = mr_find(user->dev, key);
@@ -79,20 +79,20 @@ static inline enum verbena_counter check_local(const struct key_user *user,
 	if (unlikely(reason))
 		return reason;
 	if (unlikely(is_window(mr)))
-		return VERBENA_CNT_KEY_ACCESS;
+		return REASON_KEY_ACCESS;
 	if (unlikely(!covers(mr, addr, length)))
-		return VERBENA_CNT_KEY_BOUNDS;
+		return REASON_KEY_BOUNDS;
 	*extent = (struct extent){ &mr->buf, addr - mr->iova, length };
 	return REASON_NONE;
 }
 
-enum verbena_counter key_check_list(const struct key_user *user, const struct verbena_sge *sges,
-				    unsigned int num_sge, u32 offset, u32 length, u32 access,
-				    struct extent *extents)
+enum reason key_check_list(const struct key_user *user, const struct verbena_sge *sges,
+			   unsigned int num_sge, u32 offset, u32 length, u32 access,
+			   struct extent *extents)
 {
 	for (const struct verbena_sge *sge = sges; length && sge < sges + num_sge; sge++) {
 		u32 size = le32toh(sge->length);
-		enum verbena_counter reason;
+		enum reason reason;
 
 		if (offset >= size) {
 			offset -= size;
@@ -106,7 +106,7 @@ enum verbena_counter key_check_list(const struct key_user *user, const struct ve
 		length -= extents++->length;
 		offset = 0;
 	}
-	return length ? VERBENA_CNT_BAD_WQE : REASON_NONE;
+	return length ? REASON_BAD_WQE : REASON_NONE;
 }
 
 void window_unbind(struct mr *window)
@@ -118,23 +118,23 @@ void window_unbind(struct mr *window)
 }
 
 /* Finds what a key stands for, whatever its low byte is now. */
-static enum verbena_counter find_own(const struct key_user *user, u32 key, struct mr **mr)
+static enum reason find_own(const struct key_user *user, u32 key, struct mr **mr)
 {
 	*mr = mr_find(user->dev, key);
 	if (!*mr)
-		return VERBENA_CNT_KEY_UNKNOWN;
-	return (*mr)->pd == user->pd ? REASON_NONE : VERBENA_CNT_KEY_WRONG_PD;
+		return REASON_KEY_UNKNOWN;
+	return (*mr)->pd == user->pd ? REASON_NONE : REASON_KEY_WRONG_PD;
 }
 
-enum verbena_counter key_invalidate(const struct key_user *user, u32 key)
+enum reason key_invalidate(const struct key_user *user, u32 key)
 {
 	struct mr *mr;
-	enum verbena_counter reason = find_own(user, key, &mr);
+	enum reason reason = find_own(user, key, &mr);
 
 	if (reason)
 		return reason;
 	if (mr->type != VERBENA_MR_FAST_REG && mr->type != VERBENA_MR_WINDOW2)
-		return VERBENA_CNT_KEY_NOT_INVALIDATABLE;
+		return REASON_KEY_NOT_INVALIDATABLE;
 	/* Consumers invalidate before they register, just in case. */
 	if (!mr->valid)
 		return REASON_NONE;
@@ -142,19 +142,19 @@ enum verbena_counter key_invalidate(const struct key_user *user, u32 key)
 	if (reason)
 		return reason;
 	if (mr->windows)
-		return VERBENA_CNT_KEY_IN_USE;
+		return REASON_KEY_IN_USE;
 	window_unbind(mr);
 	return REASON_NONE;
 }
 
 /* The consumer may refill its table as soon as the request completes. */
-static enum verbena_counter copy_table(struct device *dev, struct mr *mr)
+static enum reason copy_table(struct device *dev, struct mr *mr)
 {
 	struct buffer *buf = &mr->buf;
 
 	if (buf->levels > 1 ||
 	    mr->length > ((u64)VERBENA_MAX_FAST_REG_PAGES << buf->page_shift) - buf->offset)
-		return VERBENA_CNT_BAD_WQE;
+		return REASON_BAD_WQE;
 	buf->num_pages = DIV_ROUND_UP(buf->offset + mr->length, BIT_ULL(buf->page_shift));
 
 	if (buf->num_pages > mr->table_size) {
@@ -162,37 +162,37 @@ static enum verbena_counter copy_table(struct device *dev, struct mr *mr)
 		__le64 *table = device_alloc(dev, size * sizeof(*table));
 
 		if (!table)
-			return VERBENA_CNT_MEMORY_LIMIT;
+			return REASON_MEMORY_LIMIT;
 		device_free(dev, mr->table, mr->table_size * sizeof(*table));
 		mr->table = table;
 		mr->table_size = size;
 	}
 	buf->pages = mr->table;
 	if (dma_read(&dev->vfio.dma, buf->addr, mr->table, buf->num_pages * sizeof(*mr->table)))
-		return VERBENA_CNT_DMA_FAULT;
+		return REASON_DMA_FAULT;
 	return REASON_NONE;
 }
 
-enum verbena_counter key_register(const struct key_user *user, u32 key, u64 iova,
-				  const struct verbena_reg_ext *reg)
+enum reason key_register(const struct key_user *user, u32 key, u64 iova,
+			 const struct verbena_reg_ext *reg)
 {
 	struct mr *mr;
-	enum verbena_counter reason = find_own(user, key, &mr);
+	enum reason reason = find_own(user, key, &mr);
 
 	if (!user->kernel)
-		return VERBENA_CNT_KEY_PRIVILEGED;
+		return REASON_KEY_PRIVILEGED;
 	if (reason)
 		return reason;
 	if (mr->type != VERBENA_MR_FAST_REG)
-		return VERBENA_CNT_KEY_ACCESS;
+		return REASON_KEY_ACCESS;
 	if (mr->valid)
-		return VERBENA_CNT_KEY_IN_USE;
+		return REASON_KEY_IN_USE;
 
 	mr->access = le32toh(reg->access);
 	mr->iova = mr->access & VERBENA_ACCESS_ZERO_BASED ? 0 : iova;
 	mr->length = le64toh(reg->length);
 	if (!buffer_init(&mr->buf, &reg->buf))
-		return VERBENA_CNT_BAD_WQE;
+		return REASON_BAD_WQE;
 	if (mr->buf.levels && mr->length)
 		reason = copy_table(user->dev, mr);
 	if (reason)
@@ -202,11 +202,11 @@ enum verbena_counter key_register(const struct key_user *user, u32 key, u64 iova
 	return REASON_NONE;
 }
 
-static enum verbena_counter check_bind_target(const struct key_user *user, const struct mr *mr,
-					      u64 addr, const struct verbena_bind_ext *bind)
+static enum reason check_bind_target(const struct key_user *user, const struct mr *mr,
+				     u64 addr, const struct verbena_bind_ext *bind)
 {
 	u32 needed = VERBENA_ACCESS_MW_BIND;
-	enum verbena_counter reason;
+	enum reason reason;
 
 	if (le32toh(bind->access) & (VERBENA_ACCESS_REMOTE_WRITE | VERBENA_ACCESS_REMOTE_ATOMIC))
 		needed |= VERBENA_ACCESS_LOCAL_WRITE;
@@ -214,23 +214,23 @@ static enum verbena_counter check_bind_target(const struct key_user *user, const
 	if (reason)
 		return reason;
 	if (is_window(mr))
-		return VERBENA_CNT_BAD_BIND;
-	return covers(mr, addr, le64toh(bind->length)) ? REASON_NONE : VERBENA_CNT_KEY_BOUNDS;
+		return REASON_BAD_BIND;
+	return covers(mr, addr, le64toh(bind->length)) ? REASON_NONE : REASON_KEY_BOUNDS;
 }
 
-enum verbena_counter key_bind(const struct key_user *user, enum verbena_mr_type type, u32 key,
-			      u64 addr, const struct verbena_bind_ext *bind)
+enum reason key_bind(const struct key_user *user, enum verbena_mr_type type, u32 key,
+		     u64 addr, const struct verbena_bind_ext *bind)
 {
 	struct mr *window, *mr = mr_find(user->dev, le32toh(bind->mr_key));
 	bool zero_based = le32toh(bind->access) & VERBENA_ACCESS_ZERO_BASED;
-	enum verbena_counter reason = find_own(user, key, &window);
+	enum reason reason = find_own(user, key, &window);
 
 	if (reason)
 		return reason;
 	if (window->type != type || (type == VERBENA_MR_WINDOW1 ? zero_based : !bind->length))
-		return VERBENA_CNT_BAD_BIND;
+		return REASON_BAD_BIND;
 	if (type == VERBENA_MR_WINDOW2 && window->valid)
-		return VERBENA_CNT_KEY_IN_USE;
+		return REASON_KEY_IN_USE;
 	if (bind->length)
 		reason = check_bind_target(user, mr, addr, bind);
 	if (reason)

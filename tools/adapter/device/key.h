@@ -43,23 +43,23 @@ static inline struct mr *mr_find(const struct device *dev, u32 key)
 /* All of these return REASON_NONE, or why not. */
 
 /* Checks a peer's access to a range that is not empty. */
-enum verbena_counter key_check_remote(const struct key_user *user, u32 key, u64 addr, u32 length,
-				      u32 access, struct extent *extent);
+enum reason key_check_remote(const struct key_user *user, u32 key, u64 addr, u32 length,
+			     u32 access, struct extent *extent);
 /* The same for a FLUSH of a whole region. */
-enum verbena_counter key_check_region(const struct key_user *user, u32 key, u32 access);
+enum reason key_check_region(const struct key_user *user, u32 key, u32 access);
 /*
  * Checks the entries that hold @length bytes at @offset of a scatter list, and
  * fills as many of @extents, which has room for @num_sge.
  */
-enum verbena_counter key_check_list(const struct key_user *user, const struct verbena_sge *sges,
-				    unsigned int num_sge, u32 offset, u32 length, u32 access,
-				    struct extent *extents);
+enum reason key_check_list(const struct key_user *user, const struct verbena_sge *sges,
+			   unsigned int num_sge, u32 offset, u32 length, u32 access,
+			   struct extent *extents);
 
-enum verbena_counter key_invalidate(const struct key_user *user, u32 key);
-enum verbena_counter key_register(const struct key_user *user, u32 key, u64 iova,
-				  const struct verbena_reg_ext *reg);
-enum verbena_counter key_bind(const struct key_user *user, enum verbena_mr_type type, u32 key,
-			      u64 addr, const struct verbena_bind_ext *bind);
+enum reason key_invalidate(const struct key_user *user, u32 key);
+enum reason key_register(const struct key_user *user, u32 key, u64 iova,
+			 const struct verbena_reg_ext *reg);
+enum reason key_bind(const struct key_user *user, enum verbena_mr_type type, u32 key,
+		     u64 addr, const struct verbena_bind_ext *bind);
 
 enum verbena_cmd_status mr_create_cmd(struct device *dev, struct verbena_cmd *cmd);
 enum verbena_cmd_status mr_modify_cmd(struct device *dev, struct verbena_cmd *cmd);

@@ -3,13 +3,9 @@
 #ifndef VERBENA_DEVICE_STATS_H
 #define VERBENA_DEVICE_STATS_H
 
-#include <rdma/verbena_counters.h>
 #include <time.h>
 
-#include "base/util.h"
-
-/* A reason is one of the counters, and the first of those is never a reason. */
-#define REASON_NONE		VERBENA_CNT_TX_PACKETS
+#include "device/reason.h"
 
 #define STATS_FAILURES		16
 #define NO_QPN			0xffffffffU
@@ -24,7 +20,7 @@ struct failure {
 	time_t time;
 	const char *subject;
 	enum outcome outcome;
-	enum verbena_counter reason;
+	enum reason reason;
 	u32 qpn;
 	u32 repeats;		/* how many times in a row, from 1 */
 };
@@ -35,12 +31,9 @@ struct stats {
 	struct failure failures[STATS_FAILURES];
 };
 
-const char *counter_name(enum verbena_counter counter);
-const char *counter_meaning(enum verbena_counter counter);
-
 /* Counts @reason and remembers it. @subject is static text, such as "WRITE" or "frame". */
 void stats_failure(struct stats *stats, const char *subject, enum outcome outcome,
-		   enum verbena_counter reason, u32 qpn) __cold __attribute__((noinline));
+		   enum reason reason, u32 qpn) __cold __attribute__((noinline));
 /* @age 0 is the latest. Returns NULL past the oldest one kept. */
 const struct failure *stats_recent_failure(const struct stats *stats, unsigned int age);
 /* For example "WRITE refused: rkey belongs to another PD". */

@@ -49,7 +49,7 @@ extern const struct link_layer ib_link_layer;
 /* Hands @seg to @to, unless that port is disabled or its MTU too small. */
 void fabric_deliver(struct fabric_port *to, struct segment *seg);
 /* Counts a segment that @port sent as lost. */
-void fabric_drop(struct fabric_port *port, const struct segment *seg, enum verbena_counter reason);
+void fabric_drop(struct fabric_port *port, const struct segment *seg, enum reason reason);
 
 /*
  * Lets later segments on @route skip forward() and go straight to @to. That lasts

@@ -4,13 +4,13 @@
 #include "fabric/wire.h"
 
 void path_drop(struct fabric_port *port, enum direction direction, const struct segment *seg,
-	       enum verbena_counter reason)
+	       enum reason reason)
 {
 	stats_failure(&port->port.dev.stats, segment_op_name(seg->op), OUTCOME_DROPPED, reason,
 		      own_qpn(seg, direction));
 }
 
-void fabric_drop(struct fabric_port *port, const struct segment *seg, enum verbena_counter reason)
+void fabric_drop(struct fabric_port *port, const struct segment *seg, enum reason reason)
 {
 	path_drop(port, DIRECTION_OUT, seg, reason);
 }
@@ -46,7 +46,7 @@ void path_update(struct fabric_port *port)
 static void leave_port(struct fabric_port *from, struct segment *seg)
 {
 	if (!from->enabled) {
-		fabric_drop(from, seg, VERBENA_CNT_DROP_LINK_DOWN);
+		fabric_drop(from, seg, REASON_DROP_LINK_DOWN);
 		return;
 	}
 	if (unlikely(from->tapped))
@@ -59,11 +59,11 @@ static void leave_port(struct fabric_port *from, struct segment *seg)
 static void enter_port(struct fabric_port *to, struct segment *seg)
 {
 	if (!to->enabled)
-		path_drop(to, DIRECTION_IN, seg, VERBENA_CNT_DROP_LINK_DOWN);
+		path_drop(to, DIRECTION_IN, seg, REASON_DROP_LINK_DOWN);
 	else if (!fits_mtu(to, seg))
-		path_drop(to, DIRECTION_IN, seg, VERBENA_CNT_DROP_TOO_LONG);
+		path_drop(to, DIRECTION_IN, seg, REASON_DROP_TOO_LONG);
 	else if (seg->flags & SEG_DAMAGED)
-		path_drop(to, DIRECTION_IN, seg, VERBENA_CNT_DROP_BAD_ICRC);
+		path_drop(to, DIRECTION_IN, seg, REASON_DROP_BAD_ICRC);
 	else
 		port_receive(&to->port, seg);
 }
@@ -109,7 +109,7 @@ static __attribute__((noinline)) bool transmit_uncached(struct fabric_port *from
 							struct segment *seg)
 {
 	if (!fits_mtu(from, seg)) {
-		fabric_drop(from, seg, VERBENA_CNT_DROP_TOO_LONG);
+		fabric_drop(from, seg, REASON_DROP_TOO_LONG);
 		return true;
 	}
 	if (from->layer->must_wait && from->layer->must_wait(from, seg->route, seg->length))

@@ -18,7 +18,7 @@ void path_receive(struct fabric_port *to, struct segment *seg);
 /* Sends a packet on from where the rules of @port act. */
 void path_continue(struct fabric_port *port, enum direction direction, struct segment *seg);
 void path_drop(struct fabric_port *port, enum direction direction, const struct segment *seg,
-	       enum verbena_counter reason);
+	       enum reason reason);
 /* The captures or rules of @port changed. */
 void path_update(struct fabric_port *port);
 

@@ -79,7 +79,7 @@ void requester_changed(struct flow *flow, enum verbena_qp_state old, u32 mask)
 }
 
 __hot_path static void report(struct flow *flow, u32 index, const struct request *request,
-			      enum verbena_wc_status status, enum verbena_counter reason)
+			      enum verbena_wc_status status, enum reason reason)
 {
 	struct verbena_cqe cqe = {
 		.cookie = htole32(flow->qp.cookie),
@@ -111,7 +111,7 @@ static void complete_head(struct flow *flow)
 		req->next++;
 }
 
-void requester_fail(struct flow *flow, enum verbena_wc_status status, enum verbena_counter reason)
+void requester_fail(struct flow *flow, enum verbena_wc_status status, enum reason reason)
 {
 	struct requester *req = &flow->req;
 	const struct request *request = request_at(req, req->head);
@@ -141,7 +141,7 @@ bool requester_flush(struct flow *flow)
 		if (!request.op || request.op >= VERBENA_OP_RECV)
 			request.op = VERBENA_OP_SEND;
 		report(flow, req->head + count, &request, VERBENA_WC_WR_FLUSH_ERR,
-		       VERBENA_CNT_FLUSHED);
+		       REASON_FLUSHED);
 		flow_count(flow, VERBENA_CNT_FLUSHED);
 	}
 	restart_at(req, req->head + count, req->tail_psn);
@@ -241,7 +241,7 @@ static void retry(struct flow *flow)
 	struct requester *req = &flow->req;
 
 	if (req->retries++ >= flow->qp.attr.retry_cnt) {
-		requester_fail(flow, VERBENA_WC_RETRY_EXC_ERR, VERBENA_CNT_RETRY_EXCEEDED);
+		requester_fail(flow, VERBENA_WC_RETRY_EXC_ERR, REASON_RETRY_EXCEEDED);
 		return;
 	}
 	go_back(flow);
@@ -319,7 +319,7 @@ static void receiver_not_ready(struct flow *flow, unsigned int timer_code)
 	if (req->rnr_wait)
 		return;
 	if (limit != INFINITE_RNR_RETRY && req->rnr_retries++ >= limit) {
-		requester_fail(flow, VERBENA_WC_RNR_RETRY_EXC_ERR, VERBENA_CNT_RNR_RETRY_EXCEEDED);
+		requester_fail(flow, VERBENA_WC_RNR_RETRY_EXC_ERR, REASON_RNR_RETRY_EXCEEDED);
 		return;
 	}
 	go_back(flow);
@@ -339,16 +339,16 @@ static void refused(struct flow *flow, enum nak_code code)
 		break;
 	case NAK_INVALID_REQUEST:
 		requester_fail(flow, VERBENA_WC_REM_INV_REQ_ERR,
-			       VERBENA_CNT_REMOTE_INVALID_REQUEST);
+			       REASON_REMOTE_INVALID_REQUEST);
 		break;
 	case NAK_ACCESS:
-		requester_fail(flow, VERBENA_WC_REM_ACCESS_ERR, VERBENA_CNT_REMOTE_ACCESS);
+		requester_fail(flow, VERBENA_WC_REM_ACCESS_ERR, REASON_REMOTE_ACCESS);
 		break;
 	case NAK_OPERATION:
-		requester_fail(flow, VERBENA_WC_REM_OP_ERR, VERBENA_CNT_REMOTE_OPERATION);
+		requester_fail(flow, VERBENA_WC_REM_OP_ERR, REASON_REMOTE_OPERATION);
 		break;
 	default:
-		requester_fail(flow, VERBENA_WC_BAD_RESP_ERR, VERBENA_CNT_BAD_RESPONSE);
+		requester_fail(flow, VERBENA_WC_BAD_RESP_ERR, REASON_BAD_RESPONSE);
 	}
 }
 
@@ -367,12 +367,12 @@ static bool response_fits(struct flow *flow, const struct request *request,
 }
 
 /* Returns REASON_NONE also if it is the responder's memory that faults. */
-static enum verbena_counter store_response(struct flow *flow, struct segment *seg, u32 offset,
-					   bool last)
+static enum reason store_response(struct flow *flow, struct segment *seg, u32 offset,
+				  bool last)
 {
 	u32 length = seg->op == SEG_ATOMIC_ACK ? sizeof(u64) : seg->length;
 	__le64 original = htole64(seg->original);
-	enum verbena_counter reason;
+	enum reason reason;
 	struct cursor sink;
 	struct work work;
 
@@ -386,7 +386,7 @@ static enum verbena_counter store_response(struct flow *flow, struct segment *se
 	else
 		cursor_copy(&sink, &seg->payload, length);
 	if (unlikely(sink.faulted))
-		return VERBENA_CNT_DMA_FAULT;
+		return REASON_DMA_FAULT;
 
 	if (last && work.wqe.op == VERBENA_OP_READ_INV && work.wqe.num_sge && !seg->payload.faulted)
 		return key_invalidate(&flow->qp.user,
@@ -401,14 +401,14 @@ __hot_path static void take_response(struct flow *flow, struct segment *seg)
 	const struct request *request = request_at(req, req->head);
 	u32 old_psn = req->head_psn, done = old_psn - request->psn;
 	bool last = done + seg->packets == request->packets;
-	enum verbena_counter reason;
+	enum reason reason;
 
 	if (unlikely(request->status)) {
 		requester_fail(flow, request->status, request->reason);
 		return;
 	}
 	if (unlikely(!response_fits(flow, request, seg, done))) {
-		requester_fail(flow, VERBENA_WC_BAD_RESP_ERR, VERBENA_CNT_BAD_RESPONSE);
+		requester_fail(flow, VERBENA_WC_BAD_RESP_ERR, REASON_BAD_RESPONSE);
 		return;
 	}
 	reason = store_response(flow, seg, done << flow->mtu_shift, last);

@@ -11,16 +11,16 @@ static const char *subject(const struct flow *flow)
 	return flow->qp.type == VERBENA_QP_RAW ? "frame" : "datagram";
 }
 
-static bool drop(struct flow *flow, enum verbena_counter reason)
+static bool drop(struct flow *flow, enum reason reason)
 {
 	flow_record(flow, subject(flow), OUTCOME_DROPPED, reason);
 	return false;
 }
 
-static bool fail(struct flow *flow, enum verbena_wc_status status, enum verbena_counter reason)
+static bool fail(struct flow *flow, enum verbena_wc_status status, enum reason reason)
 {
 	/* Anyone can send too much, and must not stop a port's management or netdev by it. */
-	if (reason == VERBENA_CNT_RECEIVE_TOO_SMALL && flow->qp.user.kernel)
+	if (reason == REASON_RECEIVE_TOO_SMALL && flow->qp.user.kernel)
 		return drop(flow, reason);
 	flow_record(flow, "receive", OUTCOME_FAILED, reason);
 	sink_fail(flow, status, reason);
@@ -35,13 +35,13 @@ bool datagram_deliver(struct flow *flow, struct segment *seg, const u8 *header, 
 	enum take_result result = sink_acquire(flow, qp->srq, VERBENA_OP_RECV);
 	struct cursor header_bytes = cursor_of_bytes(header);
 	enum verbena_wc_status injected = 0;
-	enum verbena_counter reason;
+	enum reason reason;
 
 	if (unlikely(result == TAKE_EMPTY))
-		return drop(flow, VERBENA_CNT_DROP_NO_RECEIVE);
+		return drop(flow, REASON_DROP_NO_RECEIVE);
 	if (unlikely(result == TAKE_BROKEN)) {
 		qp_fail_later(qp, VERBENA_EV_QP_FATAL);
-		return drop(flow, VERBENA_CNT_BAD_RING);
+		return drop(flow, REASON_BAD_RING);
 	}
 
 	reason = sink_fill(flow, qp->srq, offset, &seg->payload, seg->length);
@@ -54,7 +54,7 @@ bool datagram_deliver(struct flow *flow, struct segment *seg, const u8 *header, 
 	if (unlikely(seg->payload.faulted || !qp->dev->running))
 		return false;
 	if (unlikely(injected))
-		return fail(flow, injected, VERBENA_CNT_INJECTED);
+		return fail(flow, injected, REASON_INJECTED);
 
 	cqe->op = VERBENA_OP_RECV;
 	cqe->byte_len = htole32(offset + seg->length);
@@ -90,14 +90,14 @@ void datagram_receive(struct flow *flow, struct segment *seg, u16 pkey_index)
 	u8 grh[GRH_LENGTH];
 
 	if (seg->op != SEG_SEND || seg->length > qp->dev->active_mtu) {
-		drop(flow, seg->op != SEG_SEND ? VERBENA_CNT_BAD_OPCODE :
-						 VERBENA_CNT_DROP_TOO_LONG);
+		drop(flow, seg->op != SEG_SEND ? REASON_BAD_OPCODE :
+						 REASON_DROP_TOO_LONG);
 		return;
 	}
 	/* Subnet management packets pass only between SMI QPs, and have no Q_Key. */
 	if (qp->type == VERBENA_QP_SMI ? seg->src_qpn != VERBENA_QPN_SMI :
 					 seg->qkey != qp->attr.qkey) {
-		drop(flow, VERBENA_CNT_DROP_QKEY);
+		drop(flow, REASON_DROP_QKEY);
 		return;
 	}
 

@@ -27,7 +27,7 @@ bool flow_transmit(struct flow *flow, struct segment *seg)
 	struct device *dev = flow->qp.dev;
 
 	if (unlikely(!flow_has_route(flow))) {
-		flow_drop(flow, seg, VERBENA_CNT_DROP_NO_SOURCE_GID);
+		flow_drop(flow, seg, REASON_DROP_NO_SOURCE_GID);
 		return true;
 	}
 	if (unlikely(!dev->link_ops->transmit(dev, seg))) {

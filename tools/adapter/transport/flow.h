@@ -68,13 +68,13 @@ static inline void flow_count(struct flow *flow, enum verbena_counter counter)
 }
 
 static inline void flow_record(struct flow *flow, const char *subject, enum outcome outcome,
-			       enum verbena_counter reason)
+			       enum reason reason)
 {
 	stats_failure(&flow->qp.dev->stats, subject, outcome, reason, qp_number(&flow->qp));
 }
 
 static inline void flow_drop(struct flow *flow, const struct segment *seg,
-			     enum verbena_counter reason)
+			     enum reason reason)
 {
 	flow_record(flow, segment_op_name(seg->op), OUTCOME_DROPPED, reason);
 }

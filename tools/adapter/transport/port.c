@@ -58,33 +58,33 @@ static bool same_gid(const u8 *a, const u8 *b)
 	return !memcmp(a, b, sizeof(((struct route *)0)->sgid));
 }
 
-static enum verbena_counter check_peer(struct flow *flow, const struct route *in)
+static enum reason check_peer(struct flow *flow, const struct route *in)
 {
 	const struct route *out = &flow->route;
 
 	if (unlikely(!flow_has_route(flow)))
-		return VERBENA_CNT_DROP_WRONG_GID;
+		return REASON_DROP_WRONG_GID;
 	if (in->global && out->global) {
 		if (unlikely(!same_gid(in->dgid, out->sgid) || in->vlan != out->vlan))
-			return VERBENA_CNT_DROP_WRONG_GID;
+			return REASON_DROP_WRONG_GID;
 		if (unlikely(!same_gid(in->sgid, out->dgid)))
-			return VERBENA_CNT_DROP_WRONG_PEER;
+			return REASON_DROP_WRONG_PEER;
 	}
-	return in->slid == out->dlid ? REASON_NONE : VERBENA_CNT_DROP_WRONG_PEER;
+	return in->slid == out->dlid ? REASON_NONE : REASON_DROP_WRONG_PEER;
 }
 
-static enum verbena_counter deliver(struct qp *qp, struct segment *seg)
+static enum reason deliver(struct qp *qp, struct segment *seg)
 {
 	struct flow *flow = to_flow(qp);
 	int pkey_index = find_pkey(qp, seg->pkey);
-	enum verbena_counter reason;
+	enum reason reason;
 
 	if (unlikely(!takes_service(flow, seg)))
-		return VERBENA_CNT_DROP_WRONG_SERVICE;
+		return REASON_DROP_WRONG_SERVICE;
 	if (unlikely(!qp_can_receive(qp)))
-		return VERBENA_CNT_DROP_QP_STATE;
+		return REASON_DROP_QP_STATE;
 	if (unlikely(pkey_index == NO_PKEY))
-		return VERBENA_CNT_DROP_PKEY;
+		return REASON_DROP_PKEY;
 	if (flow->service == SERVICE_UD) {
 		datagram_receive(flow, seg, pkey_index);
 		return REASON_NONE;
@@ -100,7 +100,7 @@ static enum verbena_counter deliver(struct qp *qp, struct segment *seg)
 	return REASON_NONE;
 }
 
-static void drop(struct device *dev, const struct segment *seg, enum verbena_counter reason,
+static void drop(struct device *dev, const struct segment *seg, enum reason reason,
 		 u32 qpn)
 {
 	stats_failure(&dev->stats, segment_op_name(seg->op), OUTCOME_DROPPED, reason, qpn);
@@ -115,7 +115,7 @@ static void receive_multicast(struct device *dev, struct segment *seg)
 
 	for (u32 i = 0; group && i < group->count && dev->running; i++) {
 		struct qp *qp = group->qps[i];
-		enum verbena_counter reason;
+		enum reason reason;
 
 		if (own && qp_number(qp) == seg->src_qpn &&
 		    (qp->flags & VERBENA_QP_NO_MCAST_LOOPBACK))
@@ -126,7 +126,7 @@ static void receive_multicast(struct device *dev, struct segment *seg)
 	}
 }
 
-static enum verbena_counter receive_unicast(struct device *dev, struct segment *seg)
+static enum reason receive_unicast(struct device *dev, struct segment *seg)
 {
 	const struct route *route = seg->route;
 	struct qp *qp = qp_find(dev, seg->dest_qpn);
@@ -134,8 +134,8 @@ static enum verbena_counter receive_unicast(struct device *dev, struct segment *
 	/* A connected QP compares the address with its own. */
 	if (seg->service == SERVICE_UD && route->global &&
 	    !device_find_gid(dev, route->dgid, route->vlan))
-		return VERBENA_CNT_DROP_WRONG_GID;
-	return qp ? deliver(qp, seg) : VERBENA_CNT_DROP_NO_QP;
+		return REASON_DROP_WRONG_GID;
+	return qp ? deliver(qp, seg) : REASON_DROP_NO_QP;
 }
 
 __hot_path void port_receive(struct port *port, struct segment *seg)
@@ -143,11 +143,11 @@ __hot_path void port_receive(struct port *port, struct segment *seg)
 	bool multicast = seg->service == SERVICE_UD && seg->route->global &&
 			 gid_is_multicast(seg->route->dgid);
 	struct device *dev = &port->dev;
-	enum verbena_counter reason = REASON_NONE;
+	enum reason reason = REASON_NONE;
 
 	if (unlikely(!dev->running)) {
 		if (!multicast)
-			drop(dev, seg, VERBENA_CNT_DROP_LINK_DOWN, seg->dest_qpn);
+			drop(dev, seg, REASON_DROP_LINK_DOWN, seg->dest_qpn);
 		return;
 	}
 	dev->stats.counters[VERBENA_CNT_RX_PACKETS] += seg->packets;
@@ -157,7 +157,7 @@ __hot_path void port_receive(struct port *port, struct segment *seg)
 	else if (seg->dest_qpn == VERBENA_QPN_MULTICAST)
 		receive_multicast(dev, seg);
 	else
-		reason = VERBENA_CNT_DROP_NO_QP;
+		reason = REASON_DROP_NO_QP;
 	if (unlikely(reason))
 		drop(dev, seg, reason, seg->dest_qpn);
 }

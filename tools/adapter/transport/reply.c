@@ -61,19 +61,19 @@ void reply_repeat(struct flow *flow, u32 psn)
 
 /* The memory went away after the request was accepted. */
 static void abandon_read(struct flow *flow, const struct response *response,
-			 enum verbena_counter reason)
+			 enum reason reason)
 {
 	flow_record(flow, segment_op_name(SEG_READ), OUTCOME_REFUSED, reason);
 	responder_stop(&flow->resp);
 	flow->resp.psn = (response->psn + response->done) & PSN_MASK;
-	if (reason == VERBENA_CNT_DMA_FAULT)
+	if (reason == REASON_DMA_FAULT)
 		reply_fatal_nak(flow, NAK_OPERATION, VERBENA_EV_QP_FATAL);
 	else
 		reply_fatal_nak(flow, NAK_ACCESS, VERBENA_EV_QP_ACCESS_ERR);
 }
 
-static enum verbena_counter build_response(struct flow *flow, const struct response *response,
-					   struct segment *seg, struct extent *extent)
+static enum reason build_response(struct flow *flow, const struct response *response,
+				  struct segment *seg, struct extent *extent)
 {
 	u32 offset = response->done << flow->mtu_shift;
 	struct key_user user = flow->qp.user;
@@ -103,7 +103,7 @@ static bool send_response(struct flow *flow, struct response *response, int *bud
 {
 	struct extent extent;
 	struct segment seg;
-	enum verbena_counter reason = build_response(flow, response, &seg, &extent);
+	enum reason reason = build_response(flow, response, &seg, &extent);
 
 	/* A stale copy of a READ may well come after its memory has rightly gone. */
 	if (unlikely(reason) && !response->owed) {
@@ -115,7 +115,7 @@ static bool send_response(struct flow *flow, struct response *response, int *bud
 		if (!flow_transmit(flow, &seg))
 			return false;
 		*budget -= seg.length + SEGMENT_COST;
-		reason = seg.payload.faulted ? VERBENA_CNT_DMA_FAULT : REASON_NONE;
+		reason = seg.payload.faulted ? REASON_DMA_FAULT : REASON_NONE;
 	}
 	if (unlikely(flow->qp.state == VERBENA_QPS_ERR))
 		return true;

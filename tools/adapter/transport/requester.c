@@ -8,16 +8,16 @@
 #define MAX_PSNS_UNDER_WAY	BIT(23)
 #define QKEY_USE_OWN		BIT(31)
 
-static enum verbena_wc_status status_of(const struct request *request, enum verbena_counter reason)
+static enum verbena_wc_status status_of(const struct request *request, enum reason reason)
 {
 	switch (reason) {
-	case VERBENA_CNT_BAD_WQE:
-	case VERBENA_CNT_BAD_OPCODE:
-	case VERBENA_CNT_BAD_RING:
-	case VERBENA_CNT_READ_DEPTH:
+	case REASON_BAD_WQE:
+	case REASON_BAD_OPCODE:
+	case REASON_BAD_RING:
+	case REASON_READ_DEPTH:
 		return VERBENA_WC_LOC_QP_OP_ERR;
-	case VERBENA_CNT_MESSAGE_TOO_LONG:
-	case VERBENA_CNT_ATOMIC_LENGTH:
+	case REASON_MESSAGE_TOO_LONG:
+	case REASON_ATOMIC_LENGTH:
 		return VERBENA_WC_LOC_LEN_ERR;
 	default:
 		return op_infos[request->op].class == OP_LOCAL ? VERBENA_WC_MW_BIND_ERR :
@@ -25,23 +25,23 @@ static enum verbena_wc_status status_of(const struct request *request, enum verb
 	}
 }
 
-static void mark_failed(struct request *request, enum verbena_counter reason)
+static void mark_failed(struct request *request, enum reason reason)
 {
 	request->status = status_of(request, reason);
 	request->reason = reason;
 }
 
-enum verbena_counter requester_reload(struct flow *flow, u32 index, struct work *work)
+enum reason requester_reload(struct flow *flow, u32 index, struct work *work)
 {
 	const struct request *request = request_at(&flow->req, index);
 	const void *entry = ring_entry(&flow->qp.sq, index);
-	enum verbena_counter reason;
+	enum reason reason;
 
 	if (unlikely(!entry))
-		return VERBENA_CNT_BAD_RING;
+		return REASON_BAD_RING;
 	reason = work_load(work, &flow->qp, entry);
 	if (unlikely(work->wqe.op != request->op || work->length != request->length))
-		return VERBENA_CNT_BAD_WQE;
+		return REASON_BAD_WQE;
 	return reason;
 }
 
@@ -62,7 +62,7 @@ static bool must_wait(const struct flow *flow, const struct work *work, u32 pack
 }
 
 /* What is done once for a request, however often it is transmitted. */
-static enum verbena_counter prepare(struct flow *flow, struct work *work)
+static enum reason prepare(struct flow *flow, struct work *work)
 {
 	struct cursor sink;
 
@@ -71,7 +71,7 @@ static enum verbena_counter prepare(struct flow *flow, struct work *work)
 		return work_run_local(work, &flow->qp);
 	case OP_FETCH:
 		if (!flow->qp.attr.max_rd_atomic)
-			return VERBENA_CNT_READ_DEPTH;
+			return REASON_READ_DEPTH;
 		/* So that the peer's memory does not change for a result with nowhere to go. */
 		return work_data(work, &flow->qp, 0, work->length, &sink);
 	default:
@@ -89,7 +89,7 @@ static const void *next_entry(struct flow *flow)
 		return NULL;
 	entry = ring_entry(&qp->sq, req->tail);
 	if (unlikely(!entry)) {
-		flow_record(flow, "send queue", OUTCOME_FAILED, VERBENA_CNT_BAD_RING);
+		flow_record(flow, "send queue", OUTCOME_FAILED, REASON_BAD_RING);
 		qp_move(qp, VERBENA_QPS_ERR, VERBENA_EV_QP_FATAL);
 		return NULL;
 	}
@@ -102,7 +102,7 @@ static bool begin(struct flow *flow, struct work *work)
 	const void *entry = next_entry(flow);
 	struct requester *req = &flow->req;
 	struct qp *qp = &flow->qp;
-	enum verbena_counter reason;
+	enum reason reason;
 	struct request *request;
 	u32 packets;
 
@@ -122,7 +122,7 @@ static bool begin(struct flow *flow, struct work *work)
 		.op = work->wqe.op,
 		.signaled = (work->wqe.flags & VERBENA_SEND_SIGNALED) ||
 			    (qp->flags & VERBENA_QP_SIGNAL_ALL),
-		.reason = VERBENA_CNT_INJECTED,
+		.reason = REASON_INJECTED,
 	};
 	req->fetches += work->info->class == OP_FETCH;
 	if (qp->type == VERBENA_QP_RAW)
@@ -142,8 +142,8 @@ static bool begin(struct flow *flow, struct work *work)
 	return true;
 }
 
-static enum verbena_counter address_datagram(struct flow *flow, const struct work *work,
-					     struct segment *seg)
+static enum reason address_datagram(struct flow *flow, const struct work *work,
+				    struct segment *seg)
 {
 	const struct qp *qp = &flow->qp;
 
@@ -162,15 +162,15 @@ static enum verbena_counter address_datagram(struct flow *flow, const struct wor
 		seg->pkey = DEFAULT_PKEY;
 	} else if (qp->type == VERBENA_QP_GSI) {
 		if (le16toh(work->wqe.ud.pkey_index) >= VERBENA_MAX_PKEYS)
-			return VERBENA_CNT_BAD_WQE;
+			return REASON_BAD_WQE;
 		seg->pkey = qp->dev->link.pkeys[le16toh(work->wqe.ud.pkey_index)];
 	}
 	return REASON_NONE;
 }
 
 /* Fills in as many packets of a SEND or WRITE as the window and the quantum allow. */
-static enum verbena_counter build_payload(struct flow *flow, struct work *work,
-					  const struct request *request, struct segment *seg)
+static enum reason build_payload(struct flow *flow, struct work *work,
+				 const struct request *request, struct segment *seg)
 {
 	const struct requester *req = &flow->req;
 	u32 done = req->next_psn - request->psn, left = request->packets - done;
@@ -228,13 +228,13 @@ static void build_fetch(struct flow *flow, struct work *work, const struct reque
 	}
 }
 
-static enum verbena_counter build(struct flow *flow, struct work *work,
-				  const struct request *request, struct segment *seg)
+static enum reason build(struct flow *flow, struct work *work,
+			 const struct request *request, struct segment *seg)
 {
 	flow_segment(flow, seg, work->info->segment_op, flow->req.next_psn);
 	if (flow->service == SERVICE_UD) {
 		if (flow->qp.type != VERBENA_QP_RAW && address_datagram(flow, work, seg))
-			return VERBENA_CNT_BAD_WQE;
+			return REASON_BAD_WQE;
 	} else {
 		seg->addr = le64toh(work->wqe.remote.addr);
 		seg->rkey = le32toh(work->wqe.remote.key);
@@ -270,7 +270,7 @@ static bool transmit(struct flow *flow, struct work *work, struct request *reque
 {
 	u32 psn = flow->req.next_psn;
 	struct segment seg;
-	enum verbena_counter reason = build(flow, work, request, &seg);
+	enum reason reason = build(flow, work, request, &seg);
 
 	if (unlikely(reason)) {
 		mark_failed(request, reason);
@@ -284,7 +284,7 @@ static bool transmit(struct flow *flow, struct work *work, struct request *reque
 		return true;
 
 	if (unlikely(seg.payload.faulted))
-		mark_failed(request, VERBENA_CNT_DMA_FAULT);
+		mark_failed(request, REASON_DMA_FAULT);
 	else if (work->info->class == OP_FETCH)
 		account_sent(flow, request, psn, request->psn + request->packets);
 	else
@@ -307,7 +307,7 @@ static bool step(struct flow *flow, int *budget)
 	*budget -= SEGMENT_COST;
 
 	if (!fresh && !request->status && request->packets) {
-		enum verbena_counter reason = requester_reload(flow, req->next, &work);
+		enum reason reason = requester_reload(flow, req->next, &work);
 
 		if (unlikely(reason))
 			mark_failed(request, reason);

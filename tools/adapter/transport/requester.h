@@ -62,7 +62,7 @@ static inline struct request *request_at(struct requester *req, u32 index)
 /* requester.c */
 bool requester_run(struct flow *flow, int *budget);
 /* Reads a request that has begun from the ring again. Returns REASON_NONE, or why not. */
-enum verbena_counter requester_reload(struct flow *flow, u32 index, struct work *work);
+enum reason requester_reload(struct flow *flow, u32 index, struct work *work);
 
 /* completer.c */
 void requester_init(struct flow *flow);
@@ -75,7 +75,7 @@ bool requester_acknowledge(struct flow *flow, u32 psn);
 void requester_start_timer(struct flow *flow);
 void requester_timer_fired(struct flow *flow);
 /* Completes the oldest request with an error, and stops the send queue or the QP. */
-void requester_fail(struct flow *flow, enum verbena_wc_status status, enum verbena_counter reason);
+void requester_fail(struct flow *flow, enum verbena_wc_status status, enum reason reason);
 /* Returns whether there was anything to flush. */
 bool requester_flush(struct flow *flow);
 

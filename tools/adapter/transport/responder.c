@@ -11,7 +11,7 @@ struct incoming {
 	struct key_user user;
 };
 
-static __cold bool refuse_with(const struct incoming *in, enum verbena_counter reason,
+static __cold bool refuse_with(const struct incoming *in, enum reason reason,
 			       enum nak_code code, enum verbena_event failure)
 {
 	struct flow *flow = in->flow;
@@ -26,24 +26,24 @@ static __cold bool refuse_with(const struct incoming *in, enum verbena_counter r
 	return false;
 }
 
-static bool invalid_request(const struct incoming *in, enum verbena_counter reason)
+static bool invalid_request(const struct incoming *in, enum reason reason)
 {
 	return refuse_with(in, reason, NAK_INVALID_REQUEST, VERBENA_EV_QP_REQ_ERR);
 }
 
-static bool access_error(const struct incoming *in, enum verbena_counter reason)
+static bool access_error(const struct incoming *in, enum reason reason)
 {
 	return refuse_with(in, reason, NAK_ACCESS, VERBENA_EV_QP_ACCESS_ERR);
 }
 
-static bool operation_error(const struct incoming *in, enum verbena_counter reason)
+static bool operation_error(const struct incoming *in, enum reason reason)
 {
 	return refuse_with(in, reason, NAK_OPERATION, VERBENA_EV_QP_FATAL);
 }
 
 /* The completion tells the guest, so no verbs event is due. */
 static bool receive_error(const struct incoming *in, enum verbena_wc_status status,
-			  enum verbena_counter reason, enum nak_code code)
+			  enum reason reason, enum nak_code code)
 {
 	sink_fail(in->flow, status, reason);
 	return refuse_with(in, reason, code, VERBENA_EV_QP_STATE);
@@ -61,7 +61,7 @@ static bool check_sequence(const struct incoming *in)
 
 	if (seg->flags & SEG_FIRST ? !resp->in_message : resp->in_message && resp->op == seg->op)
 		return true;
-	return invalid_request(in, VERBENA_CNT_BAD_SEQUENCE);
+	return invalid_request(in, REASON_BAD_SEQUENCE);
 }
 
 /* Every packet of a message but its last is exactly one path MTU long. */
@@ -73,7 +73,7 @@ static bool check_packet_lengths(const struct incoming *in)
 
 	if ((!full || seg->mtu == mtu) && rest <= (seg->flags & SEG_LAST ? mtu : 0))
 		return true;
-	return invalid_request(in, VERBENA_CNT_BAD_PACKET_LENGTH);
+	return invalid_request(in, REASON_BAD_PACKET_LENGTH);
 }
 
 /* An XRC request names the SRQ, and the SRQ gives the protection domain. */
@@ -89,7 +89,7 @@ static bool find_queue(struct incoming *in)
 	in->srq = srq_find(qp->dev, in->seg->xrc_srqn);
 	if (!in->srq || in->srq->xrcd != qp->xrcd ||
 	    (resp->in_message && resp->op == SEG_SEND && resp->sink.srqn != in->seg->xrc_srqn))
-		return invalid_request(in, VERBENA_CNT_BAD_XRC_SRQ);
+		return invalid_request(in, REASON_BAD_XRC_SRQ);
 	in->user.pd = in->srq->user.pd;
 	return true;
 }
@@ -97,14 +97,14 @@ static bool find_queue(struct incoming *in)
 static bool check_qp_access(const struct incoming *in, u32 access)
 {
 	return (in->flow->qp.attr.access & access) == access ||
-	       invalid_request(in, VERBENA_CNT_QP_ACCESS);
+	       invalid_request(in, REASON_QP_ACCESS);
 }
 
 /* An empty range needs no key. */
 static bool check_rkey(const struct incoming *in, u32 rkey, u64 addr, u32 length, u32 access,
 		       struct extent *extent)
 {
-	enum verbena_counter reason;
+	enum reason reason;
 
 	if (!length)
 		return true;
@@ -120,12 +120,12 @@ static bool need_receive(const struct incoming *in, enum verbena_op op)
 	if (likely(result == TAKE_DONE))
 		return true;
 	if (result == TAKE_BROKEN)
-		return operation_error(in, VERBENA_CNT_BAD_RING);
+		return operation_error(in, REASON_BAD_RING);
 	if (!flow->qp.dev->rules->rnr_retry)
-		return operation_error(in, VERBENA_CNT_DROP_NO_RECEIVE);
+		return operation_error(in, REASON_DROP_NO_RECEIVE);
 	if (!qp_is_reliable(&flow->qp)) {
 		flow->resp.in_message = false;
-		flow_drop(flow, in->seg, VERBENA_CNT_DROP_NO_RECEIVE);
+		flow_drop(flow, in->seg, REASON_DROP_NO_RECEIVE);
 		return false;
 	}
 	flow_count(flow, VERBENA_CNT_TX_RNR_NAKS);
@@ -151,12 +151,12 @@ __hot_path static bool complete_receive(const struct incoming *in, enum verbena_
 	if (unlikely(!qp->dev->running))
 		return false;
 	if (unlikely(injected))
-		return receive_error(in, injected, VERBENA_CNT_INJECTED, NAK_OPERATION);
+		return receive_error(in, injected, REASON_INJECTED, NAK_OPERATION);
 	if (seg->flags & SEG_IMM) {
 		cqe.flags = VERBENA_CQE_IMM;
 		cqe.imm = seg->imm;
 	} else if (seg->flags & SEG_INV) {
-		enum verbena_counter reason = key_invalidate(&in->user, seg->invalidate_key);
+		enum reason reason = key_invalidate(&in->user, seg->invalidate_key);
 
 		if (reason)
 			return receive_error(in, VERBENA_WC_LOC_ACCESS_ERR, reason, NAK_ACCESS);
@@ -170,13 +170,13 @@ __hot_path static bool complete_receive(const struct incoming *in, enum verbena_
 static bool execute_send(const struct incoming *in, u32 offset)
 {
 	struct segment *seg = in->seg;
-	enum verbena_counter reason;
+	enum reason reason;
 
 	if (!need_receive(in, VERBENA_OP_RECV))
 		return false;
 	reason = sink_fill(in->flow, in->srq, offset, &seg->payload, seg->length);
 	if (unlikely(reason))
-		return receive_error(in, 0, reason, reason == VERBENA_CNT_RECEIVE_TOO_SMALL ?
+		return receive_error(in, 0, reason, reason == REASON_RECEIVE_TOO_SMALL ?
 						    NAK_INVALID_REQUEST : NAK_OPERATION);
 	if (unlikely(seg->payload.faulted))
 		return false;
@@ -200,7 +200,7 @@ static bool execute_write(const struct incoming *in, u32 offset)
 	left = resp->dma_length - offset;
 	if (resp->dma_length > VERBENA_MAX_MESSAGE ||
 	    (seg->flags & SEG_LAST ? seg->length != left : seg->length >= left))
-		return invalid_request(in, VERBENA_CNT_BAD_PACKET_LENGTH);
+		return invalid_request(in, REASON_BAD_PACKET_LENGTH);
 	/* All that is left is checked, so a WRITE that would overrun stores nothing. */
 	if (!check_qp_access(in, VERBENA_ACCESS_REMOTE_WRITE) ||
 	    !check_rkey(in, resp->rkey, resp->addr + offset, left, VERBENA_ACCESS_REMOTE_WRITE,
@@ -211,7 +211,7 @@ static bool execute_write(const struct incoming *in, u32 offset)
 
 	to.uncached = offset >= CACHED_MESSAGE_BYTES;
 	if (unlikely(!cursor_copy(&to, &seg->payload, seg->length)))
-		return to.faulted && operation_error(in, VERBENA_CNT_DMA_FAULT);
+		return to.faulted && operation_error(in, REASON_DMA_FAULT);
 	return !(seg->flags & SEG_IMM) ||
 	       complete_receive(in, VERBENA_OP_RECV_WRITE_IMM, resp->dma_length);
 }
@@ -257,7 +257,7 @@ static bool accept_read(const struct incoming *in, struct response *response)
 	struct extent extent;
 
 	if (seg->dma_length > VERBENA_MAX_MESSAGE)
-		return invalid_request(in, VERBENA_CNT_MESSAGE_TOO_LONG);
+		return invalid_request(in, REASON_MESSAGE_TOO_LONG);
 	response->packets = flow_packets(in->flow, seg->dma_length);
 	response->length = seg->dma_length;
 	response->addr = seg->addr;
@@ -279,7 +279,7 @@ static __le64 *map_word(const struct incoming *in, u32 access)
 	if (!check_qp_access(in, access))
 		return NULL;
 	if (seg->addr % sizeof(u64)) {
-		invalid_request(in, VERBENA_CNT_MISALIGNED);
+		invalid_request(in, REASON_MISALIGNED);
 		return NULL;
 	}
 	if (!check_rkey(in, seg->rkey, seg->addr, sizeof(u64), access, &extent))
@@ -289,9 +289,9 @@ static __le64 *map_word(const struct incoming *in, u32 access)
 	if (word && length == sizeof(u64) && !((uintptr_t)word % sizeof(u64)))
 		return (__le64 *)word;
 	if (word)
-		invalid_request(in, VERBENA_CNT_MISALIGNED);
+		invalid_request(in, REASON_MISALIGNED);
 	else
-		operation_error(in, VERBENA_CNT_DMA_FAULT);
+		operation_error(in, REASON_DMA_FAULT);
 	return NULL;
 }
 
@@ -320,7 +320,7 @@ static bool execute_atomic_write(const struct incoming *in)
 	__le64 value, *word;
 
 	if (seg->length != sizeof(value) || seg->dma_length != sizeof(value))
-		return invalid_request(in, VERBENA_CNT_BAD_PACKET_LENGTH);
+		return invalid_request(in, REASON_BAD_PACKET_LENGTH);
 	word = map_word(in, VERBENA_ACCESS_REMOTE_WRITE);
 	if (!word || !cursor_read(&seg->payload, &value, sizeof(value)))
 		return false;
@@ -335,11 +335,11 @@ static bool execute_flush(const struct incoming *in)
 	u32 access = (seg->flush_type & VERBENA_FLUSH_GLOBAL ? VERBENA_ACCESS_FLUSH_GLOBAL : 0) |
 		     (seg->flush_type & VERBENA_FLUSH_PERSISTENT ?
 		      VERBENA_ACCESS_FLUSH_PERSISTENT : 0);
-	enum verbena_counter reason;
+	enum reason reason;
 	struct extent extent;
 
 	if (!access || (seg->flush_type & ~FLUSH_TYPES) || seg->flush_level > VERBENA_FLUSH_MR)
-		return invalid_request(in, VERBENA_CNT_BAD_OPCODE);
+		return invalid_request(in, REASON_BAD_OPCODE);
 	if (!check_qp_access(in, access))
 		return false;
 	full_fence();
@@ -352,9 +352,9 @@ static bool execute_flush(const struct incoming *in)
 static bool execute_fetch(const struct incoming *in, struct response *response)
 {
 	if (!qp_is_reliable(&in->flow->qp))
-		return invalid_request(in, VERBENA_CNT_BAD_OPCODE);
+		return invalid_request(in, REASON_BAD_OPCODE);
 	if (!reply_has_room(in->flow))
-		return invalid_request(in, VERBENA_CNT_READ_DEPTH);
+		return invalid_request(in, REASON_READ_DEPTH);
 	switch (in->seg->op) {
 	case SEG_READ:
 		return accept_read(in, response);
@@ -414,7 +414,7 @@ static void serve_early(struct flow *flow, const struct segment *seg)
 {
 	if (flow->resp.nak_sent)
 		return;
-	flow_drop(flow, seg, VERBENA_CNT_OUT_OF_SEQUENCE);
+	flow_drop(flow, seg, REASON_OUT_OF_SEQUENCE);
 	flow->resp.nak_sent = true;
 	reply_acknowledge(flow, AETH_NAK | NAK_SEQUENCE);
 }

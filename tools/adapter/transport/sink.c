@@ -29,25 +29,25 @@ enum take_result sink_acquire(struct flow *flow, struct srq *srq, enum verbena_o
 	return result;
 }
 
-enum verbena_counter sink_fill(struct flow *flow, const struct srq *srq, u32 offset,
-			       struct cursor *from, u32 length)
+enum reason sink_fill(struct flow *flow, const struct srq *srq, u32 offset,
+		      struct cursor *from, u32 length)
 {
 	const struct receive *recv = &flow->resp.sink.recv;
 	struct extent extents[VERBENA_MAX_SGE];
 	struct cursor to = cursor_of_extents(&flow->qp.dev->vfio.dma, extents);
-	enum verbena_counter reason;
+	enum reason reason;
 
 	if (unlikely(recv->malformed))
-		return VERBENA_CNT_BAD_WQE;
+		return REASON_BAD_WQE;
 	if (unlikely((u64)offset + length > min_t(u64, recv->capacity, VERBENA_MAX_MESSAGE)))
-		return VERBENA_CNT_RECEIVE_TOO_SMALL;
+		return REASON_RECEIVE_TOO_SMALL;
 	reason = key_check_list(srq ? &srq->user : &flow->qp.user, recv->sges, recv->num_sge,
 				offset, length, VERBENA_ACCESS_LOCAL_WRITE, extents);
 	if (unlikely(reason))
 		return reason;
 	to.uncached = offset >= CACHED_MESSAGE_BYTES;
 	cursor_copy(&to, from, length);
-	return to.faulted ? VERBENA_CNT_DMA_FAULT : REASON_NONE;
+	return to.faulted ? REASON_DMA_FAULT : REASON_NONE;
 }
 
 void sink_complete(struct flow *flow, struct verbena_cqe *cqe, bool solicited)
@@ -71,21 +71,21 @@ void sink_complete(struct flow *flow, struct verbena_cqe *cqe, bool solicited)
 	cq_push(cq, cqe, solicited);
 }
 
-static enum verbena_wc_status status_of(enum verbena_counter reason)
+static enum verbena_wc_status status_of(enum reason reason)
 {
 	switch (reason) {
-	case VERBENA_CNT_FLUSHED:
+	case REASON_FLUSHED:
 		return VERBENA_WC_WR_FLUSH_ERR;
-	case VERBENA_CNT_BAD_WQE:
+	case REASON_BAD_WQE:
 		return VERBENA_WC_LOC_QP_OP_ERR;
-	case VERBENA_CNT_RECEIVE_TOO_SMALL:
+	case REASON_RECEIVE_TOO_SMALL:
 		return VERBENA_WC_LOC_LEN_ERR;
 	default:
 		return VERBENA_WC_LOC_PROT_ERR;
 	}
 }
 
-void sink_fail(struct flow *flow, enum verbena_wc_status status, enum verbena_counter reason)
+void sink_fail(struct flow *flow, enum verbena_wc_status status, enum reason reason)
 {
 	struct verbena_cqe cqe = {
 		.op = VERBENA_OP_RECV,
@@ -101,7 +101,7 @@ void sink_release(struct flow *flow)
 	if (!flow->resp.sink.held)
 		return;
 	flow_count(flow, VERBENA_CNT_FLUSHED);
-	sink_fail(flow, 0, VERBENA_CNT_FLUSHED);
+	sink_fail(flow, 0, REASON_FLUSHED);
 }
 
 bool sink_flush(struct flow *flow)

@@ -18,12 +18,12 @@ struct sink {
 /* Makes sure that a request from @srq, or the QP's own queue, is held. */
 enum take_result sink_acquire(struct flow *flow, struct srq *srq, enum verbena_op op);
 /* Returns REASON_NONE also if it is @from that faults. */
-enum verbena_counter sink_fill(struct flow *flow, const struct srq *srq, u32 offset,
-			       struct cursor *from, u32 length);
+enum reason sink_fill(struct flow *flow, const struct srq *srq, u32 offset,
+		      struct cursor *from, u32 length);
 /* The caller fills in what describes the message. */
 void sink_complete(struct flow *flow, struct verbena_cqe *cqe, bool solicited);
 /* @status 0 stands for the one that goes with @reason. */
-void sink_fail(struct flow *flow, enum verbena_wc_status status, enum verbena_counter reason);
+void sink_fail(struct flow *flow, enum verbena_wc_status status, enum reason reason);
 /* Flushes the held request, if there is one. */
 void sink_release(struct flow *flow);
 /* Flushes that and the QP's own queue. Returns whether there was anything to flush. */

@@ -37,28 +37,28 @@ static bool is_inline(const struct work *work)
 	return work->wqe.flags & VERBENA_SEND_INLINE;
 }
 
-static enum verbena_counter check_length(const struct work *work, const struct qp *qp, u64 length)
+static enum reason check_length(const struct work *work, const struct qp *qp, u64 length)
 {
 	u64 limit = VERBENA_MAX_MESSAGE;
 
 	if (work->info->class == OP_FETCH) {
 		if (work->info->segment_op != SEG_READ && length != sizeof(u64))
-			return VERBENA_CNT_ATOMIC_LENGTH;
+			return REASON_ATOMIC_LENGTH;
 		if (work->wqe.num_sge > qp->dev->rules->max_read_sge)
-			return VERBENA_CNT_BAD_WQE;
+			return REASON_BAD_WQE;
 	}
 	if (qp->type == VERBENA_QP_RAW && (work->wqe.flags & VERBENA_SEND_TSO))
 		return tso_is_sound(&work->wqe, length, MAX_FRAME) ? REASON_NONE :
-								     VERBENA_CNT_BAD_WQE;
+								     REASON_BAD_WQE;
 	if (verbena_is_datagram(qp->type))
 		limit = qp->dev->active_mtu;
 	else if (qp->type == VERBENA_QP_RAW)
 		limit = MAX_FRAME;
-	return length > limit ? VERBENA_CNT_MESSAGE_TOO_LONG : REASON_NONE;
+	return length > limit ? REASON_MESSAGE_TOO_LONG : REASON_NONE;
 }
 
-static enum verbena_counter load_data(struct work *work, const struct qp *qp, const u8 *entry,
-				      u32 header)
+static enum reason load_data(struct work *work, const struct qp *qp, const u8 *entry,
+			     u32 header)
 {
 	const struct verbena_sge *sges = (const void *)(work->bytes + header);
 	u64 length = 0, size = work->wqe.num_sge * sizeof(*sges);
@@ -68,7 +68,7 @@ static enum verbena_counter load_data(struct work *work, const struct qp *qp, co
 	if (unlikely(header + size > ring_stride(&qp->sq)) ||
 	    (is_inline(work) ? work->info->class != OP_PAYLOAD :
 			       work->wqe.num_sge > VERBENA_MAX_SGE))
-		return VERBENA_CNT_BAD_WQE;
+		return REASON_BAD_WQE;
 	for (u32 done = RING_LINE; done < header + size; done += RING_LINE)
 		memcpy(work->bytes + done, entry + done, RING_LINE);
 	/* From here on only the copy counts. */
@@ -84,7 +84,7 @@ static enum verbena_counter load_data(struct work *work, const struct qp *qp, co
 	return check_length(work, qp, length);
 }
 
-enum verbena_counter work_load(struct work *work, const struct qp *qp, const void *entry)
+enum reason work_load(struct work *work, const struct qp *qp, const void *entry)
 {
 	bool known;
 
@@ -96,15 +96,15 @@ enum verbena_counter work_load(struct work *work, const struct qp *qp, const voi
 	work->info = &op_infos[work->wqe.op];
 	work->length = 0;
 	if (unlikely(!known))
-		return VERBENA_CNT_BAD_OPCODE;
+		return REASON_BAD_OPCODE;
 	if (!work->info->has_data)
 		return REASON_NONE;
 	return load_data(work, qp, entry, sizeof(work->wqe) +
 			 (verbena_is_datagram(qp->type) ? sizeof(work->av) : work->info->extension));
 }
 
-enum verbena_counter work_data(struct work *work, const struct qp *qp, u32 offset, u32 length,
-			       struct cursor *cursor)
+enum reason work_data(struct work *work, const struct qp *qp, u32 offset, u32 length,
+		      struct cursor *cursor)
 {
 	u32 access = work->info->class == OP_FETCH ? qp->dev->rules->read_sink_access : 0;
 
@@ -117,7 +117,7 @@ enum verbena_counter work_data(struct work *work, const struct qp *qp, u32 offse
 			      work->extents);
 }
 
-enum verbena_counter work_run_local(const struct work *work, const struct qp *qp)
+enum reason work_run_local(const struct work *work, const struct qp *qp)
 {
 	u32 key = le32toh(work->wqe.remote.key);
 	u64 addr = le64toh(work->wqe.remote.addr);

@@ -50,11 +50,11 @@ struct work {
  * Copies and checks @entry. Returns REASON_NONE, or why it is bad; work->wqe.op is
  * one of the send queue's in either case.
  */
-enum verbena_counter work_load(struct work *work, const struct qp *qp, const void *entry);
+enum reason work_load(struct work *work, const struct qp *qp, const void *entry);
 /* Checks the keys of a part of the local data, and points @cursor at it. */
-enum verbena_counter work_data(struct work *work, const struct qp *qp, u32 offset, u32 length,
-			       struct cursor *cursor);
+enum reason work_data(struct work *work, const struct qp *qp, u32 offset, u32 length,
+		      struct cursor *cursor);
 /* Runs a request of class OP_LOCAL. */
-enum verbena_counter work_run_local(const struct work *work, const struct qp *qp);
+enum reason work_run_local(const struct work *work, const struct qp *qp);
 
 #endif

@@ -162,7 +162,7 @@ static void a_request_fails_with_the_chosen_status(void **state)
 	post(a.qp, .id = 4, .op = VERBENA_OP_WRITE);
 	expect_wc(a.cq, 1, SUCCESS);
 	expect_wc(a.cq, 2, SUCCESS);
-	assert_int_equal(expect_wc(a.cq, 3, REM_ACCESS_ERR).reason, VERBENA_CNT_INJECTED);
+	assert_int_equal(expect_wc(a.cq, 3, REM_ACCESS_ERR).reason, REASON_INJECTED);
 	expect_wc(a.cq, 4, WR_FLUSH_ERR);
 	expect_state(a.qp, ERR);
 

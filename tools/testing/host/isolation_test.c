@@ -283,7 +283,7 @@ static void the_memory_limit(void **state)
 		.buf = region_create(scene->bad, &most)->buf,
 		.length = htole64(most.length),
 	};
-	enum verbena_counter reason = REASON_NONE;
+	enum reason reason = REASON_NONE;
 	size_t start = heap_in_use();
 	struct object *key;
 
@@ -291,7 +291,7 @@ static void the_memory_limit(void **state)
 	assert_int_equal(create_all(dev, &mr, mr_create_cmd), DEVICE_MAX_MRS);
 	for (u32 slot = 0; !reason && (key = table_next(&dev->mrs, &slot));)
 		reason = key_register(&kernel, key->id << VERBENA_KEY_SHIFT, 0, &pages);
-	assert_int_equal(reason, VERBENA_CNT_MEMORY_LIMIT);
+	assert_int_equal(reason, REASON_MEMORY_LIMIT);
 	assert_in_range(heap_in_use() - start, DEVICE_MAX_MEMORY - GUEST_PAGE, DEVICE_MAX_MEMORY);
 	expect_bystanders_unharmed(scene);
 

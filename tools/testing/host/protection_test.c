@@ -18,17 +18,17 @@ enum flaw {
 	FLAWS,
 };
 
-static const enum verbena_counter reasons[FLAWS] = {
-	[FLAW_UNKNOWN_KEY] = VERBENA_CNT_KEY_UNKNOWN,
-	[FLAW_OLD_KEY_BYTE] = VERBENA_CNT_KEY_UNKNOWN,
-	[FLAW_DESTROYED] = VERBENA_CNT_KEY_UNKNOWN,
-	[FLAW_OTHER_PD] = VERBENA_CNT_KEY_WRONG_PD,
-	[FLAW_RESERVED_KEY] = VERBENA_CNT_KEY_PRIVILEGED,
-	[FLAW_BEFORE_START] = VERBENA_CNT_KEY_BOUNDS,
-	[FLAW_PAST_END] = VERBENA_CNT_KEY_BOUNDS,
-	[FLAW_WRAPS] = VERBENA_CNT_KEY_BOUNDS,
-	[FLAW_UNMAPPED] = VERBENA_CNT_DMA_FAULT,
-	[FLAW_ACCESS] = VERBENA_CNT_KEY_ACCESS,
+static const enum reason reasons[FLAWS] = {
+	[FLAW_UNKNOWN_KEY] = REASON_KEY_UNKNOWN,
+	[FLAW_OLD_KEY_BYTE] = REASON_KEY_UNKNOWN,
+	[FLAW_DESTROYED] = REASON_KEY_UNKNOWN,
+	[FLAW_OTHER_PD] = REASON_KEY_WRONG_PD,
+	[FLAW_RESERVED_KEY] = REASON_KEY_PRIVILEGED,
+	[FLAW_BEFORE_START] = REASON_KEY_BOUNDS,
+	[FLAW_PAST_END] = REASON_KEY_BOUNDS,
+	[FLAW_WRAPS] = REASON_KEY_BOUNDS,
+	[FLAW_UNMAPPED] = REASON_DMA_FAULT,
+	[FLAW_ACCESS] = REASON_KEY_ACCESS,
 };
 
 static const struct operation {
@@ -153,9 +153,9 @@ static void bad_remote_keys(void **state)
 	mr_fill(a.mr, 0, SIZE, 1);
 	for_each_in(operation, operations) {
 		for (enum flaw flaw = 0; operation->remote_access && flaw < FLAWS; flaw++) {
-			enum verbena_counter reason =
+			enum reason reason =
 				reasons[flaw == FLAW_RESERVED_KEY ? FLAW_UNKNOWN_KEY : flaw];
-			u64 before = guest_counter(b.guest, reason);
+			u64 before = reason_count(b.guest, reason);
 			struct flawed remote;
 
 			/* That has a test of its own. */
@@ -173,7 +173,7 @@ static void bad_remote_keys(void **state)
 			expect_state(b.qp, ERR);
 			if (operation->op != VERBENA_OP_WRITE_IMM)
 				expect_event(b.guest, QP_ACCESS_ERR, b.qp->qpn);
-			assert_int_equal(guest_counter(b.guest, reason), before + 1);
+			assert_int_equal(reason_count(b.guest, reason), before + 1);
 			assert_true(is_zero(remote.memory, SIZE));
 		}
 	}

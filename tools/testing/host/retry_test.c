@@ -143,7 +143,7 @@ static void an_absent_peer_takes_every_retry(void **state)
 	post_small(&a, 2);
 	cqe = expect_wc(a.cq, 1, RETRY_EXC_ERR);
 	assert_in_range(clock_now() - start, 4 * TIMEOUT_14, 8 * TIMEOUT_14);
-	assert_int_equal(cqe.reason, VERBENA_CNT_RETRY_EXCEEDED);
+	assert_int_equal(cqe.reason, REASON_RETRY_EXCEEDED);
 	expect_wc(a.cq, 2, WR_FLUSH_ERR);
 	assert_true(guest_counter(a.guest, VERBENA_CNT_DROP_NO_ROUTE) >= 4);
 }
@@ -183,7 +183,7 @@ static void a_late_peer_is_reached_by_a_retry(void **state)
 
 /* Starts both as they are aimed, and expects the peer to drop what comes for @reason. */
 static void expect_unanswered(struct end *a, struct end *b, struct guest *dropper,
-			      enum verbena_counter reason)
+			      enum reason reason)
 {
 	qp_start(a->qp);
 	qp_start(b->qp);
@@ -191,7 +191,7 @@ static void expect_unanswered(struct end *a, struct end *b, struct guest *droppe
 	post_small(a, 1);
 	expect_wc(a->cq, 1, RETRY_EXC_ERR);
 	expect_no_wc(b->cq);
-	assert_int_not_equal(guest_counter(dropper, reason), 0);
+	assert_int_not_equal(reason_count(dropper, reason), 0);
 }
 
 static void aim_both(struct sim *sim, struct end *a, struct end *b)
@@ -207,29 +207,29 @@ static void wrong_addresses_fail_as_on_a_card(void **state)
 
 	aim_both(*state, &a, &b);
 	a.qp->attr.av.dgid[15] ^= 0x80;
-	expect_unanswered(&a, &b, b.guest, VERBENA_CNT_DROP_WRONG_GID);
+	expect_unanswered(&a, &b, b.guest, REASON_DROP_WRONG_GID);
 
 	aim_both(*state, &a, &b);
 	a.qp->attr.av.dmac[4] ^= 0x80;
-	expect_unanswered(&a, &b, a.guest, VERBENA_CNT_DROP_NO_ROUTE);
+	expect_unanswered(&a, &b, a.guest, REASON_DROP_NO_ROUTE);
 
 	aim_both(*state, &a, &b);
 	a.qp->attr.dest_qpn ^= htole32(0x1000);
-	expect_unanswered(&a, &b, b.guest, VERBENA_CNT_DROP_NO_QP);
+	expect_unanswered(&a, &b, b.guest, REASON_DROP_NO_QP);
 
 	aim_both(*state, &a, &b);
 	b.qp->attr.av.dgid[15] ^= 0x80;
-	expect_unanswered(&a, &b, b.guest, VERBENA_CNT_DROP_WRONG_PEER);
+	expect_unanswered(&a, &b, b.guest, REASON_DROP_WRONG_PEER);
 
 	aim_both(*state, &a, &b);
 	b.qp->attr.rq_psn = htole32(le32toh(a.qp->attr.sq_psn) - 5);
-	expect_unanswered(&a, &b, b.guest, VERBENA_CNT_OUT_OF_SEQUENCE);
+	expect_unanswered(&a, &b, b.guest, REASON_OUT_OF_SEQUENCE);
 
 	aim_both(*state, &a, &b);
 	b = end_create(b.guest, VERBENA_QP_UC);
 	qp_aim(a.qp, b.qp);
 	qp_aim(b.qp, a.qp);
-	expect_unanswered(&a, &b, b.guest, VERBENA_CNT_DROP_WRONG_SERVICE);
+	expect_unanswered(&a, &b, b.guest, REASON_DROP_WRONG_SERVICE);
 }
 
 static void a_gap_is_repaired_without_a_timeout(void **state)

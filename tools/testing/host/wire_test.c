@@ -17,19 +17,19 @@ struct sample {
 };
 
 /* What a frame that is not even meant as RoCE comes back as. */
-#define NOT_ROCE	VERBENA_COUNTERS
+#define NOT_ROCE	REASON_LIMIT
 
-static enum verbena_counter decode(const u8 *frame, size_t length, struct roce_frame *roce,
-				   struct segment *seg)
+static enum reason decode(const u8 *frame, size_t length, struct roce_frame *roce,
+			  struct segment *seg)
 {
 	return roce_recognize(roce, frame, length) ? roce_decode(roce, seg) : NOT_ROCE;
 }
 
 /* From a copy of just that size, so that the sanitizer sees a read past the end. */
-static enum verbena_counter verdict(const u8 *frame, size_t length)
+static enum reason verdict(const u8 *frame, size_t length)
 {
 	u8 *copy = memcpy(must_alloc(length), frame, length);
-	enum verbena_counter reason;
+	enum reason reason;
 	struct roce_frame roce;
 	struct segment seg;
 
@@ -229,7 +229,7 @@ static void a_flipped_bit_is_caught(void **state)
 		sample.frame[sample.length - covered + at] ^= BIT(random_below(&seed, 8));
 		/* Switches may set the congestion bits in the BTH's fifth byte. */
 		assert_int_equal(verdict(sample.frame, sample.length),
-				 at == 4 ? REASON_NONE : VERBENA_CNT_DROP_BAD_ICRC);
+				 at == 4 ? REASON_NONE : REASON_DROP_BAD_ICRC);
 	}
 }
 

@@ -58,7 +58,7 @@ static bool ethernet_must_wait(struct fabric_port *from, const struct route *rou
 static bool segment_to_uplinks(struct fabric_port *from, struct segment *seg)
 {
 	struct uplink *known = mac_uplink(from->network, seg->route->dmac, seg->route->vlan);
-	enum verbena_counter reason;
+	enum reason reason;
 	struct uplink *uplink;
 	bool taken = false;
 
@@ -88,7 +88,7 @@ static void multicast_segment(struct fabric_port *from, struct segment *seg)
 static void segment_to_port(struct fabric_port *from, struct fabric_port *to, struct segment *seg)
 {
 	if (to->layer != from->layer || !port_is_live(to)) {
-		fabric_drop(from, seg, VERBENA_CNT_DROP_NO_ROUTE);
+		fabric_drop(from, seg, REASON_DROP_NO_ROUTE);
 		return;
 	}
 	fabric_cache_hop(from, to, seg->route);
@@ -108,7 +108,7 @@ void ethernet_forward(struct fabric_port *from, struct segment *seg)
 	else if (owner)
 		segment_to_port(from, owner, seg);
 	else if (!segment_to_uplinks(from, seg))
-		fabric_drop(from, seg, VERBENA_CNT_DROP_NO_ROUTE);
+		fabric_drop(from, seg, REASON_DROP_NO_ROUTE);
 }
 
 const struct link_layer roce_link_layer = {
@@ -119,7 +119,7 @@ const struct link_layer roce_link_layer = {
 	.pcap_link_type = DLT_EN10MB,
 };
 
-static void drop_frame(struct stats *stats, enum verbena_counter reason)
+static void drop_frame(struct stats *stats, enum reason reason)
 {
 	stats_failure(stats, "frame", OUTCOME_DROPPED, reason, NO_QPN);
 }
@@ -128,14 +128,14 @@ static void drop_frame(struct stats *stats, enum verbena_counter reason)
 static void frame_to_port(struct frame *frame, struct fabric_port *to, bool addressed)
 {
 	struct device *dev = &to->port.dev;
-	enum verbena_counter reason;
+	enum reason reason;
 	struct segment seg;
 
 	if (unlikely(to->tapped) && to != frame->port)
 		capture_frame(to, frame->bytes, frame->length);
 
 	if (frame_payload_length(frame->bytes, frame->length) > dev->ethernet.mtu) {
-		drop_frame(&dev->stats, VERBENA_CNT_DROP_TOO_LONG);
+		drop_frame(&dev->stats, REASON_DROP_TOO_LONG);
 	} else if (!frame->is_roce || !addressed || to->layer != &roce_link_layer) {
 		port_receive_frame(&to->port, frame->bytes, frame->length, frame->csum_ok);
 	} else if (!mac_is_group(frame->bytes) || dev->num_mcast_groups) {
@@ -149,7 +149,7 @@ static void frame_to_port(struct frame *frame, struct fabric_port *to, bool addr
 
 static void frame_to_uplink(struct frame *frame, struct uplink *to)
 {
-	enum verbena_counter reason = uplink_send_frame(to, frame->bytes, frame->length);
+	enum reason reason = uplink_send_frame(to, frame->bytes, frame->length);
 
 	if (reason != REASON_NONE)
 		drop_frame(frame->stats, reason);
@@ -180,7 +180,7 @@ static void flood_frame(struct frame *frame)
 		taken = true;
 	}
 	if (!taken)
-		drop_frame(frame->stats, VERBENA_CNT_DROP_NO_ROUTE);
+		drop_frame(frame->stats, REASON_DROP_NO_ROUTE);
 }
 
 /*
@@ -210,7 +210,7 @@ static void switch_frame(struct frame *frame)
 	struct uplink *uplink;
 
 	if (source_is_forged(frame)) {
-		drop_frame(frame->stats, VERBENA_CNT_DROP_SPOOFED);
+		drop_frame(frame->stats, REASON_DROP_SPOOFED);
 		return;
 	}
 	mac_learn(frame->network, route->smac, route->vlan, frame->uplink);
@@ -222,7 +222,7 @@ static void switch_frame(struct frame *frame)
 	else if (uplink && uplink != frame->uplink)
 		frame_to_uplink(frame, uplink);
 	else if (port || uplink)
-		drop_frame(frame->stats, VERBENA_CNT_DROP_NO_ROUTE);
+		drop_frame(frame->stats, REASON_DROP_NO_ROUTE);
 	else
 		flood_frame(frame);
 }
@@ -230,7 +230,7 @@ static void switch_frame(struct frame *frame)
 static bool parse_frame(struct frame *frame)
 {
 	if (frame->length < ETH_HLEN || mac_is_group(frame->bytes + ETH_ALEN)) {
-		drop_frame(frame->stats, VERBENA_CNT_DROP_MALFORMED);
+		drop_frame(frame->stats, REASON_DROP_MALFORMED);
 		return false;
 	}
 	frame->is_roce = roce_recognize(&frame->roce, frame->bytes, frame->length);
@@ -250,13 +250,13 @@ bool ethernet_transmit_frame(struct device *dev, const u8 *bytes, size_t length,
 	};
 
 	if (!from->enabled || !from->ethernet) {
-		drop_frame(&dev->stats, VERBENA_CNT_DROP_LINK_DOWN);
+		drop_frame(&dev->stats, REASON_DROP_LINK_DOWN);
 		return true;
 	}
 	if (!parse_frame(&frame))
 		return true;
 	if (frame_payload_length(bytes, length) > dev->ethernet.mtu) {
-		drop_frame(&dev->stats, VERBENA_CNT_DROP_TOO_LONG);
+		drop_frame(&dev->stats, REASON_DROP_TOO_LONG);
 		return true;
 	}
 	if (ethernet_must_wait(from, &frame.roce.route, length))

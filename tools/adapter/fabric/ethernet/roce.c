@@ -181,7 +181,7 @@ static bool ip_header_is_sound(const struct roce_frame *roce, size_t udp_length)
 	       !internet_checksum(ip, IPV4_HEADER_LENGTH, 0);
 }
 
-enum verbena_counter roce_decode(struct roce_frame *roce, struct segment *seg)
+enum reason roce_decode(struct roce_frame *roce, struct segment *seg)
 {
 	size_t length = get_be16(roce->udp + UDP_LENGTH);
 	const u8 *bth = roce->udp + UDP_HEADER_LENGTH;
@@ -191,13 +191,13 @@ enum verbena_counter roce_decode(struct roce_frame *roce, struct segment *seg)
 	/* The frame may be longer than the packet, since short ones are padded. */
 	if (length < UDP_HEADER_LENGTH + BTH_LENGTH + ICRC_LENGTH ||
 	    length > (size_t)(roce->end - roce->udp) || !ip_header_is_sound(roce, length))
-		return VERBENA_CNT_DROP_MALFORMED;
+		return REASON_DROP_MALFORMED;
 	length -= UDP_HEADER_LENGTH;
 
 	icrc = wire_icrc(masked, mask_headers(masked, roce->ip, roce->udp - roce->ip), bth, length);
 	if (memcmp(&icrc, bth + length - ICRC_LENGTH, ICRC_LENGTH) != 0)
-		return VERBENA_CNT_DROP_BAD_ICRC;
+		return REASON_DROP_BAD_ICRC;
 
 	seg->route = &roce->route;
-	return wire_decode(seg, bth, length) ? REASON_NONE : VERBENA_CNT_DROP_MALFORMED;
+	return wire_decode(seg, bth, length) ? REASON_NONE : REASON_DROP_MALFORMED;
 }

@@ -24,6 +24,6 @@ size_t roce_encode(struct segment *seg, u8 *frame);
 /* Says whether a frame is meant as RoCE, and if so reads its addresses. */
 bool roce_recognize(struct roce_frame *roce, const u8 *frame, size_t length);
 /* Returns why the packet is to be dropped, or REASON_NONE. @seg points into @roce and the frame. */
-enum verbena_counter roce_decode(struct roce_frame *roce, struct segment *seg);
+enum reason roce_decode(struct roce_frame *roce, struct segment *seg);
 
 #endif

@@ -150,7 +150,7 @@ void uplink_connected(struct uplink *uplink)
 	}
 }
 
-static enum verbena_counter refuse(struct uplink *uplink, enum verbena_counter reason)
+static enum reason refuse(struct uplink *uplink, enum reason reason)
 {
 	stats_failure(&uplink->stats, "frame", OUTCOME_DROPPED, reason, NO_QPN);
 	return reason;
@@ -161,10 +161,10 @@ static u8 *reserve(struct uplink *uplink, size_t length)
 	return uplink->stalled ? NULL : frame_queue_reserve(&uplink->out, length);
 }
 
-static enum verbena_counter commit(struct uplink *uplink, const u8 *frame, size_t length)
+static enum reason commit(struct uplink *uplink, const u8 *frame, size_t length)
 {
 	if (frame_payload_length(frame, length) > uplink->mtu)
-		return refuse(uplink, VERBENA_CNT_DROP_TOO_LONG);
+		return refuse(uplink, REASON_DROP_TOO_LONG);
 	/* A queue that is not empty already waits for the timer or for the descriptor. */
 	if (!frame_queue_used(&uplink->out))
 		timer_arm(loop_of(uplink), &uplink->flush_timer, 0);
@@ -174,19 +174,19 @@ static enum verbena_counter commit(struct uplink *uplink, const u8 *frame, size_
 	return REASON_NONE;
 }
 
-enum verbena_counter uplink_send_frame(struct uplink *uplink, const u8 *frame, size_t length)
+enum reason uplink_send_frame(struct uplink *uplink, const u8 *frame, size_t length)
 {
 	u8 *room = reserve(uplink, length);
 
 	if (!room)
-		return refuse(uplink, VERBENA_CNT_DROP_CONGESTION);
+		return refuse(uplink, REASON_DROP_CONGESTION);
 	memcpy(room, frame, length);
 	return commit(uplink, room, length);
 }
 
-enum verbena_counter uplink_send_segment(struct uplink *uplink, struct segment *seg)
+enum reason uplink_send_segment(struct uplink *uplink, struct segment *seg)
 {
-	enum verbena_counter reason = REASON_NONE;
+	enum reason reason = REASON_NONE;
 	struct segment packet;
 	size_t length;
 	u8 *room;
@@ -194,7 +194,7 @@ enum verbena_counter uplink_send_segment(struct uplink *uplink, struct segment *
 	for (u32 i = 0; i < seg->packets && reason == REASON_NONE; i++) {
 		room = reserve(uplink, WIRE_MAX_FRAME);
 		if (!room)
-			return refuse(uplink, VERBENA_CNT_DROP_CONGESTION);
+			return refuse(uplink, REASON_DROP_CONGESTION);
 		segment_slice(seg, i, 1, &packet);
 		packet.flags |= seg->flags & SEG_DAMAGED;
 		length = roce_encode(&packet, room);

@@ -65,8 +65,8 @@ bool uplink_problem(struct uplink *uplink, struct error *problem);
 /* Whether @from should hold back @length bytes. If so, the network's ports are resumed later. */
 bool uplink_must_wait(struct uplink *uplink, struct fabric_port *from, size_t length);
 /* These return why the frame, or any packet, was dropped; or REASON_NONE. */
-enum verbena_counter uplink_send_frame(struct uplink *uplink, const u8 *frame, size_t length);
-enum verbena_counter uplink_send_segment(struct uplink *uplink, struct segment *seg);
+enum reason uplink_send_frame(struct uplink *uplink, const u8 *frame, size_t length);
+enum reason uplink_send_segment(struct uplink *uplink, struct segment *seg);
 
 /* What differs between a TAP interface and a socket. */
 struct uplink_medium {

@@ -36,7 +36,7 @@ static int stream_receive(struct uplink *uplink)
 	if (length <= UPLINK_MAX_FRAME)
 		return 0;
 	/* Nothing tells where the next frame begins, so only a new connection can help. */
-	stats_failure(&uplink->stats, "frame", OUTCOME_DROPPED, VERBENA_CNT_DROP_MALFORMED, NO_QPN);
+	stats_failure(&uplink->stats, "frame", OUTCOME_DROPPED, REASON_DROP_MALFORMED, NO_QPN);
 	return error_set(&uplink->failure, "the peer announced a frame of %zu bytes: it does not use the framing of QEMU's stream netdev",
 			 length);
 }

@@ -109,7 +109,7 @@ static int tap_send(struct uplink *uplink)
 				return error_set(&uplink->failure, "interface %s is down or gone",
 						 uplink->config.target);
 			stats_failure(&uplink->stats, "frame", OUTCOME_DROPPED,
-				      VERBENA_CNT_DROP_CONGESTION, NO_QPN);
+				      REASON_DROP_CONGESTION, NO_QPN);
 		}
 		frame_queue_pop(&uplink->out, length);
 	}

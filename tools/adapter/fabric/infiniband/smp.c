@@ -64,18 +64,18 @@ static struct ib_adapter *neighbour(struct ib_switch *sw, u8 number)
 }
 
 /* A response's last hop, from the switch. */
-static enum verbena_counter hop_home(struct ib_switch *sw, const struct mad *smp)
+static enum reason hop_home(struct ib_switch *sw, const struct mad *smp)
 {
 	struct ib_adapter *to = neighbour(sw, smp->return_path[smp->hop_pointer]);
 
 	if (!to)
-		return VERBENA_CNT_DROP_NO_ROUTE;
+		return REASON_DROP_NO_ROUTE;
 	show(to, smp, PERMISSIVE_LID, PERMISSIVE_LID, ib_deliver_reply);
 	return REASON_NONE;
 }
 
 /* A response has come from an adapter to the switch. */
-static enum verbena_counter pass_back(struct ib_switch *sw, struct mad *smp)
+static enum reason pass_back(struct ib_switch *sw, struct mad *smp)
 {
 	u16 home = be16toh(smp->directed_slid);
 	struct ib_node *to;
@@ -85,29 +85,29 @@ static enum verbena_counter pass_back(struct ib_switch *sw, struct mad *smp)
 
 	to = ib_switch_lookup(sw, home);
 	if (!to || ib_is_switch(to) || !is_up(to))
-		return VERBENA_CNT_DROP_NO_ROUTE;
+		return REASON_DROP_NO_ROUTE;
 	show(to->port.adapter, smp, ib_lid(&sw->node), home, ib_deliver_reply);
 	return REASON_NONE;
 }
 
 /* A request at the switch has further to go. An adapter passes nothing on. */
-static enum verbena_counter pass_on(struct ib_switch *sw, struct mad *smp)
+static enum reason pass_on(struct ib_switch *sw, struct mad *smp)
 {
 	struct ib_adapter *to = neighbour(sw, smp->initial_path[++smp->hop_pointer]);
 
 	if (!to || smp->hop_pointer != smp->hop_count)
-		return VERBENA_CNT_DROP_NO_ROUTE;
+		return REASON_DROP_NO_ROUTE;
 	if (!visit(to, smp, PERMISSIVE_LID, PERMISSIVE_LID))
 		return REASON_NONE;
 	return pass_back(sw, smp);
 }
 
-static enum verbena_counter follow_path(struct ib_adapter *from, struct mad *smp)
+static enum reason follow_path(struct ib_adapter *from, struct mad *smp)
 {
 	struct ib_switch *sw = from->node.sw;
 
 	if (!is_up(&from->node))
-		return VERBENA_CNT_DROP_LINK_DOWN;
+		return REASON_DROP_LINK_DOWN;
 	if (is_returning(smp))
 		return pass_back(sw, smp);
 
@@ -117,7 +117,7 @@ static enum verbena_counter follow_path(struct ib_adapter *from, struct mad *smp
 	return ib_sma_run(&sw->node, from->switch_port, smp) ? hop_home(sw, smp) : REASON_NONE;
 }
 
-enum verbena_counter ib_smp_to_lid(struct ib_node *from, struct mad *smp, u16 dlid)
+enum reason ib_smp_to_lid(struct ib_node *from, struct mad *smp, u16 dlid)
 {
 	struct ib_adapter *sender = from->port.adapter;
 	struct ib_node *to = from;
@@ -127,13 +127,13 @@ enum verbena_counter ib_smp_to_lid(struct ib_node *from, struct mad *smp, u16 dl
 	if (!ib_has_lid(from, dlid)) {
 		to = ib_switch_lookup(from->sw, dlid);
 		if (!to)
-			return VERBENA_CNT_DROP_NO_ROUTE;
+			return REASON_DROP_NO_ROUTE;
 		if (!is_up(from) || !is_up(to))
-			return VERBENA_CNT_DROP_LINK_DOWN;
+			return REASON_DROP_LINK_DOWN;
 	}
 
 	if (smp->class == MAD_CLASS_DIRECTED && smp->hop_count && !is_returning(smp))
-		return ib_is_switch(to) ? pass_on(to->sw, smp) : VERBENA_CNT_DROP_NO_ROUTE;
+		return ib_is_switch(to) ? pass_on(to->sw, smp) : REASON_DROP_NO_ROUTE;
 	if (ib_is_switch(to))
 		answered = ib_sma_run(to, sender ? sender->switch_port : 0, smp);
 	else
@@ -143,16 +143,16 @@ enum verbena_counter ib_smp_to_lid(struct ib_node *from, struct mad *smp, u16 dl
 	return REASON_NONE;
 }
 
-enum verbena_counter ib_smp_from_guest(struct ib_adapter *from, struct mad *smp, u16 dlid)
+enum reason ib_smp_from_guest(struct ib_adapter *from, struct mad *smp, u16 dlid)
 {
 	if (!mad_is_smp(smp))
-		return VERBENA_CNT_DROP_MALFORMED;
+		return REASON_DROP_MALFORMED;
 	if (smp->class == MAD_CLASS_DIRECTED) {
 		if (smp->hop_count >= SMP_PATH_SIZE || smp->hop_pointer > smp->hop_count)
-			return VERBENA_CNT_DROP_MALFORMED;
+			return REASON_DROP_MALFORMED;
 		/* With one switch, a route has no need to go on by LID after its hops. */
 		if (smp->hop_count && be16toh(smp->directed_dlid) != PERMISSIVE_LID)
-			return VERBENA_CNT_DROP_NO_ROUTE;
+			return REASON_DROP_NO_ROUTE;
 	}
 	if (is_between_hops(smp))
 		return follow_path(from, smp);

@@ -137,8 +137,8 @@ void ib_mad_segment(struct segment *seg, struct route *route, const struct mad *
 void ib_deliver_reply(struct fabric_port *to, struct segment *seg);
 
 /* ib_smp.c. These route an SMP, and return why it was dropped or REASON_NONE. */
-enum verbena_counter ib_smp_from_guest(struct ib_adapter *from, struct mad *smp, u16 dlid);
-enum verbena_counter ib_smp_to_lid(struct ib_node *from, struct mad *smp, u16 dlid);
+enum reason ib_smp_from_guest(struct ib_adapter *from, struct mad *smp, u16 dlid);
+enum reason ib_smp_to_lid(struct ib_node *from, struct mad *smp, u16 dlid);
 
 /* ib_sma.c */
 /* Whether an SMP is for the agent, and not for a subnet manager behind it. */

@@ -58,15 +58,15 @@ void ib_deliver_reply(struct fabric_port *to, struct segment *seg)
 	fabric_deliver(to, seg);
 }
 
-static enum verbena_counter read_mad(struct segment *seg, struct mad *mad)
+static enum reason read_mad(struct segment *seg, struct mad *mad)
 {
 	if (seg->service != SERVICE_UD)
-		return VERBENA_CNT_DROP_WRONG_SERVICE;
+		return REASON_DROP_WRONG_SERVICE;
 	if (seg->flags & SEG_DAMAGED)
-		return VERBENA_CNT_DROP_BAD_ICRC;
+		return REASON_DROP_BAD_ICRC;
 	if (seg->length != sizeof(*mad))
-		return VERBENA_CNT_DROP_MALFORMED;
-	return cursor_read(&seg->payload, mad, sizeof(*mad)) ? REASON_NONE : VERBENA_CNT_DMA_FAULT;
+		return REASON_DROP_MALFORMED;
+	return cursor_read(&seg->payload, mad, sizeof(*mad)) ? REASON_NONE : REASON_DMA_FAULT;
 }
 
 /* Returns the switch's own key for the partition of @pkey if the two may talk, or 0. */
@@ -79,27 +79,27 @@ static u16 matching_pkey(const struct ib_switch *sw, u16 pkey)
 }
 
 /* All that lives behind the switch's own QP 1 is its performance agent. */
-static enum verbena_counter ask_switch(struct ib_adapter *from, struct segment *seg)
+static enum reason ask_switch(struct ib_adapter *from, struct segment *seg)
 {
 	struct route back = { .slid = seg->route->dlid, .dlid = seg->route->slid,
 			      .sl = seg->route->sl };
 	struct ib_switch *sw = from->node.sw;
 	u16 pkey = matching_pkey(sw, seg->pkey);
-	enum verbena_counter reason;
+	enum reason reason;
 	struct segment reply;
 	struct mad mad = {};
 
 	if (seg->dest_qpn != VERBENA_QPN_GSI)
-		return VERBENA_CNT_DROP_NO_QP;
+		return REASON_DROP_NO_QP;
 	reason = read_mad(seg, &mad);
 	if (reason)
 		return reason;
 	if (!pkey)
-		return VERBENA_CNT_DROP_PKEY;
+		return REASON_DROP_PKEY;
 	if (seg->qkey != GSI_QKEY)
-		return VERBENA_CNT_DROP_QKEY;
+		return REASON_DROP_QKEY;
 	if (!mad_wants_answer(&mad) || mad_is_smp(&mad))
-		return VERBENA_CNT_DROP_MALFORMED;
+		return REASON_DROP_MALFORMED;
 
 	ib_pma_run(&sw->node, &mad);
 	ib_mad_segment(&reply, &back, &mad, VERBENA_QPN_GSI);
@@ -109,13 +109,13 @@ static enum verbena_counter ask_switch(struct ib_adapter *from, struct segment *
 	return REASON_NONE;
 }
 
-static enum verbena_counter replicate(struct ib_adapter *from, struct segment *seg)
+static enum reason replicate(struct ib_adapter *from, struct segment *seg)
 {
 	unsigned int group = seg->route->dlid - FIRST_MULTICAST_LID;
 	struct ib_switch *sw = from->node.sw;
 
 	if (group >= IB_MULTICAST_LIDS || seg->dest_qpn != VERBENA_QPN_MULTICAST)
-		return VERBENA_CNT_DROP_NO_ROUTE;
+		return REASON_DROP_NO_ROUTE;
 	/* The switch never sends a packet back; the sender's adapter makes that copy. */
 	fabric_deliver(from->port, seg);
 	for (unsigned int number = 1; number <= IB_SWITCH_PORTS; number++) {
@@ -128,8 +128,8 @@ static enum verbena_counter replicate(struct ib_adapter *from, struct segment *s
 	return REASON_NONE;
 }
 
-static enum verbena_counter deliver(struct ib_adapter *from, struct ib_adapter *to,
-				    struct segment *seg)
+static enum reason deliver(struct ib_adapter *from, struct ib_adapter *to,
+			   struct segment *seg)
 {
 	/* Each datagram is looked at, since it may name QP 0. */
 	if (seg->service != SERVICE_UD)
@@ -138,7 +138,7 @@ static enum verbena_counter deliver(struct ib_adapter *from, struct ib_adapter *
 	return REASON_NONE;
 }
 
-static enum verbena_counter forward_data(struct ib_adapter *from, struct segment *seg)
+static enum reason forward_data(struct ib_adapter *from, struct segment *seg)
 {
 	struct ib_switch *sw = from->node.sw;
 	u16 dlid = seg->route->dlid;
@@ -147,38 +147,38 @@ static enum verbena_counter forward_data(struct ib_adapter *from, struct segment
 	if (ib_has_lid(&from->node, dlid))
 		return deliver(from, from, seg);
 	if (!carries_data(&from->node.port, ib_far_end(from)))
-		return VERBENA_CNT_DROP_LINK_DOWN;
+		return REASON_DROP_LINK_DOWN;
 	/* A guest can give its own port any LID, but that does not change the switch. */
 	if (ib_switch_lookup(sw, seg->route->slid) != &from->node)
-		return VERBENA_CNT_DROP_SPOOFED;
+		return REASON_DROP_SPOOFED;
 	if (dlid >= FIRST_MULTICAST_LID)
 		return replicate(from, seg);
 
 	to = ib_switch_lookup(sw, dlid);
 	if (!to)
-		return VERBENA_CNT_DROP_NO_ROUTE;
+		return REASON_DROP_NO_ROUTE;
 	if (ib_is_switch(to))
 		return ask_switch(from, seg);
 	if (!reaches(to->port.adapter))
-		return VERBENA_CNT_DROP_LINK_DOWN;
+		return REASON_DROP_LINK_DOWN;
 	return deliver(from, to->port.adapter, seg);
 }
 
 /* Management has a virtual lane of its own, from QP 0 to QP 0. */
-static enum verbena_counter forward_management(struct ib_adapter *from, struct segment *seg)
+static enum reason forward_management(struct ib_adapter *from, struct segment *seg)
 {
-	enum verbena_counter reason;
+	enum reason reason;
 	struct mad smp;
 
 	if (seg->src_qpn != seg->dest_qpn)
-		return VERBENA_CNT_DROP_WRONG_SERVICE;
+		return REASON_DROP_WRONG_SERVICE;
 	reason = read_mad(seg, &smp);
 	return reason ?: ib_smp_from_guest(from, &smp, seg->route->dlid);
 }
 
 void ib_forward(struct fabric_port *from, struct segment *seg)
 {
-	enum verbena_counter reason;
+	enum reason reason;
 
 	if (seg->src_qpn == VERBENA_QPN_SMI || seg->dest_qpn == VERBENA_QPN_SMI)
 		reason = forward_management(from->link_data, seg);

@@ -104,7 +104,7 @@ struct held_packet *hold_packet(struct fabric_port *port, enum direction directi
 	if (port->held.bytes + size <= MAX_HELD_BYTES)
 		held = malloc(size);
 	if (!held) {
-		path_drop(port, direction, seg, VERBENA_CNT_DROP_CONGESTION);
+		path_drop(port, direction, seg, REASON_DROP_CONGESTION);
 		return NULL;
 	}
 	if (seg->length && !cursor_read(&seg->payload, held->payload, seg->length)) {
@@ -180,7 +180,7 @@ void fault_packet(struct fabric_port *port, enum direction direction, struct seg
 	if (verdict.actions & BIT(FAULT_FATAL))
 		device_fail(&port->port.dev, FAULT_FATAL_CAUSE);
 	if (verdict.actions & (BIT(FAULT_FATAL) | BIT(FAULT_REJECT) | BIT(FAULT_DROP))) {
-		path_drop(port, direction, seg, VERBENA_CNT_DROP_INJECTED);
+		path_drop(port, direction, seg, REASON_DROP_INJECTED);
 		return;
 	}
 

@@ -68,7 +68,7 @@ void iw_conn_fail(struct iw_conn *conn, enum verbena_iw_status status, const cha
 	struct device *dev = iw_device(conn->owner);
 	struct iw_conn *request = part(conn);
 
-	stats_failure(&dev->stats, subject, OUTCOME_FAILED, VERBENA_CNT_CONNECT_FAILED,
+	stats_failure(&dev->stats, subject, OUTCOME_FAILED, REASON_CONNECT_FAILED,
 		      qp_number(release_qp(conn)));
 	timer_cancel(dev->loop, &conn->timer);
 	iw_conn_dequeue(conn);

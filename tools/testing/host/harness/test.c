@@ -84,7 +84,7 @@ bool is_zero(const void *memory, size_t length)
 
 static const char *reason_name(const struct verbena_cqe *cqe)
 {
-	return cqe->reason ? counter_name(cqe->reason) : "no reason";
+	return cqe->reason ? reason_info(cqe->reason).name : "no reason";
 }
 
 struct verbena_cqe expect_wc_at(const char *file, int line, struct guest_cq *cq, u64 id,

@@ -72,6 +72,11 @@ size_t heap_in_use(void) __asm__("__sanitizer_get_current_allocated_bytes");
 #define expect_counter(guest, name, value) \
 	assert_int_equal(guest_counter(guest, VERBENA_CNT_##name), value)
 
+static inline u64 reason_count(struct guest *guest, enum reason reason)
+{
+	return guest_counter(guest, reason_info(reason).counter);
+}
+
 struct verbena_cqe expect_wc_at(const char *file, int line, struct guest_cq *cq, u64 id,
 				enum verbena_wc_status status);
 void expect_no_wc_at(const char *file, int line, struct guest_cq *cq);
