@@ -61,6 +61,7 @@ enum verbena_reg {
 };
 
 #define VERBENA_FEATURE_TSO		_BITUL(0)	/* VERBENA_SEND_TSO */
+#define VERBENA_FEATURE_STATIC_RATE	_BITUL(1)	/* verbena_av.static_rate takes effect */
 
 /*
  * The adapter touches guest memory only when READY, so reading either other state
@@ -208,7 +209,11 @@ struct verbena_av {
 	__u8 hop_limit;
 	__u8 traffic_class;
 	__u8 flags;
-	__u8 reserved;
+	/*
+	 * The most that the sender may put on the link, as an enum ib_rate. Zero, or
+	 * a rate that the port does not exceed, sets no limit.
+	 */
+	__u8 static_rate;
 };
 
 static_assert(sizeof(struct verbena_av) == 32);

@@ -12,7 +12,10 @@ int verbena_av_from_attr(struct verbena_av *av, const struct rdma_ah_attr *attr)
 	if (rdma_ah_get_sl(attr) > VERBENA_MAX_SL)
 		return -EINVAL;
 
-	*av = (struct verbena_av) { .sl = rdma_ah_get_sl(attr) };
+	*av = (struct verbena_av) {
+		.sl = rdma_ah_get_sl(attr),
+		.static_rate = rdma_ah_get_static_rate(attr),
+	};
 
 	if (rdma_ah_get_ah_flags(attr) & IB_AH_GRH) {
 		av->flags = VERBENA_AV_GRH;
@@ -38,6 +41,7 @@ void verbena_av_to_attr(struct ib_device *ibdev, const struct verbena_av *av,
 	*attr = (struct rdma_ah_attr) { .type = rdma_ah_find_type(ibdev, VERBENA_PORT) };
 	rdma_ah_set_port_num(attr, VERBENA_PORT);
 	rdma_ah_set_sl(attr, av->sl);
+	rdma_ah_set_static_rate(attr, av->static_rate);
 
 	if (av->flags & VERBENA_AV_GRH) {
 		rdma_ah_set_grh(attr, NULL, le32_to_cpu(av->flow_label), av->sgid_index,
