@@ -8,7 +8,7 @@ PARTS ?= adapter provider driver cm
 # The manual page quotes --help, so a cross build names a verbena that runs here.
 NATIVE_VERBENA ?= $(out)/adapter/verbena
 
-version := $(shell sed -n 's/^.define VERBENA_VERSION\s*"\(.*\)"/\1/p' tools/adapter/cli/cli.h)
+version := $(shell sed -n 's/^.define VERBENA_VERSION\s*"\(.*\)"/\1/p' tools/adapter/base/version.h)
 configured = $(out)/configured
 share = $(PREFIX)/share
 

@@ -10,9 +10,9 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "base/json.h"
 #include "cli/cli.h"
-#include "cli/config.h"
-#include "cli/json.h"
+#include "config/config.h"
 
 #define QEMU_MAJOR	10
 #define QEMU_MINOR	1

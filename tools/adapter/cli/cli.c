@@ -6,8 +6,9 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/version.h"
 #include "cli/cli.h"
-#include "cli/text.h"
+#include "config/text.h"
 
 #define MAX_OPTIONS 48
 

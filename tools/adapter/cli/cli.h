@@ -4,11 +4,10 @@
 #define VERBENA_CLI_CLI_H
 
 #include <getopt.h>
-#include <json.h>
 
+#include "base/json.h"
 #include "base/log.h"
 
-#define VERBENA_VERSION	"0.1.0"
 #define EXIT_USAGE	2
 
 /* The common options that a subcommand takes, besides --help. */
@@ -67,7 +66,7 @@ const char *cli_control_path(void);
 const char *cli_chosen_control(void);
 const char *cli_default_directory(void);
 
-/* Starts a control request; add its arguments with the helpers in cli/json.h. */
+/* Starts a control request; add its arguments with the helpers in base/json.h. */
 struct json_object *cli_request(const char *name);
 /* Names a port in it as the user did: by its name, or by any path to its socket. */
 void cli_set_port(struct json_object *request, const char *port);

@@ -10,8 +10,9 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/socket.h"
 #include "cli/cli.h"
-#include "cli/control.h"
+#include "engine/protocol.h"
 
 /* Long enough for the keeper to replace a stalled engine on a busy machine. */
 #define REPLY_TIMEOUT_SECONDS 20

@@ -8,8 +8,8 @@
 #include <string.h>
 
 #include "../../../drivers/infiniband/cm/reject_table.h"
+#include "base/json.h"
 #include "cli/cli.h"
-#include "cli/json.h"
 
 static const char *transports_of(const struct verbena_reject_reason *row)
 {

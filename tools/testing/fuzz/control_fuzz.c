@@ -6,9 +6,10 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include "cli/control.h"
-#include "cli/engine.h"
+#include "engine/control.h"
+#include "engine/engine.h"
 #include "fuzz.h"
+#include "keeper/kept_memory.h"
 
 static int make_socket(u8 kind)
 {

@@ -3,9 +3,9 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include "base/json.h"
 #include "cabling.h"
-#include "cli/fault_rule.h"
-#include "cli/json.h"
+#include "config/fault_rule.h"
 #include "fabric/bytes.h"
 
 #define BATCH		12

@@ -10,8 +10,9 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "cli/config.h"
-#include "cli/control.h"
+#include "config/config.h"
+#include "engine/protocol.h"
+#include "keeper/sockets.h"
 #include "plumbing.h"
 
 static char output[1 << 17];

@@ -4,8 +4,8 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "cli/config.h"
-#include "cli/config_file.h"
+#include "config/config.h"
+#include "config/config_file.h"
 #include "plumbing.h"
 
 static struct error err;

@@ -16,7 +16,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "cli/sandbox.h"
+#include "keeper/sandbox.h"
 #include "plumbing.h"
 
 static char output[4096];

@@ -3,7 +3,7 @@
 #ifndef VERBENA_TESTS_PLUMBING_H
 #define VERBENA_TESTS_PLUMBING_H
 
-#include "cli/json.h"
+#include "base/json.h"
 #include "harness/test.h"
 
 #define PAGE		4096ULL

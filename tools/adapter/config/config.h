@@ -1,0 +1,46 @@
+/* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
+/* Ports and uplinks as users describe them. */
+#ifndef VERBENA_CONFIG_CONFIG_H
+#define VERBENA_CONFIG_CONFIG_H
+
+#include <net/ethernet.h>
+#include <rdma/verbena_hw.h>
+
+#include "fabric/ethernet/uplink.h"
+
+#define MAX_PORTS	256
+#define NAME_SIZE	32
+#define MAC_TEXT_SIZE	18
+
+#define PORT_OPTIONS_HELP \
+	"  name=NAME           what other commands call it; by default the socket's file\n" \
+	"                      name, less \".sock\"\n" \
+	"  transport=TYPE      roce (default), iwarp or ib\n" \
+	"  network=NAME        ports on different networks cannot reach each other\n" \
+	"  group=GROUP         lets a group connect, for a QEMU that runs as another user\n" \
+	"  mac=ADDRESS         by default made from the host's identity and the socket's path\n" \
+	"  irq=TYPE            msi (default) or msix; QEMU cannot unplug an MSI-X device\n"
+
+struct port_config {
+	struct socket_file socket;
+	char name[NAME_SIZE];
+	char network[NAME_SIZE];
+	char group[NAME_SIZE * 2];
+	enum verbena_transport transport;
+	bool msix;
+	u8 mac[ETH_ALEN];	/* all zero until one is chosen */
+};
+
+/*
+ * These parse "FIRST,KEY=VALUE,...", in which ",," is a comma. Keys and keywords
+ * may be in either case, and blanks around each part are ignored. They touch no
+ * file, and return 0 or -1.
+ */
+int port_config_parse(struct port_config *config, const char *text, struct error *err);
+int uplink_config_parse(struct uplink_config *config, const char *text, struct error *err);
+
+const char *transport_name(enum verbena_transport transport);
+int parse_mac(u8 *mac, const char *text, struct error *err);
+void format_mac(char text[MAC_TEXT_SIZE], const u8 *mac);
+
+#endif

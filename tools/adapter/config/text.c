@@ -1,0 +1,48 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+#include <ctype.h>
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "config/text.h"
+
+char *trim(char *text)
+{
+	size_t len;
+
+	text += strspn(text, BLANKS);
+	for (len = strlen(text); len && isspace((unsigned char)text[len - 1]); len--)
+		text[len - 1] = '\0';
+	return text;
+}
+
+char *lower_case(char *text)
+{
+	for (char *c = text; *c; c++)
+		*c = (char)tolower((unsigned char)*c);
+	return text;
+}
+
+int parse_number(const char *text, u64 low, u64 high, u64 *value, struct error *err)
+{
+	char *end;
+
+	errno = 0;
+	*value = strtoull(text, &end, strncasecmp(text, "0x", 2) ? 10 : 16);
+	if (!isdigit((unsigned char)*text) || end[strspn(end, BLANKS)] || errno || *value < low ||
+	    *value > high)
+		return error_set(err, "\"%.40s\" is not a number from %llu to %llu", text, low,
+				 high);
+	return 0;
+}
+
+int parse_setting(unsigned int *setting, const char *key, const char *text, unsigned int low,
+		  unsigned int high, struct error *err)
+{
+	u64 value;
+
+	if (parse_number(text, low, high, &value, err))
+		return error_set(err, "%s: %s", key, err->text);
+	*setting = value;
+	return 0;
+}

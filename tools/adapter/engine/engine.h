@@ -1,0 +1,47 @@
+/* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
+/* The engine: the process that serves the ports. It can die at any moment; see keeper/keeper.c. */
+#ifndef VERBENA_ENGINE_ENGINE_H
+#define VERBENA_ENGINE_ENGINE_H
+
+#include "engine/kept.h"
+#include "fabric/fabric.h"
+
+struct engine_port {
+	struct kept_port *kept;
+	struct fabric_port link;
+};
+
+struct engine {
+	struct loop loop;
+	struct fabric fabric;
+	const struct settings *settings;
+	struct kept *kept;
+	struct engine_port *ports[MAX_PORTS];	/* in the order of kept->ports, with gaps */
+	struct timer heartbeat;
+	struct watch stop_request;
+	bool stopping;
+};
+
+static inline struct device *engine_port_device(struct engine_port *port)
+{
+	return &port->link.port.dev;
+}
+
+/* Starts with no ports or uplinks. Returns 0 or -1. */
+int engine_init(struct engine *engine, const struct settings *settings, struct kept *kept,
+		struct error *err);
+/* Serves the kept ports and the control socket until @stop_fd is readable. Returns 0 or -1. */
+int engine_run(struct engine *engine, int stop_fd, struct error *err);
+/* Leaves the kept state as it is, connections included. */
+void engine_destroy(struct engine *engine);
+
+/* Takes a copy of @listen_fd, unless that is -1. Returns NULL with @err set. */
+struct engine_port *engine_add_port(struct engine *engine, const struct port_config *config,
+				    int listen_fd, struct error *err);
+/* Closes the port's connection too. */
+void engine_remove_port(struct engine *engine, struct engine_port *port);
+void engine_set_port_up(struct engine_port *port, bool up);
+/* By name, or by the absolute path of its socket. */
+struct engine_port *engine_find_port(struct engine *engine, const char *name);
+
+#endif

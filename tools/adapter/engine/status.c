@@ -1,0 +1,222 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/* The engine's answers to "verbena status". */
+#include <arpa/inet.h>
+#include <rdma/verbena_ring_wq.h>
+#include <stdio.h>
+#include <unistd.h>
+
+#include "base/version.h"
+#include "engine/control.h"
+#include "engine/engine.h"
+#include "engine/status.h"
+#include "transport/route.h"
+
+/* QPs come a page at a time, so that listing 100,000 of them holds up no traffic. */
+#define QP_PAGE 512
+
+static const char *const device_states[] = {
+	[VERBENA_HW_DISABLED] = "no driver",
+	[VERBENA_HW_READY] = "running",
+	[VERBENA_HW_FATAL] = "failed",
+};
+
+static const char *const link_states[] = {
+	[VERBENA_PORT_DOWN] = "down",
+	[VERBENA_PORT_INIT] = "init",
+	[VERBENA_PORT_ARMED] = "armed",
+	[VERBENA_PORT_ACTIVE] = "active",
+};
+
+static struct json_object *new_address(const u8 *gid)
+{
+	char text[INET6_ADDRSTRLEN];
+
+	if (gid_is_ipv4(gid))
+		inet_ntop(AF_INET, gid + IPV4_IN_GID, text, sizeof(text));
+	else
+		inet_ntop(AF_INET6, gid, text, sizeof(text));
+	return json_object_new_string(text);
+}
+
+void status_describe_port(struct engine_port *port, struct json_object *object)
+{
+	const struct port_config *config = &port->kept->config;
+	const struct device *dev = engine_port_device(port);
+	bool attached = vfio_attached(&dev->vfio);
+	const u8 *guid = dev->config.guid;
+	char text[32];
+
+	json_set_string(object, "name", config->name);
+	json_set_string(object, "socket", config->socket.path);
+	json_set_string(object, "transport", transport_name(config->transport));
+	json_set_string(object, "network", config->network);
+	json_set_string(object, "irq", config->msix ? "msix" : "msi");
+	format_mac(text, config->mac);
+	json_set_string(object, "mac", text);
+	snprintf(text, sizeof(text), "%02x%02x:%02x%02x:%02x%02x:%02x%02x", guid[0], guid[1],
+		 guid[2], guid[3], guid[4], guid[5], guid[6], guid[7]);
+	json_set_string(object, "guid", text);
+
+	json_set_bool(object, "up", !port->kept->down);
+	json_set_bool(object, "attached", attached);
+	if (attached)
+		json_set_u64(object, "client_pid", vfio_client_pid(&dev->vfio));
+	json_set_string(object, "state", attached ? device_states[dev->state] : "no guest");
+	if (dev->vfio.failure)
+		json_set_string(object, "problem", dev->vfio.failure);
+	json_set_string(object, "link", link_states[dev->link.state]);
+	json_set_u64(object, "active_mtu", dev->active_mtu);
+	if (config->transport == VERBENA_TRANSPORT_IB)
+		json_set_u64(object, "lid", dev->link.lid);
+}
+
+static void describe_stats(const struct stats *stats, struct json_object *object)
+{
+	struct json_object *counters = json_add_object(object, "counters");
+	struct json_object *failures = json_add_array(object, "failures");
+	const struct failure *failure;
+
+	for (enum verbena_counter i = 0; i < VERBENA_COUNTERS; i++)
+		json_set_u64(counters, counter_name(i), stats->counters[i]);
+
+	for (unsigned int age = 0; (failure = stats_recent_failure(stats, age)); age++) {
+		struct json_object *entry = json_append_object(failures);
+		char text[256];
+
+		failure_format(failure, text, sizeof(text));
+		json_set_u64(entry, "time", failure->time);
+		json_set_string(entry, "text", text);
+		json_set_string(entry, "reason", reason_info(failure->reason).name);
+		if (failure->qpn != NO_QPN)
+			json_set_u64(entry, "qpn", failure->qpn);
+		json_set_u64(entry, "repeats", failure->repeats);
+	}
+}
+
+static void describe_use(struct device *dev, struct json_object *object)
+{
+	struct json_object *gids = json_add_array(object, "gids");
+	struct json_object *objects = json_add_object(object, "objects");
+
+	for (u32 i = 0; i < dev->gids_end; i++)
+		if (dev->gids[i].valid)
+			json_object_array_add(gids, new_address(dev->gids[i].gid));
+	json_set_u64(objects, "qps",
+		     dev->qps.count + !!dev->special_qps[0] + !!dev->special_qps[1]);
+	json_set_u64(objects, "cqs", dev->cqs.count);
+	json_set_u64(objects, "srqs", dev->srqs.count);
+	json_set_u64(objects, "mrs", dev->mrs.count);
+	json_set_u64(objects, "dma_mappings", dev->vfio.dma.count);
+	json_set_u64(object, "memory_used", dev->memory_used);
+	describe_stats(&dev->stats, object);
+}
+
+static void describe_uplink(struct uplink *uplink, struct json_object *object)
+{
+	struct error problem;
+
+	json_set_string(object, "name", uplink->config.name);
+	json_set_string(object, "network", uplink->network->name);
+	json_set_bool(object, "connected", uplink->connected);
+	json_set_u64(object, "mtu", uplink->mtu);
+	if (uplink_problem(uplink, &problem))
+		json_set_string(object, "problem", problem.text);
+	describe_stats(&uplink->stats, object);
+}
+
+static void describe_adapter(const struct engine *engine, struct json_object *object)
+{
+	json_set_string(object, "version", VERBENA_VERSION);
+	json_set_u64(object, "keeper_pid", getppid());
+	json_set_u64(object, "engine_pid", getpid());
+	json_set_u64(object, "uptime", (clock_now() - engine->settings->started) / NSEC_PER_SEC);
+	json_set_bool(object, "seccomp", engine->settings->sandbox);
+	json_set_u64(object, "restarts", engine->kept->restarts);
+	if (engine->kept->restarts)
+		json_set_string(object, "last_restart", engine->kept->last_restart);
+}
+
+/* With "port", it tells of that port alone. */
+static int handle_status(struct control_request *request)
+{
+	struct engine *engine = request->engine;
+	struct json_object *ports, *uplinks;
+	struct engine_port *only = NULL;
+	struct uplink *uplink;
+
+	if (json_get_string(request->args, "port")) {
+		only = control_port(request);
+		if (!only)
+			return -1;
+	}
+	describe_adapter(engine, request->reply);
+
+	ports = json_add_array(request->reply, "ports");
+	for (unsigned int i = 0; i < MAX_PORTS; i++) {
+		struct engine_port *port = engine->ports[i];
+		struct json_object *object;
+
+		if (!port || (only && port != only))
+			continue;
+		object = json_append_object(ports);
+		status_describe_port(port, object);
+		describe_use(engine_port_device(port), object);
+	}
+
+	uplinks = json_add_array(request->reply, "uplinks");
+	list_for_each_entry(uplink, &engine->fabric.uplinks, node)
+		if (!only)
+			describe_uplink(uplink, json_append_object(uplinks));
+	return 0;
+}
+
+static void describe_qp(const struct qp *qp, struct json_object *object)
+{
+	const struct verbena_av *av = &qp->attr.av;
+
+	json_set_u64(object, "qpn", qp_number(qp));
+	json_set_string(object, "type", qp_type_name(qp->type));
+	json_set_string(object, "state", qp_state_name(qp->state));
+	json_set_bool(object, "kernel", !qp->context);
+	if (verbena_is_datagram(qp->type) || qp->state < VERBENA_QPS_RTR || !qp->attr.dest_qpn)
+		return;
+
+	json_set_u64(object, "peer_qpn", qp->attr.dest_qpn);
+	if (qp->dev->config.transport == VERBENA_TRANSPORT_IB)
+		json_set_u64(object, "peer_lid", le16toh(av->dlid));
+	else
+		json_object_object_add(object, "peer", new_address(av->dgid));
+}
+
+/* The reply has "next", to be sent as "from", unless it is the last page. */
+static int handle_qps(struct control_request *request)
+{
+	struct engine_port *port = control_port(request);
+	u32 slot = json_get_u64(request->args, "from");
+	struct json_object *qps;
+	struct object *object;
+	struct device *dev;
+
+	if (!port)
+		return -1;
+	dev = engine_port_device(port);
+	qps = json_add_array(request->reply, "qps");
+	for (size_t i = 0; !slot && i < ARRAY_SIZE(dev->special_qps); i++)
+		if (dev->special_qps[i])
+			describe_qp(dev->special_qps[i], json_append_object(qps));
+
+	while ((object = table_next(&dev->qps, &slot))) {
+		describe_qp(container_of(object, struct qp, object), json_append_object(qps));
+		if (json_object_array_length(qps) == QP_PAGE) {
+			json_set_u64(request->reply, "next", slot);
+			break;
+		}
+	}
+	return 0;
+}
+
+const struct control_handler status_handlers[] = {
+	{ "status", handle_status },
+	{ "qps", handle_qps },
+	{}
+};

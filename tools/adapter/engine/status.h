@@ -1,0 +1,13 @@
+/* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
+/* The engine's answers to "verbena status". */
+#ifndef VERBENA_ENGINE_STATUS_H
+#define VERBENA_ENGINE_STATUS_H
+
+#include "base/json.h"
+
+struct engine_port;
+
+/* Adds the port's identity and state to @object. */
+void status_describe_port(struct engine_port *port, struct json_object *object);
+
+#endif

@@ -1,0 +1,299 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/*
+ * The keeper: the process that outlives engines.
+ *
+ * Each engine is a child that shares the keeper's descriptor table and the kept
+ * state. So a descriptor is safe from the moment the engine receives it, nothing
+ * is ever sent to the keeper, and the keeper reads no input. When an engine has
+ * gone, the keeper closes every descriptor that the state does not name.
+ */
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/resource.h>
+#include <sys/wait.h>
+#include <systemd/sd-daemon.h>
+#include <unistd.h>
+
+#include "keeper/child.h"
+#include "keeper/closer.h"
+#include "keeper/handover.h"
+#include "keeper/keeper.h"
+#include "keeper/kept_memory.h"
+#include "keeper/launch.h"
+#include "keeper/sockets.h"
+
+/*
+ * Lateness is counted in the keeper's own ticks, so a host that was suspended,
+ * or too busy to run either process, costs no engine its life.
+ */
+#define TICK			HEARTBEAT_PERIOD
+#define TICKS_PER_SECOND	(NSEC_PER_SEC / TICK)
+/* Sent to an engine whose heartbeat is late, to get it out of a system call. */
+#define NUDGE_SIGNAL		SIGALRM
+#define NUDGE_TICKS		2
+#define STOP_TIMEOUT		NSEC_PER_SEC
+#define CLOSER_TIMEOUT		(10 * NSEC_PER_SEC)
+/* After this many engines in a row have lived under a second, one is started each second. */
+#define QUICK_DEATHS		5
+
+struct keeper {
+	const struct settings *settings;
+	struct kept *kept;
+	char **argv;
+	sigset_t signals;
+	pid_t engine;		/* 0 between engines */
+	pid_t closer;
+	u64 started;
+	u64 heartbeat;
+	unsigned int late_ticks;
+	unsigned int quick_deaths;
+	bool announced;
+};
+
+static void start_engine(struct keeper *keeper)
+{
+	pid_t pid;
+
+	kept_close_other_fds(keeper->settings, keeper->kept);
+	keeper->started = clock_now();
+	keeper->heartbeat = READ_ONCE(keeper->kept->heartbeat);
+	keeper->late_ticks = 0;
+
+	pid = child_start(SIGKILL);
+	if (!pid)
+		launch_engine(keeper->settings, keeper->kept);
+	keeper->engine = max(pid, 0);
+}
+
+static void tend_closer(struct keeper *keeper)
+{
+	pid_t self = getpid();
+
+	if (keeper->closer > 0 && !waitpid(keeper->closer, NULL, WNOHANG))
+		return;
+	keeper->closer = child_start(CLOSER_SIGNAL);
+	if (!keeper->closer)
+		closer_main(keeper->settings, keeper->kept, self, keeper->argv);
+}
+
+static void stop_closer(struct keeper *keeper, int signo)
+{
+	if (keeper->closer <= 0)
+		return;
+	kill(keeper->closer, signo);
+	child_wait(keeper->closer, CLOSER_TIMEOUT);
+	keeper->closer = 0;
+}
+
+/* Returns whether it stopped in good order. */
+static bool stop_engine(struct keeper *keeper)
+{
+	pid_t pid = keeper->engine;
+
+	if (!pid)
+		return true;
+	keeper->engine = 0;
+	kill(pid, SIGTERM);
+	kill(pid, SIGCONT);
+	return !child_wait(pid, STOP_TIMEOUT);
+}
+
+static void record_restart(struct keeper *keeper, const char *cause)
+{
+	snprintf(keeper->kept->last_restart, sizeof(keeper->kept->last_restart), "%s", cause);
+	keeper->kept->restarts++;
+}
+
+static bool stalled(const struct keeper *keeper)
+{
+	unsigned int limit = keeper->settings->stall_seconds;
+
+	return limit && keeper->late_ticks >= limit * TICKS_PER_SECOND;
+}
+
+static void engine_died(struct keeper *keeper, int status)
+{
+	char cause[sizeof(keeper->kept->last_restart)];
+
+	if (stalled(keeper))
+		snprintf(cause, sizeof(cause), "the engine stalled for %u s",
+			 keeper->settings->stall_seconds);
+	else if (WIFSIGNALED(status))
+		snprintf(cause, sizeof(cause), "the engine died of SIG%s",
+			 sigabbrev_np(WTERMSIG(status)) ?: "RT");
+	else
+		snprintf(cause, sizeof(cause), "the engine exited with status %d",
+			 WEXITSTATUS(status));
+	log_error("%s; starting another", cause);
+	record_restart(keeper, cause);
+	keeper->quick_deaths = clock_now() - keeper->started < NSEC_PER_SEC ?
+			       keeper->quick_deaths + 1 : 0;
+}
+
+static void check_heartbeat(struct keeper *keeper)
+{
+	u64 heartbeat = READ_ONCE(keeper->kept->heartbeat);
+
+	keeper->late_ticks = heartbeat == keeper->heartbeat ? keeper->late_ticks + 1 : 0;
+	keeper->heartbeat = heartbeat;
+	if (stalled(keeper))
+		kill(keeper->engine, SIGKILL);
+	else if (keeper->late_ticks >= NUDGE_TICKS)
+		kill(keeper->engine, NUDGE_SIGNAL);
+}
+
+static void upgrade(struct keeper *keeper)
+{
+	struct upgrade *upgrade = &keeper->kept->upgrade;
+	u64 ticket = READ_ONCE(upgrade->requested);
+
+	if (!handover_probe(&upgrade->error)) {
+		stop_engine(keeper);
+		record_restart(keeper, "it was asked for");
+		upgrade->error.text[0] = '\0';
+		upgrade->answered = ticket;
+		stop_closer(keeper, SIGKILL);
+		handover_execute(keeper->settings, keeper->kept, keeper->argv, &upgrade->error);
+	}
+	log_error("%.*s", (int)sizeof(upgrade->error.text), upgrade->error.text);
+	barrier();
+	upgrade->answered = ticket;
+}
+
+/* Returns false if the very first engine could not start. */
+static bool tend_engine(struct keeper *keeper)
+{
+	int status;
+
+	if (keeper->engine && waitpid(keeper->engine, &status, WNOHANG) > 0) {
+		keeper->engine = 0;
+		if (!keeper->kept->heartbeat && WIFSIGNALED(status))
+			log_error("the engine died as it started: %s", strsignal(WTERMSIG(status)));
+		if (!keeper->kept->heartbeat)
+			return false;
+		engine_died(keeper, status);
+	}
+	if (!keeper->engine && (keeper->quick_deaths < QUICK_DEATHS ||
+				clock_now() - keeper->started >= NSEC_PER_SEC))
+		start_engine(keeper);
+	return true;
+}
+
+static int supervise(struct keeper *keeper)
+{
+	const struct timespec tick = { .tv_nsec = TICK };
+	struct kept *kept = keeper->kept;
+
+	while (tend_engine(keeper)) {
+		int signo;
+
+		tend_closer(keeper);
+		signo = sigtimedwait(&keeper->signals, NULL, &tick);
+		if (signo == SIGINT || signo == SIGTERM) {
+			sd_notify(false, "STOPPING=1");
+			return stop_engine(keeper) ? EXIT_SUCCESS : EXIT_FAILURE;
+		}
+		if (signo < 0 && keeper->engine)
+			check_heartbeat(keeper);
+		if (!keeper->announced && READ_ONCE(kept->heartbeat)) {
+			sd_notify(false, "READY=1");
+			keeper->announced = true;
+		}
+		if (signo == SIGHUP || READ_ONCE(kept->upgrade.requested) != kept->upgrade.answered)
+			upgrade(keeper);
+	}
+	return EXIT_FAILURE;
+}
+
+static void ignore_signal(int signo)
+{
+}
+
+/* Holds back the signals that end the program until supervise() can act on them. */
+static void block_signals(sigset_t *signals)
+{
+	/* No SA_RESTART: the nudge is there to end the engine's system call. */
+	struct sigaction nudge = { .sa_handler = ignore_signal };
+
+	sigemptyset(signals);
+	sigaddset(signals, CLOSER_SIGNAL);
+	sigaddset(signals, SIGCHLD);
+	sigaddset(signals, SIGHUP);
+	sigaddset(signals, SIGINT);
+	sigaddset(signals, SIGTERM);
+	sigprocmask(SIG_SETMASK, signals, NULL);
+	sigaction(NUDGE_SIGNAL, &nudge, NULL);
+	signal(SIGCHLD, SIG_DFL);
+	signal(SIGPIPE, SIG_IGN);
+	signal(SIGXFSZ, SIG_IGN);
+}
+
+static void prepare_process(struct keeper *keeper)
+{
+	struct rlimit files;
+
+	log_level = keeper->settings->log_level;
+	block_signals(&keeper->signals);
+	/* If standard error were closed, a guest's socket could take its number. */
+	for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
+		if (fcntl(fd, F_GETFD) < 0 && open("/dev/null", O_RDWR) != fd)
+			exit(EXIT_FAILURE);
+	if (!getrlimit(RLIMIT_NOFILE, &files)) {
+		files.rlim_cur = files.rlim_max;
+		setrlimit(RLIMIT_NOFILE, &files);
+	}
+}
+
+static int keep_engines(struct keeper *keeper)
+{
+	int status;
+
+	kept_set_close_on_exec(keeper->settings, keeper->kept, true);
+	tend_closer(keeper);
+	status = supervise(keeper);
+	tend_closer(keeper);
+	stop_closer(keeper, CLOSER_SIGNAL);
+	kept_close_other_fds(keeper->settings, keeper->kept);
+	return status;
+}
+
+/* @config is NULL after an upgrade, when the sockets exist already. */
+static int run(struct settings *settings, struct serve_config *config, char **argv)
+{
+	struct keeper keeper = { .settings = settings, .argv = argv };
+	int status = EXIT_FAILURE;
+	struct error err;
+
+	prepare_process(&keeper);
+	keeper.kept = kept_map(&settings->kept_fd, &err);
+	if (!keeper.kept) {
+		log_error("%s", err.text);
+		return EXIT_FAILURE;
+	}
+
+	if (config && sockets_make(config, keeper.kept, &err))
+		log_error("%s", err.text);
+	else
+		status = keep_engines(&keeper);
+	sockets_remove(settings, keeper.kept);
+	return status;
+}
+
+int keeper_start(struct serve_config *config, char **argv)
+{
+	return run(&config->settings, config, argv);
+}
+
+int keeper_resume(char **argv)
+{
+	static struct settings settings;
+	struct error err;
+
+	if (handover_receive(&settings, &err)) {
+		log_error("%s", err.text);
+		return EXIT_FAILURE;
+	}
+	return run(&settings, NULL, argv);
+}

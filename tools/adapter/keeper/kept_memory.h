@@ -1,0 +1,16 @@
+/* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
+/* The keeper's care of the kept state: its memory, and the descriptors that it names. */
+#ifndef VERBENA_KEEPER_KEPT_MEMORY_H
+#define VERBENA_KEEPER_KEPT_MEMORY_H
+
+#include "engine/kept.h"
+
+/* Maps the memfd *@fd, after making an empty one if that is -1. Returns NULL on failure. */
+struct kept *kept_map(int *fd, struct error *err);
+void kept_unmap(struct kept *kept);
+
+/* Closes each descriptor that neither of the two names. No engine may be running. */
+void kept_close_other_fds(const struct settings *settings, const struct kept *kept);
+void kept_set_close_on_exec(const struct settings *settings, const struct kept *kept, bool enable);
+
+#endif

@@ -1,0 +1,73 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+#include <stdlib.h>
+#include <sys/prctl.h>
+#include <sys/signalfd.h>
+#include <unistd.h>
+
+#include "engine/engine.h"
+#include "keeper/launch.h"
+#include "keeper/sandbox.h"
+
+/* The kernel's default of 50 us is longer than the transport's shortest timers. */
+#define TIMER_SLACK NSEC_PER_USEC
+
+/*
+ * The first engine stops at any error, for the user to mend. A later one has
+ * guests to answer, and goes on without an uplink that it cannot open.
+ */
+static int open_uplinks(struct engine *engine, struct error *err)
+{
+	for (unsigned int i = 0; i < engine->settings->uplink_count; i++) {
+		if (uplink_add(&engine->fabric, &engine->settings->uplinks[i], err))
+			continue;
+		if (!engine->kept->heartbeat)
+			return -1;
+		log_error("%s; \"verbena restart\" tries again", err->text);
+	}
+	return 0;
+}
+
+/* SIGINT and SIGHUP, which a terminal sends to both processes, are left to the keeper. */
+static int open_stop_signal(void)
+{
+	sigset_t signals;
+
+	sigemptyset(&signals);
+	sigaddset(&signals, SIGTERM);
+	return signalfd(-1, &signals, SFD_CLOEXEC);
+}
+
+/* An earlier engine wrote the kept ports, so they are read only inside the sandbox. */
+static int confine_and_run(struct engine *engine, const struct settings *settings,
+			   struct kept *kept, struct error *err)
+{
+	int stop_fd = open_stop_signal();
+
+	if (stop_fd < 0)
+		return error_set_errno(err, "cannot start the engine");
+	if (engine_init(engine, settings, kept, err) || open_uplinks(engine, err))
+		return -1;
+	if (settings->sandbox && sandbox_enter(settings, err))
+		return -1;
+	return engine_run(engine, stop_fd, err);
+}
+
+void launch_engine(const struct settings *settings, struct kept *kept)
+{
+	static struct engine engine;
+	struct error err;
+
+	kept->engine_pid = getpid();
+	prctl(PR_SET_NAME, "verbena-engine");
+	prctl(PR_SET_TIMERSLACK, TIMER_SLACK);
+	if (confine_and_run(&engine, settings, kept, &err)) {
+		log_error("%s", err.text);
+		_exit(EXIT_FAILURE);
+	}
+
+	engine_destroy(&engine);
+	/* Exit handlers, such as a leak checker's, cannot work in the sandbox. */
+	if (settings->sandbox)
+		_exit(EXIT_SUCCESS);
+	exit(EXIT_SUCCESS);
+}
