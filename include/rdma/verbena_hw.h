@@ -10,13 +10,9 @@
 #ifndef RDMA_VERBENA_HW_H
 #define RDMA_VERBENA_HW_H
 
+#include <linux/build_bug.h>
 #include <linux/const.h>
 #include <linux/types.h>
-#ifdef __KERNEL__
-#include <linux/build_bug.h>
-#else
-#include <assert.h>
-#endif
 
 /* From the range that QEMU keeps for experiments. */
 #define VERBENA_PCI_VENDOR		0x1af4

@@ -1,13 +1,9 @@
 /* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
-/* One row of the reject tables, for the kernel and for "verbena explain". */
+/* One row of the reject tables. "verbena explain" uses it too, after <stdbool.h>. */
 #ifndef VERBENA_REJECT_H
 #define VERBENA_REJECT_H
 
-#ifdef __KERNEL__
 #include <linux/types.h>
-#else
-#include <stdbool.h>
-#endif
 
 /**
  * struct verbena_reject_reason - what a reject reason means

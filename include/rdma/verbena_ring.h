@@ -13,6 +13,35 @@
 #include <rdma/verbena_hw.h>
 #include <rdma/verbena_ring_os.h>
 
+#define verbena_likely(condition)	__builtin_expect(!!(condition), 1)
+#define verbena_unlikely(condition)	__builtin_expect(!!(condition), 0)
+
+/*
+ * Orders earlier stores before later loads. On x86 the usual barriers are locked
+ * instructions, which QEMU's emulation of one vCPU does not make barriers against
+ * host threads; wake-ups are then lost.
+ */
+static inline void verbena_fence(void)
+{
+#ifdef __x86_64__
+	__asm__ __volatile__("mfence" : : : "memory");
+#else
+	verbena_portable_fence();
+#endif
+}
+
+/* Reads a word that the adapter writes, before anything that follows. */
+static inline __u32 verbena_load(const __le32 *word)
+{
+	return __le32_to_cpu((__force __le32)verbena_acquire((__force const __u32 *)word));
+}
+
+/* Writes a word that the adapter reads, after everything that went before. */
+static inline void verbena_store(__le32 *word, __u32 value)
+{
+	verbena_release((__force __u32 *)word, (__force __u32)__cpu_to_le32(value));
+}
+
 struct verbena_ring_shape {
 	__u8 log_entries;
 	__u8 log_stride;

@@ -41,12 +41,12 @@ def make_in(directory: str) -> Callable[[Path], str]:
 
 
 def adapter() -> Path:
-    return refresh("adapter", "tools/adapter include drivers/infiniband/cm",
+    return refresh("adapter", "tools/adapter tools/include include",
                    make_in("tools/adapter")) / "verbena"
 
 
 def provider() -> list[Path]:
-    out = refresh("provider", "tools/provider include", make_in("tools/provider"))
+    out = refresh("provider", "tools/provider tools/include include", make_in("tools/provider"))
     return list(out.glob("libverbena-rdmav*.so"))
 
 

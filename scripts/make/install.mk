@@ -27,7 +27,7 @@ provider-files = \
 	$(configured)/verbena-check.1:$(share)/man/man1/verbena-check.1 \
 	$(configured)/verbena.driver:$(SYSCONFDIR)/libibverbs.d/verbena.driver
 
-cm-headers = include/rdma/verbena_cm.h include/rdma/verbena_reject.h
+cm-headers = include/rdma/verbena_cm.h $(wildcard include/rdma/verbena_reject*.h)
 
 # dkms-source PACKAGE,FILES
 dkms-source = $(configured)/$1.dkms:$(PREFIX)/src/$1-$(version)/dkms.conf \

@@ -6,7 +6,8 @@ O ?= ../../build/check
 CFLAGS ?= -O2 -g
 WERROR ?= -Werror
 
-flags := -std=gnu11 -D_GNU_SOURCE -I../../include -Wall -Wextra -Wshadow $(WERROR)
+flags := -std=gnu11 -D_GNU_SOURCE -I../include -I../../include \
+	-Wall -Wextra -Wshadow $(WERROR)
 
 $(O)/verbena-check: check.c ../../include/rdma/verbena_hw.h Makefile
 	@mkdir -p $(@D)

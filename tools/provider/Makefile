@@ -22,7 +22,7 @@ private := $(O)/include-$(abi)
 LAYOUT ?= -falign-functions=4096:4096:16 -flimit-function-alignment -fno-plt
 
 flags := -std=gnu11 -D_GNU_SOURCE -fPIC -fvisibility=hidden -fno-strict-aliasing $(LAYOUT) \
-	-I$(abspath ../../include) -I$(abspath ../../include/uapi) \
+	-I$(abspath ../include) -I$(abspath ../../include) -I$(abspath ../../include/uapi) \
 	-isystem $(abspath $(private)) -isystem $(source)/kernel-headers -isystem $(source) \
 	-Wall -Wextra -Wno-unused-parameter -Wshadow -Wmissing-prototypes $(WERROR)
 

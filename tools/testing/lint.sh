@@ -92,7 +92,7 @@ lint_clang_tidy_tests() {
 	read -ra flags < <(pkgconf --cflags json-c mpi-c)
 	files tools/testing | grep '\.c$' | grep -v /modules/ | xargs -P "$jobs" -I{} \
 		clang-tidy --quiet --checks='-clang-analyzer-*' --header-filter=tools/testing {} -- \
-		-std=gnu11 -D_GNU_SOURCE -w -Iinclude{,/uapi} -Itools/adapter \
+		-std=gnu11 -D_GNU_SOURCE -w -Itools/include -Iinclude{,/uapi} -Itools/adapter \
 		-Itools/testing/{host,guest/verbs} "${flags[@]}" \
 		2> >(grep -v 'warnings\? generated')
 }

@@ -14,8 +14,8 @@ $(own-makefile):
 	$(MAKE) -C $@ O=$(O)
 
 $(O)/%: %.c $(headers)
-	$(CC) -O2 -g -Wall -Wextra -Werror -Wno-unused-parameter -D_GNU_SOURCE -I../../include \
-		-I../../include/uapi -pthread -c -o $@.o $<
+	$(CC) -O2 -g -Wall -Wextra -Werror -Wno-unused-parameter -D_GNU_SOURCE -I../include \
+		-I../../include -I../../include/uapi -pthread -c -o $@.o $<
 	$(CC) -pthread -o $@ $@.o -Wl,--as-needed -libverbs -lrdmacm -libumad -lcmocka
 
 .PHONY: all $(own-makefile)

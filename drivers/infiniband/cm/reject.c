@@ -4,9 +4,9 @@
 #include <linux/export.h>
 #include <linux/seq_buf.h>
 #include <rdma/ib_cm.h>
+#include <rdma/verbena_reject_table.h>
 
 #include "reject.h"
-#include "reject_table.h"
 
 /* How much private data of an unknown format the log line shows. */
 #define DATA_BYTES_SHOWN	16

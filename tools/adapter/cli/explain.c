@@ -3,11 +3,12 @@
 
 #include <ctype.h>
 #include <limits.h>
+#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <rdma/verbena_reject_table.h>
 
-#include "../../../drivers/infiniband/cm/reject_table.h"
 #include "base/json.h"
 #include "cli/cli.h"
 

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* The command ring. */
 
-#include <rdma/verbena_ring_os.h>
+#include <rdma/verbena_ring.h>
 
 #include "verbena.h"
 #include "verbena_trace.h"

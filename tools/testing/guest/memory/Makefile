@@ -2,7 +2,7 @@
 
 adapter := ../../../adapter
 flags := -O2 -g -Wall -Wextra -Werror -Wno-unused-parameter -Wno-override-init -D_GNU_SOURCE \
-	-I$(adapter) -I../verbs -I../../../../include -pthread
+	-I$(adapter) -I../verbs -I../../../include -I../../../../include -pthread
 
 vpath %.c ../verbs $(adapter)/vfio
 
