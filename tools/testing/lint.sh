@@ -98,13 +98,7 @@ lint_clang_tidy_tests() {
 }
 
 lint_layers() {
-	local layers=(base vfio device transport fabric cli) layer above=nothing status=0
-
-	for ((layer = ${#layers[@]} - 1; layer >= 0; layer--)); do
-		! grep -rnE "#include \"(\.\./)?($above)/" "tools/adapter/${layers[layer]}" || status=1
-		above+="|${layers[layer]}"
-	done
-	return "$status"
+	tools/testing/lint-layers
 }
 
 lint_shellcheck() {

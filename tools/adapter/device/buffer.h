@@ -5,7 +5,7 @@
 
 #include <rdma/verbena_hw.h>
 
-#include "vfio/dma.h"
+#include "bus/dma.h"
 
 struct buffer {
 	u64 addr;

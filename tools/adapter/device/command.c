@@ -94,7 +94,7 @@ static enum verbena_cmd_status execute(struct device *dev, struct verbena_cmd *c
 static struct verbena_cmd *next_slot(struct device *dev)
 {
 	u64 addr = dev->cmd_ring + dev->cmd_index % VERBENA_CMD_SLOTS * sizeof(struct verbena_cmd);
-	struct verbena_cmd *slot = dma_translate_whole(&dev->vfio.dma, addr, sizeof(*slot), true);
+	struct verbena_cmd *slot = dma_translate_whole(&dev->bus.dma, addr, sizeof(*slot), true);
 
 	if (!slot)
 		device_fail(dev, "the command ring is not mapped for DMA");

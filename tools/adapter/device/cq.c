@@ -108,7 +108,7 @@ static void cq_period_over(struct timer *timer)
 
 static bool cq_ring_init(struct device *dev, struct ring *ring, const struct verbena_cmd *cmd)
 {
-	return ring_init(ring, &dev->vfio.dma, &cmd->cq.ring, VERBENA_MAX_CQE) &&
+	return ring_init(ring, &dev->bus.dma, &cmd->cq.ring, VERBENA_MAX_CQE) &&
 	       ring_stride(ring) == sizeof(struct verbena_cqe);
 }
 

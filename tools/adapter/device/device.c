@@ -1,14 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* The PCI function: its life, its registers and its doorbells. */
+/* The device: its life, its registers and its doorbells. */
 #include <stdlib.h>
 
 #include "base/log.h"
 #include "device/address.h"
 #include "device/cq.h"
 #include "device/qp.h"
-
-#define PCI_CLASS_ETHERNET	0x020000
-#define PCI_CLASS_INFINIBAND	0x020700
 
 #define CHANNEL_QP_TYPES (BIT(VERBENA_QP_GSI) | BIT(VERBENA_QP_RC) | BIT(VERBENA_QP_UC) | \
 			  BIT(VERBENA_QP_UD) | BIT(VERBENA_QP_XRC_INI) | BIT(VERBENA_QP_XRC_TGT))
@@ -36,9 +33,9 @@ static const struct transport_rules transport_rules[] = {
 	},
 };
 
-static struct device *to_device(struct vfio_dev *vfio)
+static struct device *to_device(struct bus *bus)
 {
-	return container_of(vfio, struct device, vfio);
+	return container_of(bus, struct device, bus);
 }
 
 u64 device_clock(void)
@@ -91,7 +88,7 @@ static void set_state(struct device *dev, enum verbena_hw_state state)
 	bool was_running = dev->running;
 
 	dev->state = state;
-	dev->running = state == VERBENA_HW_READY && vfio_bus_master(&dev->vfio);
+	dev->running = state == VERBENA_HW_READY && bus_dma_enabled(&dev->bus);
 	if (dev->running != was_running)
 		dev->link_ops->changed(dev);
 }
@@ -102,7 +99,7 @@ void device_fail(struct device *dev, const char *why)
 		return;
 	log_warn("port %s: fatal error: %s", dev->config.name, why);
 	set_state(dev, VERBENA_HW_FATAL);
-	vfio_signal(&dev->vfio, 0);
+	bus_interrupt(&dev->bus, 0);
 }
 
 static void device_reset(struct device *dev)
@@ -132,10 +129,8 @@ static void device_enable(struct device *dev)
 	set_state(dev, VERBENA_HW_READY);
 }
 
-static u64 bar_read(struct vfio_dev *vfio, unsigned int bar, u64 offset, unsigned int size)
+static u32 read_register(struct bus *bus, u32 offset)
 {
-	if (bar != VERBENA_BAR_REGS || size != sizeof(u32))
-		return 0;
 	switch (offset) {
 	case VERBENA_REG_MAGIC:
 		return VERBENA_MAGIC;
@@ -144,14 +139,15 @@ static u64 bar_read(struct vfio_dev *vfio, unsigned int bar, u64 offset, unsigne
 	case VERBENA_REG_FEATURES:
 		return VERBENA_FEATURE_TSO;
 	case VERBENA_REG_STATE:
-		return to_device(vfio)->state;
+		return to_device(bus)->state;
 	default:
 		return 0;
 	}
 }
 
-static void ring_doorbell(struct device *dev, u64 context, u32 qpn)
+static void ring_doorbell(struct bus *bus, u32 context, u32 qpn)
 {
+	struct device *dev = to_device(bus);
 	struct qp *qp = qp_find(dev, qpn);
 
 	dev->stats.counters[VERBENA_CNT_DOORBELLS]++;
@@ -161,8 +157,9 @@ static void ring_doorbell(struct device *dev, u64 context, u32 qpn)
 		dev->stats.counters[VERBENA_CNT_BAD_DOORBELL]++;
 }
 
-static void write_register(struct device *dev, u64 offset, u32 value)
+static void write_register(struct bus *bus, u32 offset, u32 value)
 {
+	struct device *dev = to_device(bus);
 	bool disabled = dev->state == VERBENA_HW_DISABLED;
 
 	switch (offset) {
@@ -189,42 +186,30 @@ static void write_register(struct device *dev, u64 offset, u32 value)
 	}
 }
 
-static void bar_write(struct vfio_dev *vfio, unsigned int bar, u64 offset, unsigned int size,
-		      u64 value)
+static void reset_from_bus(struct bus *bus)
 {
-	if (size != sizeof(u32))
-		return;
-	if (bar == VERBENA_BAR_DOORBELL)
-		ring_doorbell(to_device(vfio), offset / VERBENA_DOORBELL_STRIDE, value);
-	else if (bar == VERBENA_BAR_REGS)
-		write_register(to_device(vfio), offset, value);
+	device_reset(to_device(bus));
 }
 
-static void function_reset(struct vfio_dev *vfio)
+static void dma_changed(struct bus *bus)
 {
-	device_reset(to_device(vfio));
-}
-
-static void bus_master_changed(struct vfio_dev *vfio, bool enabled)
-{
-	struct device *dev = to_device(vfio);
+	struct device *dev = to_device(bus);
 
 	set_state(dev, dev->state);
 }
 
-static void client_failed(struct vfio_dev *vfio, const char *reason)
+static void fail_from_bus(struct bus *bus)
 {
-	device_fail(to_device(vfio), reason);
+	device_fail(to_device(bus), bus->failure);
 }
 
-static const struct vfio_ops vfio_ops = {
-	.bar_read = bar_read,
-	.bar_write = bar_write,
-	.reset = function_reset,
-	.bus_master = bus_master_changed,
-	.attach = function_reset,
-	.detach = function_reset,
-	.fail = client_failed,
+static const struct bus_device_ops bus_device_ops = {
+	.read_register = read_register,
+	.write_register = write_register,
+	.doorbell = ring_doorbell,
+	.reset = reset_from_bus,
+	.dma_changed = dma_changed,
+	.fail = fail_from_bus,
 };
 
 static void destroy_tables(struct device *dev)
@@ -250,25 +235,7 @@ static int init_tables(struct device *dev)
 	       table_init(&dev->srqs, DEVICE_MAX_SRQS, TABLE_FIRST_ID);
 }
 
-static int serve(struct device *dev, struct vfio_state *state)
-{
-	const struct vfio_desc desc = {
-		.vendor_id = VERBENA_PCI_VENDOR,
-		.device_id = VERBENA_PCI_DEVICE,
-		.subsystem_vendor_id = VERBENA_PCI_VENDOR,
-		.subsystem_id = VERBENA_PCI_DEVICE,
-		.class_code = dev->rules->ethernet ? PCI_CLASS_ETHERNET : PCI_CLASS_INFINIBAND,
-		.revision = VERBENA_HW_VERSION,
-		.bars[VERBENA_BAR_REGS].size = VERBENA_BAR_REGS_SIZE,
-		.bars[VERBENA_BAR_DOORBELL].size = (u64)VERBENA_BAR_DOORBELL_SIZE,
-		.vectors = VERBENA_MAX_VECTORS,
-		.msix = dev->config.msix,
-	};
-
-	return vfio_dev_init(&dev->vfio, dev->loop, state, dev->config.name, &desc, &vfio_ops);
-}
-
-int device_init(struct device *dev, struct loop *loop, struct vfio_state *state,
+int device_init(struct device *dev, struct loop *loop, struct bus_frontend *frontend,
 		const struct device_config *config, const struct link_ops *link_ops,
 		const struct qp_ops *qp_ops)
 {
@@ -286,6 +253,13 @@ int device_init(struct device *dev, struct loop *loop, struct vfio_state *state,
 			.gid_prefix = { 0xfe, 0x80 },
 			.pkeys = { DEFAULT_PKEY },
 		},
+		.bus = {
+			.frontend = frontend,
+			.device_ops = &bus_device_ops,
+			.loop = loop,
+			.name = config->name,
+			.ethernet = transport_rules[config->transport].ethernet,
+		},
 	};
 	list_init(&dev->all_qps);
 	list_init(&dev->raw_qps);
@@ -294,12 +268,12 @@ int device_init(struct device *dev, struct loop *loop, struct vfio_state *state,
 	events_init(dev);
 	addresses_reset(dev);
 
-	err = init_tables(dev) ?: serve(dev, state);
+	err = init_tables(dev) ?: bus_start(&dev->bus);
 	if (err) {
 		destroy_tables(dev);
 		return err;
 	}
-	if (vfio_attached(&dev->vfio))
+	if (bus_attached(&dev->bus))
 		device_fail(dev, "the engine was restarted");
 	return 0;
 }
@@ -307,6 +281,6 @@ int device_init(struct device *dev, struct loop *loop, struct vfio_state *state,
 void device_destroy(struct device *dev)
 {
 	device_reset(dev);
-	vfio_dev_destroy(&dev->vfio);
+	bus_stop(&dev->bus);
 	destroy_tables(dev);
 }

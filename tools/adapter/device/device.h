@@ -1,14 +1,14 @@
 /* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
-/* One PCI function with one port: its identity, addresses, objects and counters. */
+/* One device with one port: its identity, addresses, objects and counters. */
 #ifndef VERBENA_DEVICE_DEVICE_H
 #define VERBENA_DEVICE_DEVICE_H
 
 #include <rdma/verbena_hw.h>
 
+#include "bus/bus.h"
 #include "device/event.h"
 #include "device/stats.h"
 #include "device/table.h"
-#include "vfio/server.h"
 
 #define DEVICE_FIRMWARE		0x000100
 
@@ -101,7 +101,6 @@ struct device_config {
 	enum verbena_transport transport;
 	u8 mac[6];
 	u8 guid[8];
-	bool msix;
 };
 
 /* How the transports differ, besides addressing and connection set-up. */
@@ -114,7 +113,7 @@ struct transport_rules {
 };
 
 struct device {
-	/* READY and bus master: only then is guest memory touched. */
+	/* READY, and the bus allows DMA: only then is guest memory touched. */
 	bool running;
 	bool inject;		/* the fabric sets it while it has rules for inject() */
 	bool polling_commands;
@@ -151,11 +150,11 @@ struct device {
 	u32 gids_end;		/* no entry at or above this index is valid */
 	u32 active_mtu;		/* bytes */
 
-	struct vfio_dev vfio;
+	struct bus bus;
 };
 
 /* Use port_init(), which supplies @qp_ops. */
-int device_init(struct device *dev, struct loop *loop, struct vfio_state *state,
+int device_init(struct device *dev, struct loop *loop, struct bus_frontend *frontend,
 		const struct device_config *config, const struct link_ops *link_ops,
 		const struct qp_ops *qp_ops);
 void device_destroy(struct device *dev);

@@ -42,7 +42,7 @@ enum verbena_cmd_status eq_create(struct device *dev, struct verbena_cmd *cmd)
 	struct eq *eq;
 
 	if (id >= VERBENA_MAX_EQS || eq_exists(dev, id) || vector >= VERBENA_MAX_VECTORS ||
-	    !ring_init(&ring, &dev->vfio.dma, &cmd->eq.ring, EQ_MAX_ENTRIES) ||
+	    !ring_init(&ring, &dev->bus.dma, &cmd->eq.ring, EQ_MAX_ENTRIES) ||
 	    ring_stride(&ring) != sizeof(struct verbena_eqe))
 		return VERBENA_CMD_INVALID;
 
@@ -101,7 +101,7 @@ static void eq_interrupt(struct device *dev, struct eq *eq)
 		return;
 	ring_disarm(&eq->ring, &eq->answered);
 	dev->stats.counters[VERBENA_CNT_INTERRUPTS]++;
-	vfio_signal(&dev->vfio, eq->vector);
+	bus_interrupt(&dev->bus, eq->vector);
 }
 
 void events_deliver(struct device *dev)

@@ -168,7 +168,7 @@ static enum reason copy_table(struct device *dev, struct mr *mr)
 		mr->table_size = size;
 	}
 	buf->pages = mr->table;
-	if (dma_read(&dev->vfio.dma, buf->addr, mr->table, buf->num_pages * sizeof(*mr->table)))
+	if (dma_read(&dev->bus.dma, buf->addr, mr->table, buf->num_pages * sizeof(*mr->table)))
 		return REASON_DMA_FAULT;
 	return REASON_NONE;
 }

@@ -37,7 +37,7 @@ static bool find_send_parts(struct device *dev, const struct verbena_cmd_qp *hw,
 		return true;
 	parts->send_cq = cq_find(dev, le32toh(hw->send_cq));
 	return parts->send_cq && !parts->send_cq->broken &&
-	       ring_init(&parts->sq, &dev->vfio.dma, &hw->sq, VERBENA_MAX_WR);
+	       ring_init(&parts->sq, &dev->bus.dma, &hw->sq, VERBENA_MAX_WR);
 }
 
 static bool find_recv_parts(struct device *dev, const struct verbena_cmd_qp *hw,
@@ -52,7 +52,7 @@ static bool find_recv_parts(struct device *dev, const struct verbena_cmd_qp *hw,
 	if (!parts->recv_cq || parts->recv_cq->broken)
 		return false;
 	if (!hw->srq)
-		return ring_init(&parts->rq, &dev->vfio.dma, &hw->rq, VERBENA_MAX_WR);
+		return ring_init(&parts->rq, &dev->bus.dma, &hw->rq, VERBENA_MAX_WR);
 	parts->srq = srq_find(dev, le32toh(hw->srq));
 	return parts->srq && !parts->srq->xrcd;
 }

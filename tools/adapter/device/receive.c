@@ -62,7 +62,7 @@ enum verbena_cmd_status srq_create_cmd(struct device *dev, struct verbena_cmd *c
 	struct ring ring;
 	struct srq *srq;
 
-	if (!ring_init(&ring, &dev->vfio.dma, &hw->ring, VERBENA_MAX_WR) ||
+	if (!ring_init(&ring, &dev->bus.dma, &hw->ring, VERBENA_MAX_WR) ||
 	    le32toh(hw->limit) > ring_size(&ring) || (hw->xrcd && !cq))
 		return VERBENA_CMD_INVALID;
 	srq = device_new_object(dev, &dev->srqs, sizeof(*srq));
@@ -107,7 +107,7 @@ enum verbena_cmd_status srq_resize_cmd(struct device *dev, struct verbena_cmd *c
 
 	if (!srq)
 		return VERBENA_CMD_NO_OBJECT;
-	if (!ring_init(&ring, &dev->vfio.dma, &cmd->srq.ring, VERBENA_MAX_WR))
+	if (!ring_init(&ring, &dev->bus.dma, &cmd->srq.ring, VERBENA_MAX_WR))
 		return VERBENA_CMD_INVALID;
 	srq->queue.ring = ring;
 	return VERBENA_CMD_OK;

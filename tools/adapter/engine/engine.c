@@ -22,7 +22,6 @@ static struct engine_port *start_port(struct engine *engine, unsigned int index,
 	struct device_config config = {
 		.name = kept->config.name,
 		.transport = kept->config.transport,
-		.msix = kept->config.msix,
 	};
 
 	if (!port) {
@@ -31,7 +30,8 @@ static struct engine_port *start_port(struct engine *engine, unsigned int index,
 	}
 	memcpy(config.mac, kept->config.mac, sizeof(config.mac));
 	guid_from_mac(config.guid, config.mac);
-	if (fabric_add_port(&engine->fabric, &port->link, &engine->kept->vfio[index], &config,
+	vfio_dev_init(&port->vfio, &engine->kept->vfio[index], kept->config.msix);
+	if (fabric_add_port(&engine->fabric, &port->link, &port->vfio.frontend, &config,
 			    kept->config.network, err)) {
 		free(port);
 		return NULL;
@@ -79,7 +79,7 @@ void engine_remove_port(struct engine *engine, struct engine_port *port)
 {
 	unsigned int index = port->kept - engine->kept->ports;
 
-	vfio_dev_disconnect(&engine_port_device(port)->vfio);
+	vfio_dev_disconnect(&port->vfio);
 	log_info("port %s: removed", port->kept->config.name);
 	stop_port(engine, index);
 	kept_remove_port(engine->kept, index);

@@ -8,6 +8,7 @@
 
 struct engine_port {
 	struct kept_port *kept;
+	struct vfio_dev vfio;
 	struct fabric_port link;
 };
 

@@ -40,15 +40,13 @@ static int handle_add(struct control_request *request)
 static int handle_del(struct control_request *request)
 {
 	struct engine_port *port = control_port(request);
-	struct vfio_dev *vfio;
 
 	if (!port)
 		return -1;
-	vfio = &engine_port_device(port)->vfio;
-	if (vfio_attached(vfio) && !json_get_bool(request->args, "force"))
+	if (bus_attached(&engine_port_device(port)->bus) && !json_get_bool(request->args, "force"))
 		return error_set(&request->error,
 				 "port \"%s\" is attached to process %d: unplug the device or stop the guest first, or use --force",
-				 port->kept->config.name, vfio_client_pid(vfio));
+				 port->kept->config.name, vfio_client_pid(&port->vfio));
 	status_describe_port(port, request->reply);
 	json_set_u64(request->reply, "inode", port->kept->config.socket.inode);
 	engine_remove_port(request->engine, port);

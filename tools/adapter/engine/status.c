@@ -42,7 +42,7 @@ void status_describe_port(struct engine_port *port, struct json_object *object)
 {
 	const struct port_config *config = &port->kept->config;
 	const struct device *dev = engine_port_device(port);
-	bool attached = vfio_attached(&dev->vfio);
+	bool attached = bus_attached(&dev->bus);
 	const u8 *guid = dev->config.guid;
 	char text[32];
 
@@ -60,10 +60,10 @@ void status_describe_port(struct engine_port *port, struct json_object *object)
 	json_set_bool(object, "up", !port->kept->down);
 	json_set_bool(object, "attached", attached);
 	if (attached)
-		json_set_u64(object, "client_pid", vfio_client_pid(&dev->vfio));
+		json_set_u64(object, "client_pid", vfio_client_pid(&port->vfio));
 	json_set_string(object, "state", attached ? device_states[dev->state] : "no guest");
-	if (dev->vfio.failure)
-		json_set_string(object, "problem", dev->vfio.failure);
+	if (dev->bus.failure)
+		json_set_string(object, "problem", dev->bus.failure);
 	json_set_string(object, "link", link_states[dev->link.state]);
 	json_set_u64(object, "active_mtu", dev->active_mtu);
 	if (config->transport == VERBENA_TRANSPORT_IB)
@@ -106,7 +106,7 @@ static void describe_use(struct device *dev, struct json_object *object)
 	json_set_u64(objects, "cqs", dev->cqs.count);
 	json_set_u64(objects, "srqs", dev->srqs.count);
 	json_set_u64(objects, "mrs", dev->mrs.count);
-	json_set_u64(objects, "dma_mappings", dev->vfio.dma.count);
+	json_set_u64(objects, "dma_mappings", dev->bus.dma.count);
 	json_set_u64(object, "memory_used", dev->memory_used);
 	describe_stats(&dev->stats, object);
 }

@@ -129,7 +129,7 @@ static void leave_network(struct fabric_port *port)
 	network_put(port->network);
 }
 
-int fabric_add_port(struct fabric *fabric, struct fabric_port *port, struct vfio_state *state,
+int fabric_add_port(struct fabric *fabric, struct fabric_port *port, struct bus_frontend *frontend,
 		    const struct device_config *config, const char *network, struct error *err)
 {
 	int ret;
@@ -146,7 +146,7 @@ int fabric_add_port(struct fabric *fabric, struct fabric_port *port, struct vfio
 	list_add_tail(&port->node, &fabric->ports);
 	list_add_tail(&port->network_node, &port->network->ports);
 
-	ret = port_init(&port->port, &fabric->scheduler, state, config, &fabric_link_ops);
+	ret = port_init(&port->port, &fabric->scheduler, frontend, config, &fabric_link_ops);
 	if (ret) {
 		errno = -ret;
 		error_set_errno(err, "cannot add port %s", config->name);

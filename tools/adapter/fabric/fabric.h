@@ -82,7 +82,7 @@ void fabric_destroy(struct fabric *fabric);
  * Sets up all of @port, which the caller allocates, and plugs it into the network
  * of that name; NULL or "" is the default one. It starts enabled. Returns 0 or -1.
  */
-int fabric_add_port(struct fabric *fabric, struct fabric_port *port, struct vfio_state *state,
+int fabric_add_port(struct fabric *fabric, struct fabric_port *port, struct bus_frontend *frontend,
 		    const struct device_config *config, const char *network, struct error *err);
 void fabric_remove_port(struct fabric_port *port);
 /* Plugs the port's cable in or pulls it out. */

@@ -7,7 +7,7 @@
 
 #define NO_PKEY (-1)
 
-int port_init(struct port *port, struct scheduler *scheduler, struct vfio_state *state,
+int port_init(struct port *port, struct scheduler *scheduler, struct bus_frontend *frontend,
 	      const struct device_config *config, const struct link_ops *link_ops)
 {
 	int err;
@@ -18,7 +18,7 @@ int port_init(struct port *port, struct scheduler *scheduler, struct vfio_state 
 	port->wait_history = (struct wait_history){};
 	list_init(&port->active);
 	list_init(&port->blocked);
-	err = device_init(&port->dev, scheduler->loop, state, config, link_ops, &flow_qp_ops);
+	err = device_init(&port->dev, scheduler->loop, frontend, config, link_ops, &flow_qp_ops);
 	if (!err)
 		list_add_tail(&port->node, &scheduler->ports);
 	return err;

@@ -42,10 +42,10 @@ bool scheduler_run_once(struct scheduler *scheduler, bool may_block);
 
 /*
  * The link starts DOWN, with the default P_Key. If an earlier engine left a guest
- * attached in @state, that guest is asked for a reset. @link_ops are not called
+ * attached to @frontend, that guest is asked for a reset. @link_ops are not called
  * before this returns 0 or a negative errno; port_destroy() does call them.
  */
-int port_init(struct port *port, struct scheduler *scheduler, struct vfio_state *state,
+int port_init(struct port *port, struct scheduler *scheduler, struct bus_frontend *frontend,
 	      const struct device_config *config, const struct link_ops *link_ops);
 void port_destroy(struct port *port);
 

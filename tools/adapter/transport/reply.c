@@ -83,7 +83,7 @@ static enum reason build_response(struct flow *flow, const struct response *resp
 	seg->syndrome = AETH_ACK | AETH_NO_CREDITS;
 	seg->msn = response->msn;
 	seg->original = response->original;
-	seg->payload = cursor_of_extents(&user.dev->vfio.dma, extent);
+	seg->payload = cursor_of_extents(&user.dev->bus.dma, extent);
 	if (!response->length)
 		return REASON_NONE;
 

@@ -189,7 +189,7 @@ static bool execute_write(const struct incoming *in, u32 offset)
 	struct responder *resp = &in->flow->resp;
 	struct segment *seg = in->seg;
 	struct extent extent;
-	struct cursor to = cursor_of_extents(&in->user.dev->vfio.dma, &extent);
+	struct cursor to = cursor_of_extents(&in->user.dev->bus.dma, &extent);
 	u32 left;
 
 	if (seg->flags & SEG_FIRST) {
@@ -285,7 +285,7 @@ static __le64 *map_word(const struct incoming *in, u32 access)
 	if (!check_rkey(in, seg->rkey, seg->addr, sizeof(u64), access, &extent))
 		return NULL;
 
-	word = buffer_map(&in->user.dev->vfio.dma, extent.buf, extent.offset, &length, true);
+	word = buffer_map(&in->user.dev->bus.dma, extent.buf, extent.offset, &length, true);
 	if (word && length == sizeof(u64) && !((uintptr_t)word % sizeof(u64)))
 		return (__le64 *)word;
 	if (word)

@@ -34,7 +34,7 @@ enum reason sink_fill(struct flow *flow, const struct srq *srq, u32 offset,
 {
 	const struct receive *recv = &flow->resp.sink.recv;
 	struct extent extents[VERBENA_MAX_SGE];
-	struct cursor to = cursor_of_extents(&flow->qp.dev->vfio.dma, extents);
+	struct cursor to = cursor_of_extents(&flow->qp.dev->bus.dma, extents);
 	enum reason reason;
 
 	if (unlikely(recv->malformed))

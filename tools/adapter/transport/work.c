@@ -112,7 +112,7 @@ enum reason work_data(struct work *work, const struct qp *qp, u32 offset, u32 le
 		*cursor = cursor_of_bytes(length ? (const u8 *)work->data + offset : work->bytes);
 		return REASON_NONE;
 	}
-	*cursor = cursor_of_extents(&qp->dev->vfio.dma, work->extents);
+	*cursor = cursor_of_extents(&qp->dev->bus.dma, work->extents);
 	return key_check_list(&qp->user, work->data, work->wqe.num_sge, offset, length, access,
 			      work->extents);
 }

@@ -12,9 +12,9 @@
 
 unsigned int vfio_irq_count(const struct vfio_dev *dev, u32 index)
 {
-	u32 offered = dev->desc.msix ? VFIO_PCI_MSIX_IRQ_INDEX : VFIO_PCI_MSI_IRQ_INDEX;
+	u32 offered = dev->msix ? VFIO_PCI_MSIX_IRQ_INDEX : VFIO_PCI_MSI_IRQ_INDEX;
 
-	return index == offered ? dev->desc.vectors : 0;
+	return index == offered ? VERBENA_MAX_VECTORS : 0;
 }
 
 static bool is_eventfd(int fd)

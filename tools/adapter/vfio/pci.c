@@ -4,6 +4,9 @@
 
 #include "vfio/internal.h"
 
+#define CLASS_ETHERNET		0x020000
+#define CLASS_INFINIBAND	0x020700
+
 #define CAP_PM		0x40
 #define CAP_IRQ		0x50
 #define CAP_EXPRESS	0x70
@@ -37,45 +40,43 @@ static void define_capability(struct config_layout *layout, unsigned int offset,
 
 u64 vfio_bar_size(const struct vfio_dev *dev, unsigned int bar)
 {
-	if (bar < VFIO_OWNER_BARS)
-		return dev->desc.bars[bar].size;
-	return bar == VFIO_MSIX_BAR && dev->desc.msix ? VFIO_MSIX_BAR_SIZE : 0;
+	if (bar == VERBENA_BAR_REGS)
+		return VERBENA_BAR_REGS_SIZE;
+	if (bar == VERBENA_BAR_DOORBELL)
+		return (u64)VERBENA_BAR_DOORBELL_SIZE;
+	return bar == VFIO_MSIX_BAR && dev->msix ? VFIO_MSIX_BAR_SIZE : 0;
 }
 
 static void define_header(struct config_layout *layout, const struct vfio_dev *dev)
 {
-	const struct vfio_desc *desc = &dev->desc;
-
-	define(layout, PCI_VENDOR_ID, 2, desc->vendor_id, 0);
-	define(layout, PCI_DEVICE_ID, 2, desc->device_id, 0);
+	define(layout, PCI_VENDOR_ID, 2, VERBENA_PCI_VENDOR, 0);
+	define(layout, PCI_DEVICE_ID, 2, VERBENA_PCI_DEVICE, 0);
 	define(layout, PCI_COMMAND, 2, 0,
 	       PCI_COMMAND_MEMORY | PCI_COMMAND_MASTER | PCI_COMMAND_PARITY | PCI_COMMAND_SERR |
 	       PCI_COMMAND_INTX_DISABLE);
 	define(layout, PCI_STATUS, 2, PCI_STATUS_CAP_LIST, 0);
-	define(layout, PCI_REVISION_ID, 1, desc->revision, 0);
-	define(layout, PCI_CLASS_PROG, 3, desc->class_code, 0);
+	define(layout, PCI_REVISION_ID, 1, VERBENA_HW_VERSION, 0);
+	define(layout, PCI_CLASS_PROG, 3, dev->bus->ethernet ? CLASS_ETHERNET : CLASS_INFINIBAND, 0);
 	define(layout, PCI_CACHE_LINE_SIZE, 1, 0, UINT8_MAX);
-	define(layout, PCI_SUBSYSTEM_VENDOR_ID, 2, desc->subsystem_vendor_id, 0);
-	define(layout, PCI_SUBSYSTEM_ID, 2, desc->subsystem_id, 0);
+	define(layout, PCI_SUBSYSTEM_VENDOR_ID, 2, VERBENA_PCI_VENDOR, 0);
+	define(layout, PCI_SUBSYSTEM_ID, 2, VERBENA_PCI_DEVICE, 0);
 	define(layout, PCI_CAPABILITY_LIST, 1, CAP_PM, 0);
 	define(layout, PCI_INTERRUPT_LINE, 1, 0, UINT8_MAX);
 
 	for (unsigned int bar = 0; bar < PCI_STD_NUM_BARS; bar += 2) {
 		u64 size = vfio_bar_size(dev, bar);
-		u64 type = PCI_BASE_ADDRESS_MEM_TYPE_64;
 
-		if (bar < VFIO_OWNER_BARS && desc->bars[bar].prefetchable)
-			type |= PCI_BASE_ADDRESS_MEM_PREFETCH;
 		if (size)
-			define(layout, PCI_BASE_ADDRESS_0 + 4 * bar, 8, type, ~(size - 1));
+			define(layout, PCI_BASE_ADDRESS_0 + 4 * bar, 8, PCI_BASE_ADDRESS_MEM_TYPE_64,
+			       ~(size - 1));
 	}
 }
 
-static void define_interrupts(struct config_layout *layout, const struct vfio_desc *desc)
+static void define_interrupts(struct config_layout *layout, bool msix)
 {
-	if (desc->msix) {
+	if (msix) {
 		define_capability(layout, CAP_IRQ, PCI_CAP_ID_MSIX, CAP_EXPRESS);
-		define(layout, CAP_IRQ + PCI_MSIX_FLAGS, 2, desc->vectors - 1,
+		define(layout, CAP_IRQ + PCI_MSIX_FLAGS, 2, VERBENA_MAX_VECTORS - 1,
 		       PCI_MSIX_FLAGS_ENABLE | PCI_MSIX_FLAGS_MASKALL);
 		define(layout, CAP_IRQ + PCI_MSIX_TABLE, 4, VFIO_MSIX_BAR, 0);
 		define(layout, CAP_IRQ + PCI_MSIX_PBA, 4, MSIX_PBA_OFFSET | VFIO_MSIX_BAR, 0);
@@ -83,7 +84,7 @@ static void define_interrupts(struct config_layout *layout, const struct vfio_de
 	}
 	define_capability(layout, CAP_IRQ, PCI_CAP_ID_MSI, CAP_EXPRESS);
 	define(layout, CAP_IRQ + PCI_MSI_FLAGS, 2,
-	       PCI_MSI_FLAGS_64BIT | __builtin_ctz(desc->vectors) << 1,
+	       PCI_MSI_FLAGS_64BIT | __builtin_ctz(VERBENA_MAX_VECTORS) << 1,
 	       PCI_MSI_FLAGS_ENABLE | PCI_MSI_FLAGS_QSIZE);
 	define(layout, CAP_IRQ + PCI_MSI_ADDRESS_LO, 8, 0, ~3ULL);
 	define(layout, CAP_IRQ + PCI_MSI_DATA_64, 2, 0, UINT16_MAX);
@@ -114,7 +115,7 @@ static void get_layout(struct config_layout *layout, const struct vfio_dev *dev)
 	define_capability(layout, CAP_PM, PCI_CAP_ID_PM, CAP_IRQ);
 	define(layout, CAP_PM + PCI_PM_PMC, 2, PM_VERSION, 0);
 	define(layout, CAP_PM + PCI_PM_CTRL, 2, PCI_PM_CTRL_NO_SOFT_RESET, PCI_PM_CTRL_STATE_MASK);
-	define_interrupts(layout, &dev->desc);
+	define_interrupts(layout, dev->msix);
 	define_express(layout);
 }
 
@@ -148,8 +149,8 @@ void vfio_reset(struct vfio_dev *dev)
 
 	vfio_config_init(dev);
 	if (was_master)
-		dev->ops->bus_master(dev, false);
-	dev->ops->reset(dev);
+		dev->bus->device_ops->dma_changed(dev->bus);
+	dev->bus->device_ops->reset(dev->bus);
 }
 
 /* The extended space reads as zero, which means no extended capabilities. */
@@ -173,7 +174,7 @@ void vfio_config_write(struct vfio_dev *dev, u32 offset, const u8 *data, u32 cou
 		if (at == CAP_EXPRESS + PCI_EXP_DEVCTL + 1 &&
 		    (value << 8 & PCI_EXP_DEVCTL_BCR_FLR)) {
 			if (was_master && !vfio_bus_master(dev))
-				dev->ops->bus_master(dev, false);
+				dev->bus->device_ops->dma_changed(dev->bus);
 			vfio_reset(dev);
 			return;
 		}
@@ -182,5 +183,5 @@ void vfio_config_write(struct vfio_dev *dev, u32 offset, const u8 *data, u32 cou
 		config[at] = (config[at] & ~mask) | (value & mask);
 	}
 	if (vfio_bus_master(dev) != was_master)
-		dev->ops->bus_master(dev, !was_master);
+		dev->bus->device_ops->dma_changed(dev->bus);
 }

@@ -42,7 +42,7 @@ static int negotiate(struct call *call)
 
 	if (proposed->major) {
 		log_warn("port %s: the client speaks vfio-user %u.%u, and this program speaks 0.0",
-			 call->dev->name, proposed->major, proposed->minor);
+			 call->dev->bus->name, proposed->major, proposed->minor);
 		return -ENOTSUP;
 	}
 	if (call->data_size) {
@@ -90,15 +90,15 @@ static int map_memory(struct call *call)
 	 */
 	if (fd >= 0 && !dma_can_share(fd))
 		fd = -1;
-	err = dma_add(&dev->dma, map->iova, map->size, access, fd, map->offset);
+	err = dma_add(&dev->bus->dma, map->iova, map->size, access, fd, map->offset);
 	if (err == -EEXIST && dev->replaying)
 		return 0;
 	if (err == -ENOSPC)
 		log_warn("port %s: refused a DMA mapping: a port may have %u, in %u files of %llu GiB in all",
-			 dev->name, DMA_MAX_MAPPINGS, DMA_MAX_FILES, DMA_MAX_BYTES >> 30);
+			 dev->bus->name, DMA_MAX_MAPPINGS, DMA_MAX_FILES, DMA_MAX_BYTES >> 30);
 	else if (err)
 		log_warn("port %s: refused a DMA mapping of %#llx bytes at %#llx: %s",
-			 dev->name, map->size, map->iova, strerror(-err));
+			 dev->bus->name, map->size, map->iova, strerror(-err));
 	return err;
 }
 
@@ -110,9 +110,9 @@ static int unmap_memory(struct call *call)
 	if (unmap->argsz < sizeof(*unmap))
 		return -EINVAL;
 	if (!unmap->flags) {
-		err = dma_remove(&call->dev->dma, unmap->iova, unmap->size);
+		err = dma_remove(&call->dev->bus->dma, unmap->iova, unmap->size);
 	} else if (unmap->flags == VFU_UNMAP_ALL && !unmap->iova && !unmap->size) {
-		dma_remove_all(&call->dev->dma);
+		dma_remove_all(&call->dev->bus->dma);
 		err = 0;
 	}
 	memcpy(call->out, unmap, sizeof(*unmap));
@@ -231,6 +231,7 @@ static int read_region(struct call *call)
 	const struct vfu_access *access = call->in;
 	struct vfu_access *reply = call->out;
 	struct vfio_dev *dev = call->dev;
+	struct bus *bus = dev->bus;
 	u8 *data = (u8 *)(reply + 1);
 	u64 value = 0;
 
@@ -239,28 +240,37 @@ static int read_region(struct call *call)
 	if (access->region == VFIO_PCI_CONFIG_REGION_INDEX) {
 		vfio_config_read(dev, access->offset, data, access->count);
 	} else {
-		if (access->region < VFIO_OWNER_BARS)
-			value = htole64(dev->ops->bar_read(dev, access->region, access->offset,
-							   access->count));
+		if (access->region == VERBENA_BAR_REGS && access->count == sizeof(u32))
+			value = htole64(bus->device_ops->read_register(bus, access->offset));
 		memcpy(data, &value, access->count);
 	}
 	*reply = *access;
 	return (int)(sizeof(*reply) + access->count);
 }
 
+/* Registers and doorbells are 32 bits wide, and a store of another width does nothing. */
+static void write_bar(struct bus *bus, const struct vfu_access *access, const u8 *data)
+{
+	__le32 value;
+
+	if (access->count != sizeof(value))
+		return;
+	memcpy(&value, data, sizeof(value));
+	if (access->region == VERBENA_BAR_DOORBELL)
+		bus->device_ops->doorbell(bus, access->offset / VERBENA_DOORBELL_STRIDE,
+					  le32toh(value));
+	else if (access->region == VERBENA_BAR_REGS)
+		bus->device_ops->write_register(bus, access->offset, le32toh(value));
+}
+
 static int apply_write(struct vfio_dev *dev, const struct vfu_access *access, const u8 *data)
 {
-	u64 value = 0;
-
 	if (!valid_access(dev, access))
 		return -EINVAL;
-	if (access->region < VFIO_OWNER_BARS) {
-		memcpy(&value, data, access->count);
-		dev->ops->bar_write(dev, access->region, access->offset, access->count,
-				    le64toh(value));
-	} else if (access->region == VFIO_PCI_CONFIG_REGION_INDEX) {
+	if (access->region == VFIO_PCI_CONFIG_REGION_INDEX)
 		vfio_config_write(dev, access->offset, data, access->count);
-	}
+	else
+		write_bar(dev->bus, access, data);
 	return 0;
 }
 
@@ -332,7 +342,7 @@ static int dispatch(struct vfio_dev *dev, const struct vfio_request *request)
 	/* Going on without them would unbind an interrupt, or take RAM for unshared. */
 	if (request->fds_lost) {
 		log_warn("port %s: refused a request with more descriptors than could be received; see \"ulimit -n\"",
-			 dev->name);
+			 dev->bus->name);
 		return -EMFILE;
 	}
 
@@ -353,7 +363,7 @@ int vfio_handle_request(struct vfio_dev *dev, const struct vfio_request *request
 	int result = dispatch(dev, request);
 
 	if (result < 0)
-		log_debug("port %s: refused vfio-user command %u: %s", dev->name,
+		log_debug("port %s: refused vfio-user command %u: %s", dev->bus->name,
 			  request->message.header.command, strerror(-result));
 	return result;
 }

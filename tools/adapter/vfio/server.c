@@ -42,7 +42,7 @@ void vfio_state_for_each_fd(const struct vfio_state *state, void (*visit)(int fd
 			visit(state->dma.files[i].fd, data);
 }
 
-bool vfio_attached(const struct vfio_dev *dev)
+static bool vfio_attached(const struct vfio_dev *dev)
 {
 	return dev->state->stream.fd >= 0;
 }
@@ -54,19 +54,19 @@ pid_t vfio_client_pid(const struct vfio_dev *dev)
 
 static void fail(struct vfio_dev *dev, const char *reason)
 {
-	dev->failure = reason;
-	dev->ops->fail(dev, reason);
+	dev->bus->failure = reason;
+	dev->bus->device_ops->fail(dev->bus);
 }
 
 /*
  * Stops listening to a client, but keeps its connection, since QEMU cannot
- * survive losing it. The owner may be the caller, so it is told later.
+ * survive losing it. The device may be the caller, so it is told later.
  */
 void vfio_break(struct vfio_dev *dev, const char *reason)
 {
 	dev->state->broken = true;
 	dev->breakage = reason;
-	timer_arm(dev->loop, &dev->deferred, 0);
+	timer_arm(dev->bus->loop, &dev->deferred, 0);
 }
 
 static void run_request(struct vfio_dev *dev, const struct vfio_request *request)
@@ -75,7 +75,8 @@ static void run_request(struct vfio_dev *dev, const struct vfio_request *request
 	int result = -EIO;
 
 	if (unlikely(dev->replaying) && state->replays++ >= MAX_REPLAYS) {
-		log_error("port %s: refused a request that keeps stopping the engine", dev->name);
+		log_error("port %s: refused a request that keeps stopping the engine",
+			  dev->bus->name);
 	} else {
 		barrier();
 		result = vfio_handle_request(dev, request);
@@ -130,7 +131,7 @@ static void serve_client(struct vfio_dev *dev)
 	if (err && err != -EAGAIN)
 		vfio_dev_disconnect(dev);
 	else
-		loop_modify(dev->loop, &dev->client,
+		loop_modify(dev->bus->loop, &dev->client,
 			    dev->state->stream.reply_size ? EPOLLOUT : EPOLLIN);
 }
 
@@ -150,10 +151,10 @@ static void run_deferred(struct timer *timer)
 	serve_client(dev);
 }
 
-/* The owner may have failed already, over a symptom, so the cause is logged here. */
+/* The device may have failed already, over a symptom, so the cause is logged here. */
 static void fail_memory(struct vfio_dev *dev, const char *reason)
 {
-	log_error("port %s: %s", dev->name, reason);
+	log_error("port %s: %s", dev->bus->name, reason);
 	fail(dev, reason);
 }
 
@@ -163,13 +164,13 @@ static void dma_event_ready(struct watch *watch, u32 events)
 	eventfd_t count;
 
 	eventfd_read(watch->fd, &count);
-	if (dev->dma.faulted)
+	if (dev->bus->dma.faulted)
 		fail_memory(dev, "guest memory has vanished: its file was shrunk, or its tmpfs or huge page pool is full");
-	else if (dev->dma.touched_unshared && !dev->dma.file_bytes)
+	else if (dev->bus->dma.touched_unshared && !dev->bus->dma.file_bytes)
 		fail_memory(dev, UNSHARED_RAM);
-	else if (dev->dma.touched_unshared)
+	else if (dev->bus->dma.touched_unshared)
 		log_warn("port %s: the guest asked for DMA to memory that is not shared: give every memory backend share=on, on memfd, tmpfs or hugetlbfs",
-			 dev->name);
+			 dev->bus->name);
 }
 
 /* Safe to repeat, for when an engine dies part of the way through. */
@@ -177,14 +178,14 @@ static void release_client(struct vfio_dev *dev)
 {
 	vfio_stream_close(&dev->state->stream);
 	vfio_irq_unbind_all(dev);
-	dma_remove_all(&dev->dma);
+	dma_remove_all(&dev->bus->dma);
 	vfio_config_init(dev);
 	dev->state->negotiated = false;
 	dev->state->broken = false;
 	dev->state->replays = 0;
 	dev->replaying = false;
 	dev->breakage = NULL;
-	dev->failure = NULL;
+	dev->bus->failure = NULL;
 }
 
 void vfio_dev_disconnect(struct vfio_dev *dev)
@@ -192,11 +193,10 @@ void vfio_dev_disconnect(struct vfio_dev *dev)
 	if (!vfio_attached(dev))
 		return;
 	vfio_reset(dev);
-	dev->ops->detach(dev);
-	loop_unwatch(dev->loop, &dev->client);
-	timer_cancel(dev->loop, &dev->deferred);
+	loop_unwatch(dev->bus->loop, &dev->client);
+	timer_cancel(dev->bus->loop, &dev->deferred);
 	release_client(dev);
-	log_info("port %s: detached", dev->name);
+	log_info("port %s: detached", dev->bus->name);
 }
 
 static bool client_has_gone(const struct vfio_dev *dev)
@@ -217,15 +217,15 @@ int vfio_dev_connect(struct vfio_dev *dev, int fd)
 		vfio_dev_disconnect(dev);
 	if (vfio_attached(dev))
 		return -EBUSY;
-	err = loop_watch(dev->loop, &dev->client, fd, EPOLLIN, client_ready);
+	err = loop_watch(dev->bus->loop, &dev->client, fd, EPOLLIN, client_ready);
 	if (err)
 		return err;
 
 	getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &size);
 	dev->state->client_pid = peer.pid;
 	vfio_stream_open(&dev->state->stream, fd);
-	log_info("port %s: attached to process %d", dev->name, peer.pid);
-	dev->ops->attach(dev);
+	log_info("port %s: attached to process %d", dev->bus->name, peer.pid);
+	dev->bus->device_ops->reset(dev->bus);
 	return 0;
 }
 
@@ -236,7 +236,7 @@ static void client_accepted(struct listener *listener, int fd)
 
 	if (err == -EBUSY)
 		log_warn("port %s: refused a second client: it is in use by process %d, and each guest needs a port of its own",
-			 dev->name, dev->state->client_pid);
+			 dev->bus->name, dev->state->client_pid);
 	if (!err)
 		return;
 	socket_hang_up(fd);
@@ -247,25 +247,37 @@ static int resume_client(struct vfio_dev *dev)
 {
 	vfio_stream_recover(&dev->state->stream);
 	dev->replaying = true;
-	/* What is buffered already will raise no event, and the owner is not ready for it yet. */
-	timer_arm(dev->loop, &dev->deferred, 0);
-	return loop_watch(dev->loop, &dev->client, dev->state->stream.fd, EPOLLIN, client_ready);
+	/* What is buffered already will raise no event, and the device is not ready for it yet. */
+	timer_arm(dev->bus->loop, &dev->deferred, 0);
+	return loop_watch(dev->bus->loop, &dev->client, dev->state->stream.fd, EPOLLIN,
+			  client_ready);
 }
 
-int vfio_dev_init(struct vfio_dev *dev, struct loop *loop, struct vfio_state *state,
-		  const char *name, const struct vfio_desc *desc, const struct vfio_ops *ops)
+static struct vfio_dev *to_vfio_dev(const struct bus_frontend *frontend)
 {
+	return container_of(frontend, struct vfio_dev, frontend);
+}
+
+static void frontend_stop(struct bus_frontend *frontend)
+{
+	struct vfio_dev *dev = to_vfio_dev(frontend);
+	struct loop *loop = dev->bus->loop;
+
+	listener_stop(&dev->listener);
+	timer_cancel(loop, &dev->deferred);
+	loop_unwatch(loop, &dev->client);
+	loop_unwatch(loop, &dev->dma_event);
+	dma_map_destroy(&dev->bus->dma);
+}
+
+static int frontend_start(struct bus_frontend *frontend, struct bus *bus)
+{
+	struct vfio_dev *dev = to_vfio_dev(frontend);
+	struct vfio_state *state = dev->state;
 	int err;
 
-	*dev = (struct vfio_dev){
-		.name = name,
-		.loop = loop,
-		.ops = ops,
-		.desc = *desc,
-		.state = state,
-	};
-	timer_init(&dev->deferred, run_deferred);
-	err = dma_map_init(&dev->dma, &state->dma);
+	dev->bus = bus;
+	err = dma_map_init(&bus->dma, &state->dma);
 	if (err)
 		return err;
 
@@ -274,20 +286,40 @@ int vfio_dev_init(struct vfio_dev *dev, struct loop *loop, struct vfio_state *st
 	else
 		release_client(dev);
 	if (!err)
-		err = loop_watch(loop, &dev->dma_event, dev->dma.event_fd, EPOLLIN,
+		err = loop_watch(bus->loop, &dev->dma_event, bus->dma.event_fd, EPOLLIN,
 				 dma_event_ready);
 	if (!err && state->listen_fd >= 0)
-		err = listener_start(&dev->listener, loop, state->listen_fd, client_accepted);
+		err = listener_start(&dev->listener, bus->loop, state->listen_fd, client_accepted);
 	if (err)
-		vfio_dev_destroy(dev);
+		frontend_stop(frontend);
 	return err;
 }
 
-void vfio_dev_destroy(struct vfio_dev *dev)
+static bool frontend_attached(const struct bus_frontend *frontend)
 {
-	listener_stop(&dev->listener);
-	timer_cancel(dev->loop, &dev->deferred);
-	loop_unwatch(dev->loop, &dev->client);
-	loop_unwatch(dev->loop, &dev->dma_event);
-	dma_map_destroy(&dev->dma);
+	return vfio_attached(to_vfio_dev(frontend));
+}
+
+static bool frontend_dma_enabled(const struct bus_frontend *frontend)
+{
+	return vfio_bus_master(to_vfio_dev(frontend));
+}
+
+static void frontend_interrupt(struct bus_frontend *frontend, unsigned int vector)
+{
+	vfio_signal(to_vfio_dev(frontend), vector);
+}
+
+static const struct bus_frontend_ops frontend_ops = {
+	.start = frontend_start,
+	.stop = frontend_stop,
+	.attached = frontend_attached,
+	.dma_enabled = frontend_dma_enabled,
+	.interrupt = frontend_interrupt,
+};
+
+void vfio_dev_init(struct vfio_dev *dev, struct vfio_state *state, bool msix)
+{
+	*dev = (struct vfio_dev){ .frontend.ops = &frontend_ops, .state = state, .msix = msix };
+	timer_init(&dev->deferred, run_deferred);
 }

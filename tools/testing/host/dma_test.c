@@ -7,8 +7,8 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "bus/dma.h"
 #include "plumbing.h"
-#include "vfio/dma.h"
 
 #define RW		(DMA_READ | DMA_WRITE)
 #define FILE_PAGES	256

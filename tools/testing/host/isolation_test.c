@@ -303,7 +303,7 @@ static void the_memory_limit(void **state)
 static void the_limit_on_mappings(void **state)
 {
 	struct scene *scene = *state;
-	struct dma_map *dma = &sim_device(scene->bad)->vfio.dma;
+	struct dma_map *dma = &sim_device(scene->bad)->bus.dma;
 	u64 iova = GUEST_IOMMU_OFFSET;
 
 	for (; dma->count < DMA_MAX_MAPPINGS; iova += GUEST_PAGE)

@@ -35,44 +35,37 @@ struct fixture {
 };
 
 /* A register reads as its own offset. */
-static u64 bar_read(struct vfio_dev *dev, unsigned int bar, u64 offset, unsigned int size)
+static u32 read_register(struct bus *bus, u32 offset)
 {
 	if (offset == POISON_REGISTER)
 		_exit(1);
 	return offset;
 }
 
-static void bar_write(struct vfio_dev *dev, unsigned int bar, u64 offset, unsigned int size,
-		      u64 value)
+static void ignore_write(struct bus *bus, u32 offset, u32 value)
 {
 }
 
-static void bus_master(struct vfio_dev *dev, bool enabled)
-{
-}
-
-static void ignore(struct vfio_dev *dev)
-{
-}
-
-static void ignore_failure(struct vfio_dev *dev, const char *reason)
+static void ignore(struct bus *bus)
 {
 }
 
 static __noreturn void serve(struct vfio_state *state, u64 life)
 {
-	static const struct vfio_desc desc = { .bars[0].size = PAGE, .vectors = 1 };
-	static const struct vfio_ops ops = {
-		bar_read, bar_write, ignore, bus_master, ignore, ignore, ignore_failure,
+	static const struct bus_device_ops ops = {
+		read_register, ignore_write, ignore_write, ignore, ignore, ignore,
 	};
 	struct sigevent death = { .sigev_notify = SIGEV_SIGNAL, .sigev_signo = SIGKILL };
 	struct itimerspec when = { .it_value.tv_nsec = (long)life };
 	static struct vfio_dev dev;
 	static struct loop loop;
+	static struct bus bus = {
+		.frontend = &dev.frontend, .device_ops = &ops, .loop = &loop, .name = "test",
+	};
 	timer_t timer;
 
-	if (timer_create(CLOCK_MONOTONIC, &death, &timer) || loop_init(&loop) ||
-	    vfio_dev_init(&dev, &loop, state, "test", &desc, &ops))
+	vfio_dev_init(&dev, state, false);
+	if (timer_create(CLOCK_MONOTONIC, &death, &timer) || loop_init(&loop) || bus_start(&bus))
 		_exit(2);
 	timer_settime(timer, 0, &when, NULL);
 	for (;;)

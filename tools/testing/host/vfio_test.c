@@ -90,10 +90,10 @@ static void function_reset_stops_dma_and_keeps_interrupts(void **state)
 	assert_int_equal(guest_read(guest, VERBENA_REG_STATE), VERBENA_HW_DISABLED);
 
 	guest_interrupts(guest, 1);
-	vfio_signal(&sim_device(guest)->vfio, 1);
+	bus_interrupt(&sim_device(guest)->bus, 1);
 	assert_int_equal(guest_interrupts(guest, 1), 0);
 	guest_set_bus_master(guest, true);
-	vfio_signal(&sim_device(guest)->vfio, 1);
+	bus_interrupt(&sim_device(guest)->bus, 1);
 	assert_int_equal(guest_interrupts(guest, 1), 1);
 }
 
@@ -165,7 +165,7 @@ static void full_eventfd_blocks_nothing(void **state)
 
 	must(!eventfd_write(fd, UINT64_MAX - 1));
 	assert_int_equal(client_set_irqs(&guest->client, &fd, 1), 0);
-	vfio_signal(&sim_device(guest)->vfio, 0);
+	bus_interrupt(&sim_device(guest)->bus, 0);
 	close(fd);
 }
 
@@ -204,7 +204,7 @@ static void descriptors_that_were_lost_fail_their_request(void **state)
 	assert_int_equal(mapped, -EMFILE);
 	assert_int_equal(bound, -EMFILE);
 	guest_interrupts(guest, 0);
-	vfio_signal(&sim_device(guest)->vfio, 0);
+	bus_interrupt(&sim_device(guest)->bus, 0);
 	assert_int_equal(guest_interrupts(guest, 0), 1);
 	assert_int_equal(client_map(&guest->client, 0, PAGE, MAP_RW, guest->ram_fd, 0), 0);
 }
@@ -221,7 +221,7 @@ static void mappings_follow_the_specification(void **state)
 		assert_int_equal(client_map(client, 0, PAGE, MAP_RW | *mode, guest->ram_fd, 0), 0);
 		assert_int_equal(client_call(client, VFU_DMA_UNMAP, &no_room, sizeof(no_room), NULL,
 					     0), -EINVAL);
-		assert_non_null(dma_translate_whole(&sim_device(guest)->vfio.dma, 0, PAGE, true));
+		assert_non_null(dma_translate_whole(&sim_device(guest)->bus.dma, 0, PAGE, true));
 		assert_int_equal(client_unmap(client, 0, PAGE), 0);
 	}
 }
@@ -239,8 +239,8 @@ static void unshared_ram_is_named(void **state)
 	guest_write(guest, VERBENA_REG_CMD_DOORBELL, 0);
 	sim_run(sim, NSEC_PER_MSEC);
 	assert_int_equal(guest_read(guest, VERBENA_REG_STATE), VERBENA_HW_FATAL);
-	assert_non_null(sim_device(guest)->vfio.failure);
-	assert_contains(sim_device(guest)->vfio.failure, "share=on");
+	assert_non_null(sim_device(guest)->bus.failure);
+	assert_contains(sim_device(guest)->bus.failure, "share=on");
 }
 
 static void detaching_frees_every_descriptor(void **state)

@@ -4,7 +4,7 @@ adapter := ../../../adapter
 flags := -O2 -g -Wall -Wextra -Werror -Wno-unused-parameter -Wno-override-init -D_GNU_SOURCE \
 	-I$(adapter) -I../verbs -I../../../include -I../../../../include -pthread
 
-vpath %.c ../verbs $(adapter)/vfio
+vpath %.c ../verbs $(adapter)/bus
 
 all: $(O)/scattered-mr $(O)/spanning-mr $(O)/hugetlb-dma
 

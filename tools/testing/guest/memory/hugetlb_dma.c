@@ -7,7 +7,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "vfio/dma.h"
+#include "bus/dma.h"
 
 #define PAGE		4096ULL
 #define HUGE_PAGE	(2ULL << 20)

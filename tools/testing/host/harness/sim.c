@@ -71,7 +71,7 @@ void sim_destroy(struct sim *sim)
 
 		if (port->guest)
 			guest_destroy(port->guest);
-		vfio_dev_disconnect(&port->fabric_port.port.dev.vfio);
+		vfio_dev_disconnect(&port->vfio);
 		fabric_remove_port(&port->fabric_port);
 		munmap(port->state, sizeof(*port->state));
 		free(port);
@@ -102,7 +102,9 @@ struct sim_port *sim_add_port(struct sim *sim, enum verbena_transport transport,
 			   MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
 	must(port->state != MAP_FAILED);
 	vfio_state_init(port->state, -1);
-	if (fabric_add_port(&sim->fabric, &port->fabric_port, port->state, &config, network, &err))
+	vfio_dev_init(&port->vfio, port->state, false);
+	if (fabric_add_port(&sim->fabric, &port->fabric_port, &port->vfio.frontend, &config,
+			    network, &err))
 		harness_fail("%s", err.text);
 	/* These start at random, and a run has to repeat. */
 	port->fabric_port.port.dev.qps.next_id = 0x100 * last;
@@ -154,7 +156,7 @@ struct guest *sim_connect(struct sim *sim, struct sim_port *port)
 
 	must(!port->guest);
 	must(!socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0, ends));
-	must(!vfio_dev_connect(&port->fabric_port.port.dev.vfio, ends[0]));
+	must(!vfio_dev_connect(&port->vfio, ends[0]));
 	port->guest = guest_create(ends[1], port->number);
 	port->guest->owner = port;
 	port->guest->client.pump = pump;
@@ -178,11 +180,11 @@ struct guest *sim_guest(struct sim *sim)
 
 void sim_kill(struct sim *sim, struct guest *guest)
 {
-	struct vfio_dev *vfio = &sim_device(guest)->vfio;
+	struct bus *bus = &sim_device(guest)->bus;
 
 	sim_port_of(guest)->guest = NULL;
 	guest_destroy(guest);
-	for (unsigned int steps = 0; vfio_attached(vfio); steps++) {
+	for (unsigned int steps = 0; bus_attached(bus); steps++) {
 		must(steps < MAX_BUSY_STEPS);
 		sim_step(sim);
 	}

@@ -9,11 +9,13 @@
 
 #include "fabric/inspect/fault.h"
 #include "harness/verbs.h"
+#include "vfio/server.h"
 
 #define SIM_MAX_PORTS	16
 
 struct sim_port {
 	struct fabric_port fabric_port;
+	struct vfio_dev vfio;
 	struct vfio_state *state;
 	struct guest *guest;		/* or NULL */
 	unsigned int number;

@@ -14,7 +14,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "vfio/dma.h"
+#include "bus/dma.h"
 
 #define DMA_PAGE_SIZE	4096
 #define NO_FILE		UINT16_MAX

@@ -9,8 +9,8 @@
  * later ones through old pointers. So check dma_faulted() on the source after a
  * copy, before the data is called good.
  */
-#ifndef VERBENA_VFIO_DMA_H
-#define VERBENA_VFIO_DMA_H
+#ifndef VERBENA_BUS_DMA_H
+#define VERBENA_BUS_DMA_H
 
 #include <signal.h>
 
@@ -60,7 +60,7 @@ struct dma_map {
 	u64 generation;		/* never 0; changes whenever memory goes away */
 	volatile sig_atomic_t faulted;
 
-	/* The rest is private to vfio/. */
+	/* The rest is for front ends. */
 	bool touched_unshared;
 	int event_fd;
 	u32 count;
@@ -121,7 +121,7 @@ static inline bool dma_faulted(const struct dma_map *map)
 int dma_read(struct dma_map *map, u64 iova, void *to, u64 len);
 int dma_write(struct dma_map *map, u64 iova, const void *from, u64 len);
 
-/* The rest is for the vfio-user server. Errors are negative errnos. */
+/* The rest is for front ends. Errors are negative errnos. */
 
 /*
  * Takes up whatever @table holds. map->event_fd becomes readable when
