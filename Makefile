@@ -18,20 +18,29 @@ help:
 demo: ## Boot two guests and show Verbena at work
 	@scripts/demo
 
-test: ## Run the linters and all tests, or with T=PATTERN some of them
+test: ## Run the linters, the host tests, KUnit and the main job; or any tests with T=PATTERN
+	@scripts/in-root scripts/run-tests $(or $(T),--quick)
+
+test-rest: ## Run the tests that `make test` leaves out
+	@scripts/in-root scripts/run-tests --rest $(T)
+
+test-all: ## Run both of the above
 	@scripts/in-root scripts/run-tests $(T)
 
 soak: ## Run the long tests
 	@scripts/in-root scripts/run-tests --soak $(T)
 
-lint: ## Run the linters alone
-	@scripts/in-root scripts/run-tests ^lint
+lint: ## Run the linters alone, on the whole tree or on FILES
+	@scripts/lint $(FILES)
 
 adapter: ## Build the verbena program with the system's tools
 	$(MAKE) -C tools/adapter O=$(out)/adapter
 
 provider: ## Build the libibverbs provider against RDMA_CORE_SRC
 	$(MAKE) -C tools/provider O=$(out)/provider
+
+agent:
+	$(MAKE) -C scripts/guest O=$(out)/agent
 
 # Before 6.13, kbuild writes beside the sources, so it is given a tree of links to them.
 kernel-half := $(wildcard Kbuild include drivers samples kunit tools/testing/modules)
@@ -45,6 +54,6 @@ modules: ## Build the kernel modules against KDIR
 clean: ## Remove all that was built, except the lab's cache
 	rm -rf $(O)
 
-.PHONY: help demo test soak lint adapter provider modules clean
+.PHONY: help demo test test-rest test-all soak lint adapter provider agent modules clean
 
 include $(wildcard scripts/make/*.mk)

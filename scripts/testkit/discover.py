@@ -2,27 +2,42 @@
 """Find the tests, and read from each one's header how it is to be run."""
 
 import dataclasses
+import os
 import re
 import shlex
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 TESTING = Path("tools/testing")
+# Every script elsewhere under TESTING is a test.
+NOT_TESTS = ("lib", "bench")
+SUITES = ("quick", "lab", "soak")
 DEFAULT_TIMEOUT = 300
 
 
 @dataclasses.dataclass(frozen=True)
 class Test:
-    name: str
     path: Path
     lab: tuple[str, ...] | None = None  # options, or None for no lab
-    in_guests: bool = False
     own_boot: bool = True
     timeout: int = DEFAULT_TIMEOUT
     allowed_logs: tuple[str, ...] = ()
+    mistake: str = ""  # why it cannot be run; it then counts as a failure
+
+    @property
+    def folder(self) -> str:
+        return self.path.relative_to(TESTING).parts[0]
+
+    @property
+    def in_guests(self) -> bool:
+        return self.folder == "guest"
+
+    @property
+    def needs_debug_kernel(self) -> bool:
+        return bool(re.search(r"--kernel[ =]debug\b", str(self)))
 
     def __str__(self) -> str:
-        return " ".join([self.name, *(self.lab or ())])
+        return " ".join([str(self.path.relative_to(TESTING).with_suffix("")), *(self.lab or ())])
 
 
 def expand_braces(text: str) -> list[str]:
@@ -34,33 +49,55 @@ def expand_braces(text: str) -> list[str]:
 
 
 def canonical(options: str) -> tuple[str, ...] | None:
-    """Leave out defaults, so that tests that ask for the same lab are seen to."""
+    """Drop the options that only repeat a default, so that equal labs compare equal."""
     if options == "none":
         return None
     defaults = "kernel lts|nodes 2|cpus 1|device verbena|transport roce"
     return tuple(shlex.split(re.sub(rf"--({defaults})(?!\S)", "", options)))
 
 
-def variants(path: Path, soak: bool, override: str | None) -> Iterator[Test]:
+def header(path: Path, name: str) -> list[str]:
+    """The values of the lines "# NAME: VALUE"."""
     text = path.read_text(errors="replace")
-
-    def field(name: str) -> list[str]:
-        return [value.strip() for value in re.findall(rf"^# {name}:(.*)", text, re.M)]
-
-    lines = field("soak" if soak else "lab")
-    if override is not None and field("(?:lab|soak)"):
-        lines = [override]
-    name = path.relative_to(TESTING).with_suffix("")
-    in_guests = name.parts[0] == "guest"
-    for options in (choice for line in lines for choice in expand_braces(line)):
-        yield Test(str(name), path, canonical(options), in_guests,
-                   not in_guests or "own" in field("boot"),
-                   int((field("timeout") or [str(DEFAULT_TIMEOUT)])[0]),
-                   tuple(field("allow-log")))
+    return [value.strip() for value in re.findall(rf"^# *{name} *:(.*)", text, re.M | re.I)]
 
 
-def discover(soak: bool, override: str | None) -> list[Test]:
-    """The tests in running order: those with no lab first, then those that can share a boot."""
-    scripts = sorted(path for path in TESTING.rglob("*") if path.suffix in (".sh", ".py"))
-    tests = [test for path in scripts for test in variants(path, soak, override)]
-    return sorted(tests, key=lambda test: (test.lab is not None, test.own_boot, test.lab or ()))
+def runs_of(path: Path, suite: str, override: str | None) -> Iterator[Test]:
+    """One Test for each lab that PATH asks for in SUITE. A mistake raises ValueError."""
+    folders = path.relative_to(TESTING).parts[:-1]
+    if not header(path, f"(?:{'|'.join(SUITES)})"):
+        raise ValueError("it has no '# quick:', '# lab:' or '# soak:' line, so it would never run; "
+                         f"a helper belongs in {TESTING}/lib, or has no suffix")
+    if not os.access(path, os.X_OK):
+        raise ValueError("it is not executable")
+    if folders in ((), ("guest",)):
+        raise ValueError("it belongs in a subject's folder; see Documentation/testing.rst")
+    timeout = (header(path, "timeout") or [str(DEFAULT_TIMEOUT)])[0]
+    if not timeout.isdecimal():
+        raise ValueError(f"its timeout, '{timeout}', is not a number of seconds")
+    own_boot = folders[0] != "guest" or "own" in header(path, "boot")
+    for line in header(path, suite) if override is None else [override]:
+        for options in expand_braces(line):
+            test = Test(path, canonical(options), own_boot, int(timeout),
+                        tuple(header(path, "allow-log")))
+            if suite == "quick" and override is None and test.needs_debug_kernel:
+                raise ValueError("`make test` builds no debug kernel; use a '# lab:' line for it")
+            yield test
+
+
+def discover(suites: Sequence[str], override: str | None) -> list[Test]:
+    """The tests in running order.
+
+    Those with no lab come first, and those on the debug kernel last, which gives it time to be
+    built. Tests that can share a boot are next to one another.
+    """
+    tests: list[Test] = []
+    for path in sorted(TESTING.rglob("*")):
+        if path.suffix not in (".sh", ".py") or path.relative_to(TESTING).parts[0] in NOT_TESTS:
+            continue
+        try:
+            tests += [test for suite in suites for test in runs_of(path, suite, override)]
+        except ValueError as error:
+            tests.append(Test(path, mistake=f"{path}: {error}"))
+    return sorted(dict.fromkeys(tests), key=lambda test: (
+        test.needs_debug_kernel, test.lab is not None, test.own_boot, test.lab or ()))

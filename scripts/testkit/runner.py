@@ -9,7 +9,7 @@ import shutil
 import signal
 import subprocess
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from labkit import SCRIPTS, LabError, build, say
@@ -17,10 +17,11 @@ from labkit.cache import MAKE, TREE, run
 from labkit.cli import labs
 
 from . import tap
-from .discover import Test, discover
+from .discover import SUITES, TESTING, Test, discover
 
 LAB = str(SCRIPTS / "lab")
 LOGS = Path("build/test-logs")
+SLOWEST_SHOWN = 10
 
 
 def build_programs() -> Path:
@@ -29,10 +30,33 @@ def build_programs() -> Path:
                                          f"O={out}"))
 
 
+@contextlib.contextmanager
+def building_debug_kernel() -> Iterator[None]:
+    """Build the debug kernel in the background, with only the CPU time that the tests leave."""
+    # Where the scheduler groups processes by session, the session needs a low priority too.
+    script = 'echo 19 >/proc/self/autogroup; exec chrt --idle 0 "$0" build --kernel debug'
+    with (LOGS / "debug-kernel.log").open("w") as log:
+        builder = subprocess.Popen(["sh", "-c", script, LAB], stdin=subprocess.DEVNULL, stdout=log,
+                                   stderr=log, start_new_session=True)
+    try:
+        yield
+    finally:
+        if builder.poll() is None:
+            os.killpg(builder.pid, signal.SIGKILL)
+            builder.wait()
+
+
+def command_of(test: Test) -> list[str]:
+    if test.path.suffix == ".sh":
+        return [str(TESTING / "lib/with-plan"), str(test.path)]
+    return [str(test.path)]
+
+
 class Runner:
     def __init__(self, verbose: bool) -> None:
         self.verbose = verbose
         self.total = tap.Results()
+        self.seconds: dict[Test, float] = {}
         self.running_lab: tuple[str, ...] | None = None
         self.lab_directory = labs() / f"test{os.getpid()}"
         self.env = os.environ | {
@@ -68,17 +92,19 @@ class Runner:
         self.running_lab = None
 
     def execute(self, test: Test, log: Path) -> int:
+        if test.mistake:
+            raise LabError(test.mistake)
         if test.own_boot or test.lab != self.running_lab:
             self.lab_down(log)
-        if test.path.parts[2] in ("guest", "lab"):
+        if test.folder in ("guest", "lab", "selftest"):
             self.env["VERBENA_LAB_PROGRAMS"] = str(build_programs())
+        if test.folder in ("command", "lab", "selftest"):
+            build.adapter()
         if test.lab is None:
-            if test.path.parts[2] == "lab":
-                build.adapter()
-            return self.call(log, [str(test.path)], test.timeout)
+            return self.call(log, command_of(test), test.timeout)
 
         if self.running_lab is None:
-            if "debug" in test.lab:
+            if test.needs_debug_kernel:
                 # The first build is long, so let it say what it is doing.
                 subprocess.run([LAB, "build", *test.lab], env=self.env)
             if self.call(log, [LAB, "up", *test.lab]):
@@ -86,12 +112,12 @@ class Runner:
             self.running_lab = test.lab
         if test.in_guests:
             status = self.call(log, [LAB, "exec", f"--timeout={test.timeout}", "all", "--",
-                                     str(test.path)])
+                                     *command_of(test)])
         else:
-            status = self.call(log, [str(test.path)], test.timeout)
+            status = self.call(log, command_of(test), test.timeout)
         if self.call(log, [LAB, "check", *test.allowed_logs]):
             with log.open("a") as file:
-                print("not ok - the kernels logged no report", file=file)
+                print("not ok - the kernels and the adapter reported no fault", file=file)
         return status
 
     def run(self, test: Test) -> None:
@@ -103,7 +129,7 @@ class Runner:
         except LabError as error:
             log.write_text(f"{error}\n")
             status = 1
-        results = tap.parse(log.read_text(errors="replace"), status)
+        results = tap.parse(log.read_text(errors="replace"), status, test.in_guests)
         if results.failures:
             shutil.rmtree(log.with_suffix(".lab"), ignore_errors=True)
             log.with_suffix(".lab").mkdir()
@@ -115,6 +141,7 @@ class Runner:
         self.report(test, results, log, time.monotonic() - started)
 
     def report(self, test: Test, results: tap.Results, log: Path, seconds: float) -> None:
+        self.seconds[test] = seconds
         self.total.passed += results.passed
         self.total.skipped += results.skipped
         self.total.failures += [f"{test}: {name}" for name in results.failures]
@@ -125,7 +152,19 @@ class Runner:
                      if not re.match(r"(\[node\d+\] )?ok ", line)]
             for line in [] if self.verbose else lines[-60:]:
                 print(f"    {line}")
+            for failure in results.failures:
+                print(f"    failed: {failure}")
             print(f"    output: {log}\n    consoles: {log.with_suffix('.lab')}", flush=True)
+
+    def summarize(self) -> None:
+        if len(self.seconds) > SLOWEST_SHOWN:
+            print(f"\nThe tests took {sum(self.seconds.values()) / 60:.1f} minutes. The slowest:")
+            for test in sorted(self.seconds, key=lambda test: -self.seconds[test])[:SLOWEST_SHOWN]:
+                print(f"{self.seconds[test]:5.0f} s  {test}")
+        for failure in self.total.failures:
+            print(f"failed: {failure}")
+        skipped = f", {self.total.skipped} skipped" if self.total.skipped else ""
+        print(f"{self.total.passed} passed, {len(self.total.failures)} failed{skipped}")
 
 
 def main(argv: list[str]) -> int:
@@ -133,7 +172,10 @@ def main(argv: list[str]) -> int:
     parser.add_argument("patterns", nargs="*", metavar="REGEX",
                         help="run the tests whose line in --list matches any of these")
     parser.add_argument("--list", action="store_true", help="only name the tests")
-    parser.add_argument("--soak", action="store_true", help="the long tests instead")
+    for suite in SUITES:
+        parser.add_argument("--rest" if suite == "lab" else f"--{suite}", dest="suites",
+                            action="append_const", const=suite,
+                            help=f"only what the tests' '# {suite}:' lines ask for")
     parser.add_argument("--lab", metavar="OPTIONS",
                         help="in place of the tests' own, as in --lab='--device rxe'")
     parser.add_argument("-v", "--verbose", action="store_true", help="show the tests' output")
@@ -141,7 +183,7 @@ def main(argv: list[str]) -> int:
 
     os.chdir(SCRIPTS.parent)
     try:
-        tests = [test for test in discover(args.soak, args.lab)
+        tests = [test for test in discover(args.suites or ["quick", "lab"], args.lab)
                  if re.search("|".join(args.patterns), str(test))]
     except re.error as error:
         parser.error(f"bad pattern: {error}")
@@ -155,16 +197,13 @@ def main(argv: list[str]) -> int:
     LOGS.mkdir(parents=True, exist_ok=True)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     runner = Runner(args.verbose)
+    overlap = tests[-1].needs_debug_kernel and not tests[0].needs_debug_kernel
     try:
-        for test in tests:
-            runner.run(test)
+        with building_debug_kernel() if overlap else contextlib.nullcontext():
+            for test in tests:
+                runner.run(test)
     except KeyboardInterrupt:
         runner.total.failures.append("interrupted")
     runner.lab_down(Path(os.devnull))
-
-    total = runner.total
-    for failure in total.failures:
-        print(f"failed: {failure}")
-    print(f"{total.passed} passed, {len(total.failures)} failed"
-          + f", {total.skipped} skipped" * bool(total.skipped))
-    return 1 if total.failures else 0
+    runner.summarize()
+    return 1 if runner.total.failures else 0

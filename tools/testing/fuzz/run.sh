@@ -15,7 +15,7 @@ fuzz() {
 
 set -o pipefail
 status=0
-for name in ${FUZZERS:-vfio command frame control}; do
+for name in ${FUZZERS:-$(basename -s _fuzz.c tools/testing/fuzz/*_fuzz.c)}; do
 	if [ $# = 0 ]; then
 		rm -rf "$out/brief"
 		options=("$out/brief" -seed=1 -runs=1000)
@@ -26,4 +26,4 @@ for name in ${FUZZERS:-vfio command frame control}; do
 	[ ! -d "tools/testing/fuzz/inputs/$name" ] || options+=("tools/testing/fuzz/inputs/$name")
 	check "fuzz $name" fuzz "$name" "${options[@]}" || status=1
 done
-exit $status
+[ $status = 0 ]

@@ -3,4 +3,4 @@
 # Ten minutes of each fuzzer, or $FUZZ_SECONDS.
 # soak: none
 # timeout: 3600
-exec tools/testing/fuzz/run.sh "${FUZZ_SECONDS:-600}"
+. tools/testing/fuzz/run.sh "${FUZZ_SECONDS:-600}"

@@ -30,7 +30,8 @@ new_engine() {
 }
 
 if [ "$(free_pages)" -lt $PAGES ]; then
-	echo "ok - RAM on hugetlbfs # SKIP the host has no $PAGES free huge pages"
+	skip "RAM on hugetlbfs" "the host has no $PAGES free huge pages"
+	plan
 	exit
 fi
 check "the guest boots" boot || exit

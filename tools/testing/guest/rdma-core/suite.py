@@ -79,6 +79,7 @@ def main():
     patterns = sys.argv[1:]
     import_package()
     tests = choose(patterns)[int(os.environ["NODE"])::int(os.environ["NODES"])]
+    print(f"1..{len(tests)}", flush=True)
     # A collection in a child would copy every page of the parent's heap.
     gc.freeze()
     # One test hands its children objects that cannot be pickled.

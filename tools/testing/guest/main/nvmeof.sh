@@ -1,8 +1,8 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 # The kernel's own NVMe-oF target and host.
-# lab: --kernel {lts,latest,debug}
-# lab: --transport {iwarp,ib}
+# quick: --transport {roce,iwarp,ib}
+# lab: --kernel {latest,debug}
 . tools/testing/lib/nvmeof.sh
 
 verify() {

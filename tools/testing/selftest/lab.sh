@@ -18,15 +18,6 @@ gives() {
 	output=$("${@:2}") && diff <(echo "$1") <(echo "$output")
 }
 
-# exits STATUS REGEX COMMAND...
-exits() {
-	local status=0
-
-	"${@:3}" >"$top/output" 2>&1 || status=$?
-	cat "$top/output"
-	[ $status = "$1" ] && grep -qE -- "$2" "$top/output"
-}
-
 sorted() {
 	"$@" | sort
 }

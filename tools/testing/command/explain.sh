@@ -1,7 +1,7 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 # verbena explain.
-# lab: none
+# quick: none
 . tools/testing/lib/tap.sh
 
 json_is() {

@@ -1,8 +1,8 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 # perftest's six programs, connected through sockets and through the RDMA CM.
-# lab: --kernel {lts,latest}
-# lab: --transport {iwarp,ib}
+# quick: --transport {roce,iwarp,ib}
+# lab: --kernel latest
 # soak: --transport ib --env BOTH_WAYS=1
 . tools/testing/lib/guest.sh
 

@@ -1,7 +1,7 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 # The command lines of `verbena fault` and `verbena capture`, against an adapter with no guest.
-# lab: none
+# quick: none
 . tools/testing/lib/tap.sh
 
 work=$(mktemp -d)

@@ -1,8 +1,8 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 # The example programs of libibverbs and librdmacm, unmodified.
-# lab: --kernel {lts,latest}
-# lab: --transport {iwarp,ib}
+# quick: --transport {roce,iwarp,ib}
+# lab: --kernel latest
 . tools/testing/lib/guest.sh
 
 server=$(address node0)
