@@ -68,9 +68,11 @@ def siw(kernel: Kernel) -> list[Path]:
     if "RDMA_SIW" in kernels.enabled(kernel.kdir):
         return []
 
+    folder = "drivers/infiniband/sw/siw"
+
     def build(out: Path) -> None:
-        shutil.copytree(kernels.source(kernel.name) / "drivers/infiniband/sw/siw", out,
-                        dirs_exist_ok=True)
+        kernels.fetch_source(kernels.series_of(kernel.release), out, folder)
+        shutil.copytree(out / folder, out, dirs_exist_ok=True)
         run(*MAKE, "-C", kernel.kdir, f"M={out}", "CONFIG_RDMA_SIW=m", *KBUILD_FLAGS, "modules")
 
     return [cached(f"siw-{kernel.name}", digest(kernel.release), "building siw", build) / "siw.ko"]

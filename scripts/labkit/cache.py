@@ -25,7 +25,7 @@ def run(*argv: str | Path, cwd: Path | None = None, stdin: str = "") -> str:
     """Run a tool and return its output, which is shown only if it fails."""
     env = {name: value for name, value in os.environ.items() if not name.startswith("MAKE")}
     done = subprocess.run(argv, cwd=cwd, env=env, input=stdin, text=True, errors="replace",
-                          stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
+                          stdout=subprocess.PIPE, stderr=subprocess.STDOUT, close_fds=False)
     if done.returncode:
         tail = "\n".join(done.stdout.splitlines()[-60:])
         raise LabError(f"failed: {' '.join(map(str, argv))[:300]}\n{tail}")
@@ -45,6 +45,8 @@ def locked(path: Path) -> Iterator[None]:
         except BlockingIOError:
             say(f"waiting for another process, which holds {path.name}")
             fcntl.flock(file, fcntl.LOCK_EX)
+        # Tools inherit the lock. If we are killed, the next build waits for those still writing.
+        os.set_inheritable(file.fileno(), True)
         yield
 
 
