@@ -17,22 +17,34 @@ MODULE_SOURCES = "Kbuild Makefile include drivers samples kunit tools/testing/mo
 KBUILD_FLAGS = ("CONFIG_DEBUG_INFO_BTF_MODULES=", "KCFLAGS=-g")
 
 
+def remove_written_since(stamp: Path) -> None:
+    """A build that was cut short may have left half a file, which make would take for a new one."""
+    started = stamp.stat().st_mtime_ns
+    for path in list(stamp.parent.rglob("*")):
+        if path != stamp and path.is_file() and path.lstat().st_mtime_ns >= started:
+            path.unlink()
+
+
 def refresh(name: str, sources: str, build: Callable[[Path], str], key: str = "") -> Path:
     """Run BUILD for OUT/NAME unless SOURCES are as last time. A new KEY starts from nothing."""
     out = OUT / name
     with locked(OUT / f"{name}.lock"):
+        # The stamp holds "KEY:" while a build runs, and "KEY:FINGERPRINT" once it has finished.
         stamp = out / ".stamp"
-        before = stamp.read_text().split(":") if stamp.exists() else ["", ""]
-        now = [key, fingerprint(TREE / path for path in sources.split())]
-        if before != now:
+        before = stamp.read_text() if stamp.exists() else ""
+        started = f"{key}:"
+        finished = started + fingerprint(TREE / path for path in sources.split())
+        if before != finished:
             say(f"building {name}")
-            if before[0] != key:
+            if before == started:
+                remove_written_since(stamp)
+            elif not before.startswith(started):
                 shutil.rmtree(out, ignore_errors=True)
             out.mkdir(exist_ok=True)
-            stamp.write_text(f"{key}:")
+            stamp.write_text(started)
             # Show warnings, but not the list of what was compiled.
             sys.stderr.write(re.sub(r"(?m)^  [A-Z]+ +\S+\n", "", build(out)))
-            stamp.write_text(":".join(now))
+            stamp.write_text(finished)
     return out
 
 

@@ -1,23 +1,30 @@
 # SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-"""The guests' kernels: Debian's two, the debug kernel, and a user's own build."""
+"""The guests' kernels: Debian's, the debug kernel, and a user's own build."""
 
 import dataclasses
 import re
 import shutil
 from pathlib import Path
 
-from . import SCRIPTS, LabError
-from .cache import CACHE, MAKE, cached, digest, fingerprint, locked, make_image, run, shell
+from . import SCRIPTS, LabError, archive
+from .cache import MAKE, cached, digest, fingerprint, make_image, run, shell
 
 BOOT_MODULES = ("virtio_pci", "virtio_blk", "virtio_console", "erofs", "overlay", "9pnet_virtio",
                 "9p")
 REQUIRED = """MODULES BLK_DEV_INITRD DEVTMPFS TMPFS CONFIGFS_FS SERIAL_8250_CONSOLE PCI_MSI UNIX
     IPV6 VIRTIO_PCI VIRTIO_BLK VIRTIO_CONSOLE EROFS_FS OVERLAY_FS NET_9P_VIRTIO 9P_FS INFINIBAND
     INFINIBAND_USER_ACCESS INFINIBAND_ADDR_TRANS""".split()
-# Of Debian's drivers, those that a guest could have a use for.
-DRIVERS = """acpi block char dax dma-buf infiniband/core infiniband/sw infiniband/ulp iommu md
-    net/*.ko* net/bonding net/ipvlan net/team net/vxlan nvdimm nvme pci scsi/*.ko* target vfio
-    vhost virtio""".split()
+# The modules of a Debian kernel that guests get, together with all that these depend on. The rest
+# drive hardware that a guest does not have.
+WANTED_MODULES = re.compile(r"""kernel/(arch|block|crypto|fs|kernel|lib|mm|net|virt|drivers/(
+    acpi | block | char | dax | dma-buf | infiniband/(core|sw|ulp) | iommu | md | nvdimm | nvme
+    | net/(bonding|ethernet/intel/e1000e?|ipvlan|netdevsim|team|vxlan|wireguard) | pci
+    | scsi/device_handler | target | uio | vfio | vhost | virtio))/
+    | kernel/drivers/(net|scsi)/[^/]*$""", re.X)
+SUITES = {"lts": "trixie", "latest": "trixie-backports"}
+ALL_SUITES = ("bookworm", *SUITES.values())
+# Change this when a prepared kernel's files change, so that caches prepare them again.
+LAYOUT = 2
 
 
 @dataclasses.dataclass(frozen=True)
@@ -38,30 +45,38 @@ def module_directory(files: Path, release: str) -> Path:
     return files / "disk/usr/lib/modules" / release
 
 
-def debian_release(name: str) -> str:
-    return Path("/var/lib/lab", name).read_text().strip()
+def installed_release(name: str) -> str:
+    """The release of kernel NAME if it is installed in the root, as it is for the tests."""
+    record = Path("/var/lib/lab", name)
+    return record.read_text().strip() if record.exists() else ""
+
+
+def series_of(release: str) -> str:
+    return ".".join(release.split(".")[:2])
+
+
+def fetch_source(series: str, directory: Path, *members: str) -> None:
+    """Unpack Debian's source of Linux SERIES in DIRECTORY, or only the paths MEMBERS of it."""
+    with archive.apt(*ALL_SUITES) as apt:
+        apt("download", f"linux-source-{series}", cwd=directory)
+    shell('''dpkg-deb --fsys-tarfile *.deb | tar -xO --wildcards '*/linux-source-*.tar.xz' |
+                 xz -dT0 | tar -x --no-same-owner --strip-components=1 "$@"
+             rm *.deb''', *(f"linux-source-{series}/{path}" for path in members), cwd=directory)
 
 
 def source(name: str = "latest") -> Path:
     """The source of Debian's kernel NAME."""
-    series = ".".join(debian_release(name).split(".")[:2])
-
-    def unpack(path: Path) -> None:
-        with locked(CACHE / "root.lock"):
-            shell('apt-get update; apt-get download "$1"', f"linux-source-{series}", cwd=path)
-        shell('''dpkg-deb --fsys-tarfile *.deb | tar -xO --wildcards '*/linux-source-*.tar.xz' |
-                     xz -dT0 | tar -x --no-same-owner --strip-components=1
-                 rm *.deb''', cwd=path)
-
-    return cached(f"source-{name}", series, f"fetching the source of Linux {series}", unpack)
+    series = series_of(installed_release(name) or debian(name).release)
+    return cached(f"source-{name}", series, f"fetching the source of Linux {series}",
+                  lambda path: fetch_source(series, path))
 
 
 def enabled(kdir: Path) -> set[str]:
     return set(re.findall(r"^CONFIG_(\w+)=[ym]$", (kdir / ".config").read_text(), re.M))
 
 
-def finish(files: Path, release: str, vmlinuz: Path) -> None:
-    """Given the modules, make the kernel's disk and pick out those that mount the root."""
+def finish(files: Path, release: str, vmlinuz: Path, kdir: Path) -> None:
+    """Make the kernel's disk from the modules in FILES, and copy those that mount the root."""
     modules = module_directory(files, release)
     # Checking signatures and parsing BTF would take most of the time of an emulated boot.
     shell("find -name '*.ko' -print0 | xargs -0r strip -g -R .BTF -R .BTF.base", cwd=modules)
@@ -71,36 +86,94 @@ def finish(files: Path, release: str, vmlinuz: Path) -> None:
     (files / "modules").mkdir()
     for order, path in enumerate(dict.fromkeys(re.findall(r"^insmod (\S+)", plan, re.M))):
         shutil.copy(path, files / "modules" / f"{order:02}-{Path(path).name}")
-    (files / "disk/boot").mkdir()
-    shutil.copy(vmlinuz, files / "disk/boot/vmlinuz")
+    boot = files / "disk/boot"
+    boot.mkdir()
+    shutil.copy(vmlinuz, boot / f"vmlinuz-{release}")
+    (boot / "vmlinuz").symlink_to(f"vmlinuz-{release}")
+    shutil.copy(kdir / ".config", boot / f"config-{release}")
     make_image(files / "disk.img", files / "disk")
 
 
+def download(name: str, directory: Path) -> str:
+    """Unpack the newest packages of kernel NAME and its headers. Returns its release."""
+    with archive.apt(*([SUITES[name]] if name in SUITES else ALL_SUITES)) as apt:
+        served = apt("depends", "linux-headers-amd64") if name in SUITES else apt(
+            "list", "linux-headers-*-amd64")
+        releases = re.findall(r"linux-headers-(\d[\w.+]*(?:-\d+)?-amd64)", served)
+        matching = [release for release in releases if name in (*SUITES, series_of(release))]
+        if not matching:
+            raise LabError(f"Debian does not serve Linux {name}; it has "
+                           + ", ".join(dict.fromkeys(map(series_of, releases))))
+        release = max(matching, key=lambda text: list(map(int, re.findall(r"\d+", text))))
+        packages = [f"linux-image-{release}", f"linux-headers-{release}"]
+        packages += re.findall(r"Depends: (linux-(?:base|binary|headers|kbuild|modules)-\d\S+)",
+                               apt("depends", *packages))
+        apt("download", *set(packages), cwd=directory)
+    archive.unpack(directory)
+
+    # The headers expect to be in /usr/src, and to find the compiler that built the kernel.
+    shell(r'''sed -i "s|/usr/src/|$1/usr/src/|" Makefile
+              echo 'CC = gcc' >>.kernelvariables
+              sed -i "/^CONFIG_CC_VERSION_TEXT=/s/=.*/=$(gcc --version | sed -n 1p)/" \
+                  include/config/auto.conf''',
+          directory, cwd=directory / f"usr/src/linux-headers-{release}")
+    return release
+
+
+def copy_wanted_modules(prefix: Path, release: str, target: Path) -> None:
+    installed = prefix / "usr/lib/modules" / release
+    if not (installed / "modules.dep").exists():
+        run("depmod", "-b", prefix, release)
+    paths = {path.name for pattern in ("modules.order", "modules.builtin*")
+             for path in installed.glob(pattern)}
+    for line in (installed / "modules.dep").read_text().splitlines():
+        module, dependencies = line.split(":")
+        if WANTED_MODULES.match(module):
+            paths.update([module, *dependencies.split()])
+    target.mkdir(parents=True)
+    run("xargs", "cp", "--parents", "-t", target, cwd=installed, stdin="\n".join(paths))
+    shell("""find -name '*.xz' -print0 | xargs -0r -n64 -P"$(nproc)" xz -d""", cwd=target)
+
+
+def extract_vmlinux(vmlinuz: Path, vmlinux: Path) -> None:
+    """QEMU can boot the bare ELF image, which saves the guest from decompressing it."""
+    image = vmlinuz.read_bytes()
+    # The x86 boot protocol's setup_sects, payload_offset and payload_length. The payload's last
+    # four bytes are its uncompressed size.
+    start = (image[0x1f1] + 1) * 512 + int.from_bytes(image[0x248:0x24c], "little")
+    size = int.from_bytes(image[0x24c:0x250], "little") - 4
+    packed = vmlinux.with_suffix(".packed")
+    packed.write_bytes(image[start:start + size])
+    # zstd also reads xz, which older kernels use.
+    run("zstd", "-dq", "--rm", packed, "-o", vmlinux)
+
+
 def debian(name: str) -> Kernel:
-    release = debian_release(name)
-    installed = Path("/usr/lib/modules", release)
-    vmlinuz = Path(f"/boot/vmlinuz-{release}")
+    """Debian's kernel NAME, which is lts, latest or a series such as 6.1."""
+    installed = installed_release(name)
+
+    def prefix(files: Path) -> Path:
+        return Path("/") if installed else files / "packages"
+
+    def headers(files: Path, release: str) -> Path:
+        return prefix(files) / f"usr/src/linux-headers-{release}"
 
     def prepare(files: Path) -> None:
-        modules = module_directory(files, release)
-        modules.mkdir(parents=True)
-        shell('''shopt -s nullglob
-                 for path in modules.{order,builtin*} kernel/{arch,block,crypto,fs,lib,net} $2; do
-                     [ ! -e "$path" ] || cp -r --parents "$path" "$1"
-                 done
-                 find "$1" -name '*.xz' -print0 | xargs -0r -n64 -P"$(nproc)" xz -d''',
-              modules, " ".join(f"kernel/drivers/{path}" for path in DRIVERS), cwd=installed)
-        finish(files, release, vmlinuz)
-        # QEMU boots the bare ELF image, which saves the guest from decompressing it.
-        image = vmlinuz.read_bytes()
-        start = (image[0x1f1] + 1) * 512 + int.from_bytes(image[0x248:0x24c], "little")
-        size = int.from_bytes(image[0x24c:0x250], "little") - 4
-        (files / "vmlinux.zst").write_bytes(image[start:start + size])
-        run("zstd", "-dq", "--rm", files / "vmlinux.zst")
+        prefix(files).mkdir(exist_ok=True)
+        release = installed or download(name, prefix(files))
+        modules = prefix(files) / "usr/lib/modules" / release
+        vmlinuz, *_ = [*prefix(files).glob(f"boot/vmlinuz-{release}"), modules / "vmlinuz"]
+        copy_wanted_modules(prefix(files), release, module_directory(files, release))
+        finish(files, release, vmlinuz, headers(files, release))
+        extract_vmlinux(vmlinuz, files / "vmlinux")
+        if not installed:
+            shell("rm -rf boot usr/lib/modules usr/share", cwd=prefix(files))
 
-    files = cached(f"kernel-{name}", digest(release, DRIVERS, BOOT_MODULES),
-                   f"preparing Linux {release}", prepare)
-    return Kernel(name, release, installed / "build", files / "vmlinux", files / "vmlinux", files)
+    files = cached(f"kernel-{name}", digest(installed, WANTED_MODULES.pattern, BOOT_MODULES, LAYOUT),
+                   f"preparing Linux {installed or name}", prepare)
+    release = next(module_directory(files, "").iterdir()).name
+    return Kernel(name, release, headers(files, release), files / "vmlinux", files / "vmlinux",
+                  files)
 
 
 def built(name: str, kdir: Path) -> Kernel:
@@ -119,10 +192,10 @@ def built(name: str, kdir: Path) -> Kernel:
         (modules / "modules.order").write_text("".join(f"kernel/{path}\n" for path in paths))
         for index in kdir.glob("modules.builtin*"):
             shutil.copy(index, modules)
-        finish(files, release, vmlinuz)
+        finish(files, release, vmlinuz, kdir)
 
-    files = cached(f"kernel-{name}", fingerprint([vmlinuz, *(kdir / path for path in paths)]),
-                   f"preparing Linux {release}", prepare)
+    key = digest(fingerprint([vmlinuz, *(kdir / path for path in paths)]), LAYOUT)
+    files = cached(f"kernel-{name}", key, f"preparing Linux {release}", prepare)
     vmlinux = kdir / "vmlinux"
     image = vmlinux if "PVH" in enabled(kdir) else vmlinuz
     return Kernel(name, release, kdir, image, vmlinux, files)

@@ -52,7 +52,7 @@ class Options(argparse.Namespace):
 
     def kernel_trees(self) -> list[Path]:
         """A user's own kernel's build directory, and its source if that is elsewhere."""
-        if self.kernel in KERNELS:
+        if not self.kernel.startswith("/"):
             return []
         return [Path(self.kernel), Path(self.kernel, "source").resolve()]
 
@@ -112,11 +112,13 @@ def directory(text: str) -> Path:
 
 
 def kernel(text: str) -> str:
-    if text.lower() in KERNELS:
-        return text.lower()
+    name = text.strip().lower()
+    if name in KERNELS or (re.fullmatch(r"[0-9]+\.[0-9]+", name) and not Path(text).is_dir()):
+        return name
     if not Path(text, ".config").exists():
         raise argparse.ArgumentTypeError(
-            f"'{text}' is neither one of {', '.join(KERNELS)} nor a kernel's build directory")
+            f"'{text}' is not {', '.join(KERNELS)}, a series such as 6.1, or a kernel's build "
+            "directory")
     return str(Path(text).resolve())
 
 
@@ -146,8 +148,9 @@ def add_to(parser: argparse.ArgumentParser) -> None:
     add("--nodes", type=number(1, 16), default=2, metavar="N", help="guests (2)")
     add("--cpus", type=number(1, 16), default=1, metavar="N", help="vCPUs of each guest (1)")
     add("--memory", type=mebibytes, default=1024, metavar="SIZE", help="RAM of each guest (1G)")
-    add("--kernel", type=kernel, default="lts", metavar="lts|latest|debug|PATH",
-        help="a Debian kernel, one with KASAN and lockdep, or your own build directory (lts)")
+    add("--kernel", type=kernel, default="lts", metavar="lts|latest|debug|SERIES|PATH",
+        help="Debian 13's kernel, its backport, one with KASAN and lockdep, Debian's build of a "
+        "series such as 6.1, or your own build directory (lts)")
     add("--device", type=devices, default=["verbena"], metavar="|".join(DEVICES),
         help="one for all nodes, or one for each with commas between (verbena)")
     add("--transport", type=str.lower, choices=("roce", "iwarp", "ib"), default="roce",
