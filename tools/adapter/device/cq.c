@@ -58,12 +58,16 @@ void cq_push(struct cq *cq, struct verbena_cqe *cqe, bool solicited)
 	cq_mark_filled(cq);
 }
 
-static bool cq_is_due(struct cq *cq)
+/* Returns whether the new completions answer an arming, which is then used up. */
+static bool cq_answer_arming(struct cq *cq)
 {
-	return cq->held ||
-	       ring_armed_for(&cq->ring, &cq->answered, VERBENA_ARM_NEXT, cq->producer - 1) ||
-	       (cq->solicited && ring_armed_for(&cq->ring, &cq->answered, VERBENA_ARM_SOLICITED,
-						cq->last_solicited));
+	struct armings armings = ring_read_armings(&cq->ring, &cq->answered);
+
+	if (!armings_cover(&armings, VERBENA_ARM_NEXT, cq->producer - 1) &&
+	    !(cq->solicited && armings_cover(&armings, VERBENA_ARM_SOLICITED, cq->last_solicited)))
+		return false;
+	armings_answer(&armings, &cq->answered, cq->producer - 1);
+	return true;
 }
 
 static void cq_notify(struct cq *cq)
@@ -79,7 +83,6 @@ static void cq_notify(struct cq *cq)
 	timer_cancel(dev->loop, &cq->timer);
 	cq->held = 0;
 	cq->overdue = false;
-	ring_disarm(&cq->ring, &cq->answered);
 	event_raise(dev, cq->eq, &cq->notification, VERBENA_EV_COMPLETION);
 }
 
@@ -91,7 +94,7 @@ void cqs_notify(struct device *dev)
 	full_fence();
 	while ((cq = list_first(&dev->filled_cqs, struct cq, filled_node))) {
 		list_del(&cq->filled_node);
-		if (cq_is_due(cq))
+		if (cq_answer_arming(cq) || cq->held)
 			cq_notify(cq);
 		cq->considered = cq->producer;
 		cq->solicited = false;

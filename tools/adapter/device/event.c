@@ -95,11 +95,14 @@ static bool eq_fill(struct eq *eq)
 
 static void eq_interrupt(struct device *dev, struct eq *eq)
 {
-	/* Either this sees the arming, or the guest's look after it sees the entries. */
+	struct armings armings;
+
+	/* Either this sees the arming, or the guest sees the entries when it checks after arming. */
 	full_fence();
-	if (!ring_armed_for(&eq->ring, &eq->answered, VERBENA_ARM_NEXT, eq->producer - 1))
+	armings = ring_read_armings(&eq->ring, &eq->answered);
+	if (!armings_cover(&armings, VERBENA_ARM_NEXT, eq->producer - 1))
 		return;
-	ring_disarm(&eq->ring, &eq->answered);
+	armings_answer(&armings, &eq->answered, eq->producer - 1);
 	dev->stats.counters[VERBENA_CNT_INTERRUPTS]++;
 	bus_interrupt(&dev->bus, eq->vector);
 }

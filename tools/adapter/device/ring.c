@@ -84,20 +84,23 @@ bool ring_read_consumer(struct ring *ring, u32 *consumer)
 	return consumed;
 }
 
-bool ring_armed_for(struct ring *ring, const struct arm_state *answered,
-		    enum verbena_arm_kind kind, u32 index)
+struct armings ring_read_armings(struct ring *ring, const struct arm_state *answered)
 {
 	const struct verbena_arm *arm = ring_ctrl(ring, arm[0]);
+	struct armings armings = {};
 
-	if (!arm || read_word(&arm[kind].seq) == answered->seq[kind])
-		return false;
-	return (s32)(index - read_word(&arm[kind].index)) >= 0;
+	/* The guest stores the index first, so this index is at least as new as this count. */
+	for (unsigned int kind = 0; arm && kind < VERBENA_ARM_KINDS; kind++) {
+		armings.kinds[kind].seq = read_word(&arm[kind].seq);
+		armings.kinds[kind].index = read_word(&arm[kind].index);
+		armings.kinds[kind].pending = armings.kinds[kind].seq != answered->seq[kind];
+	}
+	return armings;
 }
 
-void ring_disarm(struct ring *ring, struct arm_state *answered)
+void armings_answer(const struct armings *armings, struct arm_state *answered, u32 last_index)
 {
-	const struct verbena_arm *arm = ring_ctrl(ring, arm[0]);
-
-	for (unsigned int kind = 0; arm && kind < VERBENA_ARM_KINDS; kind++)
-		answered->seq[kind] = read_word(&arm[kind].seq);
+	for (unsigned int kind = 0; kind < VERBENA_ARM_KINDS; kind++)
+		if (armings_cover(armings, kind, last_index))
+			answered->seq[kind] = armings->kinds[kind].seq;
 }

@@ -31,6 +31,15 @@ struct arm_state {
 	u32 seq[VERBENA_ARM_KINDS];
 };
 
+/* The adapter's copy of the guest's requests for a notification. */
+struct armings {
+	struct {
+		u32 seq;
+		u32 index;
+		bool pending;
+	} kinds[VERBENA_ARM_KINDS];
+};
+
 /*
  * Orders earlier stores before later loads, against a guest. With one vCPU, QEMU
  * emulates locked instructions without a barrier, so both sides use the real one.
@@ -117,13 +126,22 @@ static inline void *ring_ctrl_field(struct ring *ring, size_t offset)
 bool ring_produce(struct ring *ring, u32 index, const void *entry);
 /* Updates *@consumer to the index that the guest claims to have reached. */
 bool ring_read_consumer(struct ring *ring, u32 *consumer);
+
 /*
- * Whether an unanswered arming of this kind covers the entry at @index. The caller
- * has fenced since it wrote that entry.
+ * The guest may arm again at any moment. So its armings are read once, and both the
+ * decision to notify and the record of what was answered come from that one reading.
+ * The caller has fenced since it wrote its entries.
  */
-bool ring_armed_for(struct ring *ring, const struct arm_state *answered,
-		    enum verbena_arm_kind kind, u32 index);
-/* Call it before the notification, which the guest may answer by arming again. */
-void ring_disarm(struct ring *ring, struct arm_state *answered);
+struct armings ring_read_armings(struct ring *ring, const struct arm_state *answered);
+
+/* Whether an unanswered arming of this kind asks to hear of the entry at @index. */
+static inline bool armings_cover(const struct armings *armings, enum verbena_arm_kind kind,
+				 u32 index)
+{
+	return armings->kinds[kind].pending && (s32)(index - armings->kinds[kind].index) >= 0;
+}
+
+/* One notification answers every kind, except an arming made for entries after @last_index. */
+void armings_answer(const struct armings *armings, struct arm_state *answered, u32 last_index);
 
 #endif
