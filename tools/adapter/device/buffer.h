@@ -20,6 +20,12 @@ struct buffer {
 /* Returns false if @hw makes no sense. */
 bool buffer_init(struct buffer *buf, const struct verbena_hw_buf *hw);
 
+/* Where the byte at @offset lies within a 4 KiB page. */
+static inline u32 buffer_page_offset(const struct buffer *buf, u64 offset)
+{
+	return ((buf->levels ? 0 : buf->addr) + buf->offset + offset) % BIT(VERBENA_MIN_PAGE_SHIFT);
+}
+
 u8 *buffer_map_paged(struct dma_map *dma, const struct buffer *buf, u64 offset, u64 *len,
 		     bool write);
 

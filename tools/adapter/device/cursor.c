@@ -3,7 +3,6 @@
 
 #include "device/copy.h"
 #include "device/cursor.h"
-#include "device/ring.h"
 
 /* One side of a copy: the contiguous run in hand, and where the next begins. */
 struct walk {
@@ -45,7 +44,7 @@ static inline void walk_advance(struct walk *walk, u64 length)
 	walk->run_length -= length;
 }
 
-/* Memory that its owner took away reads as zeros, which must not pass for data. */
+/* Memory that QEMU has taken away reads as zeros, which must not pass for data. */
 static inline bool survived(struct cursor *cursor)
 {
 	if (cursor->dma && dma_faulted(cursor->dma))
@@ -53,36 +52,86 @@ static inline bool survived(struct cursor *cursor)
 	return !cursor->faulted;
 }
 
+static inline enum copy_method method_for(const struct cursor *to, const struct cursor *from)
+{
+	if (unlikely(to->uncached))
+		return COPY_UNCACHED;
+	return to->dma && from->dma ? COPY_BETWEEN_GUESTS : COPY_PLAIN;
+}
+
+/* How much of a run comes before the word that holds the first of its last 8 bytes. */
+static inline u64 before_last_word(u64 length, unsigned int phase)
+{
+	if (length + phase < 2 * WORD_SIZE)
+		return 0;
+	return ALIGN_DOWN(length + phase - WORD_SIZE, WORD_SIZE) - phase;
+}
+
 bool cursor_copy(struct cursor *to, struct cursor *from, u32 length)
 {
 	struct walk source = walk_start(from, length), sink = walk_start(to, length);
-	bool complete = !length;
-	u64 chunk;
+	enum copy_method method = method_for(to, from);
 
-	/* Both sides can be one guest's memory, so they may overlap. */
-	while (!complete && walk_refill(&source, from, length, false) &&
+	while (length && walk_refill(&source, from, length, false) &&
 	       walk_refill(&sink, to, length, true)) {
-		chunk = min(source.run_length, sink.run_length);
-		complete = chunk == length;
-		chunk -= complete;
-		if (unlikely(to->uncached))
-			copy_uncached(sink.run, source.run, chunk);
-		else if (chunk >= MIN_BULK_COPY && to->dma && from->dma)
-			copy_bulk(sink.run, source.run, chunk);
-		else
-			memmove(sink.run, source.run, chunk);
-		walk_advance(&source, chunk);
-		walk_advance(&sink, chunk);
-		length -= chunk;
-	}
-	/* Stores that bypass the cache are not ordered by a release. */
-	if (unlikely(to->uncached))
-		full_fence();
-	if (complete && length) {
-		u8 last = READ_ONCE(*source.run);
+		u64 run = min(source.run_length, sink.run_length);
+		/* The words that must stay whole are a guest's, and the sink's if both are. */
+		unsigned int phase = (uintptr_t)(to->dma ? sink.run : source.run) % WORD_SIZE;
+		u64 body = length - run >= WORD_SIZE ? run : before_last_word(run, phase);
 
-		if (survived(from))
-			__atomic_store_n(sink.run, last, __ATOMIC_RELEASE);
+		copy_unordered(sink.run, source.run, body, phase, method);
+		if (body < run) {
+			/* If the source has gone, find out before the last word says "done". */
+			READ_ONCE(source.run[run - 1]);
+			if (!survived(from))
+				return false;
+			copy_fence(method);
+			copy_in_order(sink.run + body, source.run + body, run - body, phase + body);
+		}
+		walk_advance(&source, run);
+		walk_advance(&sink, run);
+		length -= run;
 	}
-	return complete && survived(from) && survived(to);
+	return !length && survived(from) && survived(to);
+}
+
+/* The offset within its word of the byte that is @ahead of a cursor over guest memory. */
+static unsigned int phase_at(const struct cursor *cursor, u64 ahead)
+{
+	const struct extent *extent = cursor->extents;
+
+	for (ahead += cursor->position; ahead >= extent->length; extent++)
+		ahead -= extent->length;
+	return buffer_page_offset(extent->buf, extent->offset + ahead) % WORD_SIZE;
+}
+
+__attribute__((noinline)) bool cursor_place_part(struct cursor *to, struct cursor *from, u32 length,
+						 struct split_word *split, bool last)
+{
+	u32 held = split->length, head = 0, tail = 0;
+	struct cursor rest = *from;
+	struct split_word next = {};
+	u8 word[2 * WORD_SIZE];
+	bool copied;
+
+	if (length && held)
+		head = min(-phase_at(to, held) % WORD_SIZE, length);
+	if (length && !last)
+		tail = min((phase_at(to, held + length - 1) + 1) % WORD_SIZE, length - head);
+
+	/* Join the held bytes to the rest of their word, and store that in one piece. */
+	memcpy(word, split->bytes, held);
+	copied = cursor_read(&rest, word + held, head) && cursor_write(to, word, held + head);
+	to->position += held + head;
+	rest.position += head;
+	copied = copied && cursor_copy(to, &rest, length - head - tail);
+	rest.position += length - head - tail;
+	next.length = tail;
+	copied = copied && cursor_read(&rest, next.bytes, tail);
+
+	from->faulted = rest.faulted;
+	/* After a fault the sender may repeat this part, which then needs the same held bytes. */
+	if (copied)
+		*split = next;
+	return copied;
 }

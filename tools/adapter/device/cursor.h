@@ -8,6 +8,7 @@
 #define VERBENA_DEVICE_CURSOR_H
 
 #include "device/buffer.h"
+#include "device/copy.h"
 
 /* A range that has passed its key's checks. Never empty. */
 struct extent {
@@ -38,9 +39,9 @@ static inline struct cursor cursor_of_extents(struct dma_map *dma, const struct 
 }
 
 /*
- * Copies @length bytes, which both sides have, and moves neither cursor. The last
- * byte is stored last, because programs poll it. Returns false after marking the
- * side that faulted.
+ * Copies @length bytes, which both sides have, and moves neither cursor. No aligned
+ * word of guest memory is split, and the last 8 bytes are stored after all others,
+ * because programs poll them. Returns false after marking the side that faulted.
  */
 bool cursor_copy(struct cursor *to, struct cursor *from, u32 length);
 
@@ -56,6 +57,28 @@ static inline bool cursor_write(struct cursor *to, const void *from, u32 length)
 	struct cursor source = cursor_of_bytes(from);
 
 	return cursor_copy(to, &source, length);
+}
+
+/* The first bytes of a word whose other bytes will come in the message's next packet. */
+struct split_word {
+	u8 length;
+	u8 bytes[WORD_SIZE - 1];
+};
+
+bool cursor_place_part(struct cursor *to, struct cursor *from, u32 length, struct split_word *split,
+		       bool last);
+
+/*
+ * Like cursor_copy(), for the next part of a message that arrives in several. A word that two
+ * parts share is held back in @split until it is whole, so @to must begin split->length bytes
+ * before this part does. Set that to 0 when a message begins. This moves @to.
+ */
+static inline bool cursor_place(struct cursor *to, struct cursor *from, u32 length,
+				struct split_word *split, bool last)
+{
+	if (likely(last && !split->length))
+		return cursor_copy(to, from, length);
+	return cursor_place_part(to, from, length, split, last);
 }
 
 #endif
