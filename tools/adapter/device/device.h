@@ -11,6 +11,8 @@
 #include "device/table.h"
 
 #define DEVICE_FIRMWARE		0x000100
+/* The speed in Mb/s that the port reports. It limits nothing. */
+#define DEVICE_LINK_RATE	100000
 
 /* What one guest may ask of the adapter. */
 #define DEVICE_MAX_QPS		131072

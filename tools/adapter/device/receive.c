@@ -12,7 +12,7 @@ enum take_result recv_queue_take(struct recv_queue *queue, struct receive *recv)
 		return TAKE_BROKEN;
 	if (!entry_is_valid(entry, queue->next))
 		return TAKE_EMPTY;
-	queue->next++;
+	recv->index = queue->next++;
 	ring_prefetch(&queue->ring, entry);
 
 	sges = (const struct verbena_sge *)(entry + 1);
@@ -29,6 +29,14 @@ enum take_result recv_queue_take(struct recv_queue *queue, struct receive *recv)
 		recv->capacity += le32toh(recv->sges[i].length);
 	}
 	return TAKE_DONE;
+}
+
+bool recv_queue_put_back(struct recv_queue *queue, const struct receive *recv)
+{
+	if (queue->next != recv->index + 1)
+		return false;
+	queue->next--;
+	return true;
 }
 
 static __cold void srq_break(struct srq *srq)

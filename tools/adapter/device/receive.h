@@ -27,6 +27,7 @@ struct srq {
 
 /* The adapter's copy of a receive work request. */
 struct receive {
+	u32 index;		/* in its ring */
 	u32 tag;
 	u8 num_sge;
 	bool malformed;
@@ -41,7 +42,9 @@ enum take_result {
 };
 
 enum take_result recv_queue_take(struct recv_queue *queue, struct receive *recv);
-/* Also raises the limit event, and fails the SRQ and its QPs if it is broken. */
+/* Undoes that, unless a later request has been taken since. Returns whether it did. */
+bool recv_queue_put_back(struct recv_queue *queue, const struct receive *recv);
+/* Takes a request and raises the limit event. A broken ring fails the SRQ and its QPs. */
 enum take_result srq_take(struct srq *srq, struct receive *recv);
 
 static inline struct srq *srq_find(const struct device *dev, u32 srqn)

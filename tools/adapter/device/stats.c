@@ -3,25 +3,35 @@
 
 #include "device/stats.h"
 
+static bool is_repeat(const struct failure *a, const struct failure *b)
+{
+	return a->subject == b->subject && a->outcome == b->outcome && a->reason == b->reason &&
+	       a->key == b->key && a->qpn == b->qpn;
+}
+
+__attribute__((noinline)) void stats_record(struct stats *stats, const struct failure *failure)
+{
+	struct failure *latest = &stats->failures[(stats->num_failures - 1) % STATS_FAILURES];
+
+	stats->counters[reason_info(failure->reason).counter]++;
+	/* Repeats share one entry, so that they do not push the first cause out of the list. */
+	if (!is_repeat(latest, failure)) {
+		latest = &stats->failures[stats->num_failures++ % STATS_FAILURES];
+		*latest = *failure;
+	}
+	latest->time = time(NULL);
+	latest->repeats++;
+}
+
 void stats_failure(struct stats *stats, const char *subject, enum outcome outcome,
 		   enum reason reason, u32 qpn)
 {
-	struct failure *failure = &stats->failures[(stats->num_failures - 1) % STATS_FAILURES];
-
-	stats->counters[reason_info(reason).counter]++;
-	/* A run of one failure takes one place, so that it does not push out its cause. */
-	if (failure->subject != subject || failure->outcome != outcome ||
-	    failure->reason != reason || failure->qpn != qpn) {
-		failure = &stats->failures[stats->num_failures++ % STATS_FAILURES];
-		*failure = (struct failure){
-			.subject = subject,
-			.outcome = outcome,
-			.reason = reason,
-			.qpn = qpn,
-		};
-	}
-	failure->time = time(NULL);
-	failure->repeats++;
+	stats_record(stats, &(struct failure){
+		.subject = subject,
+		.outcome = outcome,
+		.reason = reason,
+		.qpn = qpn,
+	});
 }
 
 const struct failure *stats_recent_failure(const struct stats *stats, unsigned int age)
@@ -31,12 +41,16 @@ const struct failure *stats_recent_failure(const struct stats *stats, unsigned i
 	return &stats->failures[(stats->num_failures - 1 - age) % STATS_FAILURES];
 }
 
-/* A peer's request is refused for its rkey; other keys are local ones. */
+/* Turns the "key" with which a reason's meaning begins into "lkey" or "rkey". */
 static const char *key_prefix(const struct failure *failure)
 {
-	if (!reason_is_about_key(failure->reason))
-		return "";
-	return failure->outcome == OUTCOME_FAILED ? "l" : "r";
+	static const char *const prefixes[] = {
+		[KEY_OTHER] = "",
+		[KEY_LOCAL] = "l",
+		[KEY_REMOTE] = "r",
+	};
+
+	return reason_is_about_key(failure->reason) ? prefixes[failure->key] : "";
 }
 
 void failure_format(const struct failure *failure, char *text, size_t size)

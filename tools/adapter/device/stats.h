@@ -16,11 +16,19 @@ enum outcome {
 	OUTCOME_DROPPED,
 };
 
+/* Which of a request's keys a failure is about, if its reason is about a key at all. */
+enum key_role {
+	KEY_OTHER,		/* one that is being bound, registered or invalidated locally */
+	KEY_LOCAL,		/* of a scatter entry */
+	KEY_REMOTE,		/* one that a peer presented */
+};
+
 struct failure {
 	time_t time;
 	const char *subject;
 	enum outcome outcome;
 	enum reason reason;
+	enum key_role key;
 	u32 qpn;
 	u32 repeats;		/* how many times in a row, from 1 */
 };
@@ -31,7 +39,9 @@ struct stats {
 	struct failure failures[STATS_FAILURES];
 };
 
-/* Counts @reason and remembers it. @subject is static text, such as "WRITE" or "frame". */
+/* Counts a failure and remembers it. Its time and repeats are filled in here. */
+void stats_record(struct stats *stats, const struct failure *failure) __cold;
+/* The same, where no key is at fault. @subject is static text, such as "WRITE" or "frame". */
 void stats_failure(struct stats *stats, const char *subject, enum outcome outcome,
 		   enum reason reason, u32 qpn) __cold __attribute__((noinline));
 /* @age 0 is the latest. Returns NULL past the oldest one kept. */

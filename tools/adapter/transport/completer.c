@@ -115,8 +115,10 @@ void requester_fail(struct flow *flow, enum verbena_wc_status status, enum reaso
 {
 	struct requester *req = &flow->req;
 	const struct request *request = request_at(req, req->head);
+	const struct op_info *info = &op_infos[request->op];
 
-	flow_record(flow, op_infos[request->op].name, OUTCOME_FAILED, reason);
+	flow_record(flow, info->name, OUTCOME_FAILED, reason,
+		    info->class == OP_LOCAL ? KEY_OTHER : KEY_LOCAL);
 	report(flow, req->head++, request, status, reason);
 	qp_move(&flow->qp, qp_is_reliable(&flow->qp) ? VERBENA_QPS_ERR : VERBENA_QPS_SQE,
 		VERBENA_EV_QP_STATE);
@@ -187,6 +189,8 @@ static void note_progress(struct flow *flow, u32 old_psn)
 		req->next_psn = req->head_psn;
 	congestion_progress(&req->congestion, req->head_psn - old_psn,
 			    MAX_WINDOW_BYTES >> flow->mtu_shift, flow_now(flow));
+	req->acknowledged = true;
+	req->psn_mismatch = false;
 	req->retries = 0;
 	req->rnr_retries = 0;
 	req->recovering = false;
@@ -241,7 +245,8 @@ static void retry(struct flow *flow)
 	struct requester *req = &flow->req;
 
 	if (req->retries++ >= flow->qp.attr.retry_cnt) {
-		requester_fail(flow, VERBENA_WC_RETRY_EXC_ERR, REASON_RETRY_EXCEEDED);
+		requester_fail(flow, VERBENA_WC_RETRY_EXC_ERR,
+			       req->psn_mismatch ? REASON_PSN_MISMATCH : REASON_RETRY_EXCEEDED);
 		return;
 	}
 	go_back(flow);
@@ -371,20 +376,25 @@ static enum reason store_response(struct flow *flow, struct segment *seg, u32 of
 				  bool last)
 {
 	u32 length = seg->op == SEG_ATOMIC_ACK ? sizeof(u64) : seg->length;
+	struct split_word *split = &flow->req.split;
 	__le64 original = htole64(seg->original);
 	enum reason reason;
 	struct cursor sink;
 	struct work work;
 
-	reason = requester_reload(flow, flow->req.head, &work) ?:
-		 work_data(&work, &flow->qp, offset, length, &sink);
+	if (!offset)
+		split->length = 0;
+	reason = requester_reload(flow, flow->req.head, &work);
+	if (likely(!reason))
+		reason = work_data(&work, &flow->qp, offset - split->length, length + split->length,
+				   &sink);
 	if (unlikely(reason))
 		return reason;
 	sink.uncached = offset >= CACHED_MESSAGE_BYTES;
 	if (seg->op == SEG_ATOMIC_ACK)
 		cursor_write(&sink, &original, length);
 	else
-		cursor_copy(&sink, &seg->payload, length);
+		cursor_place(&sink, &seg->payload, length, split, last);
 	if (unlikely(sink.faulted))
 		return REASON_DMA_FAULT;
 
@@ -433,6 +443,7 @@ void requester_receive(struct flow *flow, struct segment *seg)
 	bool plain_ack = seg->op == SEG_ACK && kind == AETH_ACK;
 
 	if (unlikely(distance >= req->sent_psn - req->head_psn)) {
+		req->psn_mismatch = !req->acknowledged;
 		flow_count(flow, distance > PSN_MASK / 2 ? VERBENA_CNT_DUPLICATES :
 							   VERBENA_CNT_DROP_STRAY_RESPONSE);
 		return;

@@ -13,16 +13,13 @@ static const char *subject(const struct flow *flow)
 
 static bool drop(struct flow *flow, enum reason reason)
 {
-	flow_record(flow, subject(flow), OUTCOME_DROPPED, reason);
+	flow_record(flow, subject(flow), OUTCOME_DROPPED, reason, KEY_OTHER);
 	return false;
 }
 
 static bool fail(struct flow *flow, enum verbena_wc_status status, enum reason reason)
 {
-	/* Anyone can send too much, and must not stop a port's management or netdev by it. */
-	if (reason == REASON_RECEIVE_TOO_SMALL && flow->qp.user.kernel)
-		return drop(flow, reason);
-	flow_record(flow, "receive", OUTCOME_FAILED, reason);
+	flow_record(flow, "receive", OUTCOME_FAILED, reason, KEY_LOCAL);
 	sink_fail(flow, status, reason);
 	qp_fail_later(&flow->qp, VERBENA_EV_QP_STATE);
 	return false;
@@ -44,9 +41,20 @@ bool datagram_deliver(struct flow *flow, struct segment *seg, const u8 *header, 
 		return drop(flow, REASON_BAD_RING);
 	}
 
-	reason = sink_fill(flow, qp->srq, offset, &seg->payload, seg->length);
+	/*
+	 * The verbs rules have an unreliable responder drop an invalid request and keep its
+	 * receive (error class D). Otherwise any sender could put this QP into ERR.
+	 */
+	reason = sink_check_room(flow, offset + seg->length);
+	if (unlikely(reason == REASON_RECEIVE_TOO_SMALL)) {
+		sink_put_back(flow, qp->srq);
+		return drop(flow, reason);
+	}
+	/* The header goes first, so that nothing is stored after the payload's last word. */
 	if (!reason && header)
-		reason = sink_fill(flow, qp->srq, 0, &header_bytes, offset);
+		reason = sink_fill(flow, qp->srq, 0, &header_bytes, offset, true);
+	if (!reason)
+		reason = sink_fill(flow, qp->srq, offset, &seg->payload, seg->length, true);
 	if (unlikely(reason))
 		return fail(flow, 0, reason);
 	if (qp->type != VERBENA_QP_RAW)

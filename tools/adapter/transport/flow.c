@@ -2,6 +2,19 @@
 #include "transport/flow.h"
 #include "transport/sink.h"
 
+__attribute__((noinline)) void flow_record(struct flow *flow, const char *subject,
+					   enum outcome outcome, enum reason reason,
+					   enum key_role key)
+{
+	stats_record(&flow->qp.dev->stats, &(struct failure){
+		.subject = subject,
+		.outcome = outcome,
+		.reason = reason,
+		.key = key,
+		.qpn = qp_number(&flow->qp),
+	});
+}
+
 __attribute__((noinline)) void flow_make_route(struct flow *flow)
 {
 	const struct qp *qp = &flow->qp;
@@ -19,6 +32,7 @@ __attribute__((noinline)) void flow_make_route(struct flow *flow)
 	};
 	flow->route_valid = route_from_av(&flow->route, dev, &flow->av) &&
 			    (flow->service == SERVICE_UD || qp->attr.has_av);
+	flow->pacer.rate = static_rate_limit(flow->av.static_rate, DEVICE_LINK_RATE);
 	flow->route_generation = dev->address_generation;
 }
 
@@ -30,10 +44,17 @@ bool flow_transmit(struct flow *flow, struct segment *seg)
 		flow_drop(flow, seg, REASON_DROP_NO_SOURCE_GID);
 		return true;
 	}
+	/* Asleep and not blocked, so that it still acknowledges what it receives. */
+	if (unlikely(flow->pacer.rate) && seg->length && !pacer_may_send(&flow->pacer, dev->loop)) {
+		flow_move(flow, FLOW_ASLEEP);
+		return false;
+	}
 	if (unlikely(!dev->link_ops->transmit(dev, seg))) {
 		flow_move(flow, FLOW_BLOCKED);
 		return false;
 	}
+	if (unlikely(flow->pacer.rate))
+		pacer_sent(&flow->pacer, dev->loop, seg->length);
 	dev->stats.counters[VERBENA_CNT_TX_PACKETS] += seg->packets;
 	dev->stats.counters[VERBENA_CNT_TX_BYTES] += seg->length;
 	return true;
@@ -84,6 +105,11 @@ static enum service service_of(enum verbena_qp_type type)
 	}
 }
 
+static void gap_over(struct timer *timer)
+{
+	flow_wake(container_of(timer, struct flow, pacer.timer));
+}
+
 static void flow_init(struct qp *qp)
 {
 	struct flow *flow = to_flow(qp);
@@ -91,6 +117,7 @@ static void flow_init(struct qp *qp)
 	flow->service = service_of(qp->type);
 	list_init(&flow->node);
 	list_init(&flow->reply_node);
+	timer_init(&flow->pacer.timer, gap_over);
 	requester_init(flow);
 }
 
@@ -98,6 +125,7 @@ static void flow_reset(struct flow *flow)
 {
 	flow_move(flow, FLOW_ASLEEP);
 	list_del(&flow->reply_node);
+	timer_cancel(flow->qp.dev->loop, &flow->pacer.timer);
 	/* A shared queue outlives the QP, and its owner must get the request back. */
 	if (flow->qp.dev->running && flow->resp.sink.srqn)
 		sink_release(flow);

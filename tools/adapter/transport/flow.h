@@ -9,6 +9,7 @@
 #ifndef VERBENA_TRANSPORT_FLOW_H
 #define VERBENA_TRANSPORT_FLOW_H
 
+#include "transport/pacing.h"
 #include "transport/port.h"
 #include "transport/requester.h"
 #include "transport/responder.h"
@@ -41,6 +42,7 @@ struct flow {
 	struct route route;
 	struct segment blank;	/* what each segment starts as; made with @route */
 	struct verbena_av av;	/* what @route was made from */
+	struct pacer pacer;
 	struct requester req;
 	struct responder resp;
 };
@@ -67,16 +69,13 @@ static inline void flow_count(struct flow *flow, enum verbena_counter counter)
 	flow->qp.dev->stats.counters[counter]++;
 }
 
-static inline void flow_record(struct flow *flow, const char *subject, enum outcome outcome,
-			       enum reason reason)
-{
-	stats_failure(&flow->qp.dev->stats, subject, outcome, reason, qp_number(&flow->qp));
-}
+/* Notes a failure for "verbena status". @key matters only if @reason is about a key. */
+void flow_record(struct flow *flow, const char *subject, enum outcome outcome, enum reason reason,
+		 enum key_role key) __cold;
 
-static inline void flow_drop(struct flow *flow, const struct segment *seg,
-			     enum reason reason)
+static inline void flow_drop(struct flow *flow, const struct segment *seg, enum reason reason)
 {
-	flow_record(flow, segment_op_name(seg->op), OUTCOME_DROPPED, reason);
+	flow_record(flow, segment_op_name(seg->op), OUTCOME_DROPPED, reason, KEY_REMOTE);
 }
 
 /* How many packets carry @length bytes. */
@@ -104,7 +103,7 @@ static inline void flow_segment(struct flow *flow, struct segment *seg, enum seg
 	seg->psn = psn & PSN_MASK;
 }
 
-/* Returns false if the link has no room, and the flow is then blocked. */
+/* Returns false if the link or the static rate makes the flow wait; it is woken later. */
 bool flow_transmit(struct flow *flow, struct segment *seg);
 /* Does what it can, for about *@budget bytes. Returns whether there was anything to do. */
 bool flow_run(struct flow *flow, int *budget);

@@ -1,4 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+#include <rdma/verbena_ring.h>
+
 #include "transport/flow.h"
 
 static struct response *response_at(struct responder *resp, u32 number)
@@ -19,12 +21,16 @@ void reply_fatal_nak(struct flow *flow, enum nak_code code, enum verbena_event f
 	reply_acknowledge(flow, AETH_NAK | code);
 }
 
+/*
+ * mlx5 and rxe keep a read depth as a power of two, rounded up, on both sides. Such a requester
+ * that has agreed on 3 keeps 4 under way, so the responder must round up too.
+ */
 bool reply_has_room(struct flow *flow)
 {
 	struct responder *resp = &flow->resp;
 	u8 depth = flow->qp.attr.max_dest_rd_atomic;
 
-	return depth && !response_at(resp, resp->num_responses - depth)->owed;
+	return depth && !response_at(resp, resp->num_responses - BIT(verbena_log2_up(depth)))->owed;
 }
 
 void reply_queue(struct flow *flow, const struct response *response)
@@ -63,7 +69,7 @@ void reply_repeat(struct flow *flow, u32 psn)
 static void abandon_read(struct flow *flow, const struct response *response,
 			 enum reason reason)
 {
-	flow_record(flow, segment_op_name(SEG_READ), OUTCOME_REFUSED, reason);
+	flow_record(flow, segment_op_name(SEG_READ), OUTCOME_REFUSED, reason, KEY_REMOTE);
 	responder_stop(&flow->resp);
 	flow->resp.psn = (response->psn + response->done) & PSN_MASK;
 	if (reason == REASON_DMA_FAULT)

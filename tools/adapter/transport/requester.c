@@ -64,16 +64,12 @@ static bool must_wait(const struct flow *flow, const struct work *work, u32 pack
 /* What is done once for a request, however often it is transmitted. */
 static enum reason prepare(struct flow *flow, struct work *work)
 {
-	struct cursor sink;
-
 	switch (work->info->class) {
 	case OP_LOCAL:
 		return work_run_local(work, &flow->qp);
 	case OP_FETCH:
-		if (!flow->qp.attr.max_rd_atomic)
-			return REASON_READ_DEPTH;
-		/* So that the peer's memory does not change for a result with nowhere to go. */
-		return work_data(work, &flow->qp, 0, work->length, &sink);
+		/* As on a card, the lkey is checked only when the response has to be stored. */
+		return flow->qp.attr.max_rd_atomic ? REASON_NONE : REASON_READ_DEPTH;
 	default:
 		return REASON_NONE;
 	}
@@ -89,7 +85,7 @@ static const void *next_entry(struct flow *flow)
 		return NULL;
 	entry = ring_entry(&qp->sq, req->tail);
 	if (unlikely(!entry)) {
-		flow_record(flow, "send queue", OUTCOME_FAILED, REASON_BAD_RING);
+		flow_record(flow, "send queue", OUTCOME_FAILED, REASON_BAD_RING, KEY_OTHER);
 		qp_move(qp, VERBENA_QPS_ERR, VERBENA_EV_QP_FATAL);
 		return NULL;
 	}

@@ -48,6 +48,9 @@ struct requester {
 	bool rnr_wait;
 	bool timer_fired;
 	bool draining;
+	bool acknowledged;	/* anything, since sq_psn was set */
+	bool psn_mismatch;	/* before that, the peer has answered with a PSN never sent */
+	struct split_word split;	/* of the READ whose response is arriving */
 	struct congestion congestion;
 	u64 deadline;		/* of the QP's timeout; the timer may fire before it */
 	struct timer timer;

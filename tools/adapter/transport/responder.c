@@ -11,19 +11,23 @@ struct incoming {
 	struct key_user user;
 };
 
-static __cold bool refuse_with(const struct incoming *in, enum reason reason,
-			       enum nak_code code, enum verbena_event failure)
+/* Gives up the message. A reliable QP sends a NAK and then fails with the event @failure. */
+static __cold bool abandon(struct flow *flow, enum nak_code code, enum verbena_event failure)
 {
-	struct flow *flow = in->flow;
-
 	flow->resp.in_message = false;
-	flow_record(flow, segment_op_name(in->seg->op), OUTCOME_REFUSED, reason);
 	if (qp_is_reliable(&flow->qp))
 		reply_fatal_nak(flow, code, failure);
-	/* UC loses the message, and fails only for a fault of its own. */
+	/* UC only drops a peer's bad request (error class D), but fails for a fault of its own. */
 	else if (failure == VERBENA_EV_QP_STATE || failure == VERBENA_EV_QP_FATAL)
 		qp_fail_later(&flow->qp, failure);
 	return false;
+}
+
+static __cold bool refuse_with(const struct incoming *in, enum reason reason, enum nak_code code,
+			       enum verbena_event failure)
+{
+	flow_record(in->flow, segment_op_name(in->seg->op), OUTCOME_REFUSED, reason, KEY_REMOTE);
+	return abandon(in->flow, code, failure);
 }
 
 static bool invalid_request(const struct incoming *in, enum reason reason)
@@ -41,12 +45,20 @@ static bool operation_error(const struct incoming *in, enum reason reason)
 	return refuse_with(in, reason, NAK_OPERATION, VERBENA_EV_QP_FATAL);
 }
 
-/* The completion tells the guest, so no verbs event is due. */
-static bool receive_error(const struct incoming *in, enum verbena_wc_status status,
-			  enum reason reason, enum nak_code code)
+/* The peer's request fails the receive. That completion tells the guest, so no event is due. */
+static bool refuse_into_receive(const struct incoming *in, enum verbena_wc_status status,
+				enum reason reason, enum nak_code code)
 {
 	sink_fail(in->flow, status, reason);
 	return refuse_with(in, reason, code, VERBENA_EV_QP_STATE);
+}
+
+/* The request was good, and the receive that this side posted is not. */
+static bool bad_receive(struct flow *flow, enum reason reason)
+{
+	flow_record(flow, "receive", OUTCOME_FAILED, reason, KEY_LOCAL);
+	sink_fail(flow, 0, reason);
+	return abandon(flow, NAK_OPERATION, VERBENA_EV_QP_STATE);
 }
 
 static bool is_message(const struct segment *seg)
@@ -151,7 +163,7 @@ __hot_path static bool complete_receive(const struct incoming *in, enum verbena_
 	if (unlikely(!qp->dev->running))
 		return false;
 	if (unlikely(injected))
-		return receive_error(in, injected, REASON_INJECTED, NAK_OPERATION);
+		return refuse_into_receive(in, injected, REASON_INJECTED, NAK_OPERATION);
 	if (seg->flags & SEG_IMM) {
 		cqe.flags = VERBENA_CQE_IMM;
 		cqe.imm = seg->imm;
@@ -159,7 +171,8 @@ __hot_path static bool complete_receive(const struct incoming *in, enum verbena_
 		enum reason reason = key_invalidate(&in->user, seg->invalidate_key);
 
 		if (reason)
-			return receive_error(in, VERBENA_WC_LOC_ACCESS_ERR, reason, NAK_ACCESS);
+			return refuse_into_receive(in, VERBENA_WC_LOC_ACCESS_ERR, reason,
+						   NAK_ACCESS);
 		cqe.flags = VERBENA_CQE_INV;
 		cqe.invalidated_key = htole32(seg->invalidate_key);
 	}
@@ -167,21 +180,48 @@ __hot_path static bool complete_receive(const struct incoming *in, enum verbena_
 	return true;
 }
 
+static bool message_too_long(const struct incoming *in)
+{
+	if (qp_is_reliable(&in->flow->qp))
+		return refuse_into_receive(in, 0, REASON_RECEIVE_TOO_SMALL, NAK_INVALID_REQUEST);
+	/* UC keeps the receive for the next message, as UD does. */
+	sink_put_back(in->flow, in->srq);
+	return invalid_request(in, REASON_RECEIVE_TOO_SMALL);
+}
+
 static bool execute_send(const struct incoming *in, u32 offset)
 {
 	struct segment *seg = in->seg;
+	bool last = seg->flags & SEG_LAST;
 	enum reason reason;
 
 	if (!need_receive(in, VERBENA_OP_RECV))
 		return false;
-	reason = sink_fill(in->flow, in->srq, offset, &seg->payload, seg->length);
+	reason = sink_check_room(in->flow, (u64)offset + seg->length);
+	if (unlikely(reason == REASON_RECEIVE_TOO_SMALL))
+		return message_too_long(in);
+	if (likely(!reason))
+		reason = sink_fill(in->flow, in->srq, offset, &seg->payload, seg->length, last);
 	if (unlikely(reason))
-		return receive_error(in, 0, reason, reason == REASON_RECEIVE_TOO_SMALL ?
-						    NAK_INVALID_REQUEST : NAK_OPERATION);
+		return bad_receive(in->flow, reason);
 	if (unlikely(seg->payload.faulted))
 		return false;
-	return !(seg->flags & SEG_LAST) ||
-	       complete_receive(in, VERBENA_OP_RECV, offset + seg->length);
+	return !last || complete_receive(in, VERBENA_OP_RECV, offset + seg->length);
+}
+
+/*
+ * A WRITE with immediate data consumes a receive, and on RC its access error is reported there,
+ * as LOC_ACCESS_ERR. Only the last packet carries the immediate, so a longer WRITE is refused at
+ * its first packet like any other, and the receive is flushed.
+ */
+static __cold bool write_access_error(const struct incoming *in, enum reason reason)
+{
+	struct flow *flow = in->flow;
+
+	if ((in->seg->flags & SEG_IMM) && in->seg->packets == 1 && qp_is_reliable(&flow->qp) &&
+	    sink_acquire(flow, in->srq, VERBENA_OP_RECV_WRITE_IMM) == TAKE_DONE)
+		return refuse_into_receive(in, VERBENA_WC_LOC_ACCESS_ERR, reason, NAK_ACCESS);
+	return access_error(in, reason);
 }
 
 static bool execute_write(const struct incoming *in, u32 offset)
@@ -190,7 +230,9 @@ static bool execute_write(const struct incoming *in, u32 offset)
 	struct segment *seg = in->seg;
 	struct extent extent;
 	struct cursor to = cursor_of_extents(&in->user.dev->bus.dma, &extent);
-	u32 left;
+	u32 stored = offset - resp->split.length, left;
+	bool last = seg->flags & SEG_LAST;
+	enum reason reason = REASON_NONE;
 
 	if (seg->flags & SEG_FIRST) {
 		resp->addr = seg->addr;
@@ -199,18 +241,25 @@ static bool execute_write(const struct incoming *in, u32 offset)
 	}
 	left = resp->dma_length - offset;
 	if (resp->dma_length > VERBENA_MAX_MESSAGE ||
-	    (seg->flags & SEG_LAST ? seg->length != left : seg->length >= left))
+	    (last ? seg->length != left : seg->length >= left))
 		return invalid_request(in, REASON_BAD_PACKET_LENGTH);
-	/* All that is left is checked, so a WRITE that would overrun stores nothing. */
-	if (!check_qp_access(in, VERBENA_ACCESS_REMOTE_WRITE) ||
-	    !check_rkey(in, resp->rkey, resp->addr + offset, left, VERBENA_ACCESS_REMOTE_WRITE,
-			&extent))
+	if (!check_qp_access(in, VERBENA_ACCESS_REMOTE_WRITE))
 		return false;
+	/*
+	 * The whole rest of the WRITE is checked, so one that would overrun stores nothing.
+	 * The verbs rules check no rkey for a WRITE of length 0.
+	 */
+	if (resp->dma_length)
+		reason = key_check_remote(&in->user, resp->rkey, resp->addr + stored,
+					  resp->dma_length - stored, VERBENA_ACCESS_REMOTE_WRITE,
+					  &extent);
+	if (unlikely(reason))
+		return write_access_error(in, reason);
 	if ((seg->flags & SEG_IMM) && !need_receive(in, VERBENA_OP_RECV_WRITE_IMM))
 		return false;
 
 	to.uncached = offset >= CACHED_MESSAGE_BYTES;
-	if (unlikely(!cursor_copy(&to, &seg->payload, seg->length)))
+	if (unlikely(!cursor_place(&to, &seg->payload, seg->length, &resp->split, last)))
 		return to.faulted && operation_error(in, REASON_DMA_FAULT);
 	return !(seg->flags & SEG_IMM) ||
 	       complete_receive(in, VERBENA_OP_RECV_WRITE_IMM, resp->dma_length);
@@ -235,6 +284,8 @@ static void serve_message(const struct incoming *in)
 	u32 offset = seg->flags & SEG_FIRST ? 0 : resp->offset;
 	bool send = seg->op == SEG_SEND;
 
+	if (seg->flags & SEG_FIRST)
+		resp->split.length = 0;
 	if (!check_packet_lengths(in) ||
 	    !(send ? execute_send(in, offset) : execute_write(in, offset)))
 		return;
@@ -424,7 +475,11 @@ static void serve_duplicate(struct flow *flow, struct segment *seg, u32 seen)
 {
 	struct segment rest;
 
-	flow_count(flow, VERBENA_CNT_DUPLICATES);
+	/* Before the first request nothing can be a repeat: the two sides disagree on the PSN. */
+	if (unlikely(flow->resp.psn == flow->qp.attr.rq_psn && !flow->resp.msn))
+		flow_drop(flow, seg, REASON_PSN_NEVER_SEEN);
+	else
+		flow_count(flow, VERBENA_CNT_DUPLICATES);
 	if (!is_message(seg)) {
 		reply_repeat(flow, seg->psn);
 	} else if (seen < seg->packets) {

@@ -39,6 +39,7 @@ struct responder {
 	u32 dma_length;
 	u32 rkey;
 	u64 addr;
+	struct split_word split;
 
 	/* An acknowledgement follows the responses, and a later one replaces it. */
 	bool ack_pending;

@@ -29,25 +29,40 @@ enum take_result sink_acquire(struct flow *flow, struct srq *srq, enum verbena_o
 	return result;
 }
 
-enum reason sink_fill(struct flow *flow, const struct srq *srq, u32 offset,
-		      struct cursor *from, u32 length)
+enum reason sink_check_room(const struct flow *flow, u64 length)
 {
 	const struct receive *recv = &flow->resp.sink.recv;
+
+	if (unlikely(recv->malformed))
+		return REASON_BAD_WQE;
+	if (unlikely(length > min_t(u64, recv->capacity, VERBENA_MAX_MESSAGE)))
+		return REASON_RECEIVE_TOO_SMALL;
+	return REASON_NONE;
+}
+
+enum reason sink_fill(struct flow *flow, const struct srq *srq, u32 offset, struct cursor *from,
+		      u32 length, bool last)
+{
+	const struct receive *recv = &flow->resp.sink.recv;
+	struct split_word *split = &flow->resp.split;
 	struct extent extents[VERBENA_MAX_SGE];
 	struct cursor to = cursor_of_extents(&flow->qp.dev->bus.dma, extents);
 	enum reason reason;
 
-	if (unlikely(recv->malformed))
-		return REASON_BAD_WQE;
-	if (unlikely((u64)offset + length > min_t(u64, recv->capacity, VERBENA_MAX_MESSAGE)))
-		return REASON_RECEIVE_TOO_SMALL;
 	reason = key_check_list(srq ? &srq->user : &flow->qp.user, recv->sges, recv->num_sge,
-				offset, length, VERBENA_ACCESS_LOCAL_WRITE, extents);
+				offset - split->length, length + split->length,
+				VERBENA_ACCESS_LOCAL_WRITE, extents);
 	if (unlikely(reason))
 		return reason;
 	to.uncached = offset >= CACHED_MESSAGE_BYTES;
-	cursor_copy(&to, from, length);
+	cursor_place(&to, from, length, split, last);
 	return to.faulted ? REASON_DMA_FAULT : REASON_NONE;
+}
+
+void sink_put_back(struct flow *flow, struct srq *srq)
+{
+	if (srq && recv_queue_put_back(&srq->queue, &flow->resp.sink.recv))
+		flow->resp.sink.held = false;
 }
 
 void sink_complete(struct flow *flow, struct verbena_cqe *cqe, bool solicited)

@@ -17,9 +17,16 @@ struct sink {
 
 /* Makes sure that a request from @srq, or the QP's own queue, is held. */
 enum take_result sink_acquire(struct flow *flow, struct srq *srq, enum verbena_op op);
-/* Returns REASON_NONE also if it is @from that faults. */
-enum reason sink_fill(struct flow *flow, const struct srq *srq, u32 offset,
-		      struct cursor *from, u32 length);
+/* Whether the held request can take a message of @length bytes. Returns why not. */
+enum reason sink_check_room(const struct flow *flow, u64 length);
+/*
+ * Copies the next part of a message that fits, and which ends there if @last. A fault of @from's
+ * is not the receive's: it is left in from->faulted, and the result is REASON_NONE.
+ */
+enum reason sink_fill(struct flow *flow, const struct srq *srq, u32 offset, struct cursor *from,
+		      u32 length, bool last);
+/* The message was dropped. If it can, gives the held request back to @srq for its other QPs. */
+void sink_put_back(struct flow *flow, struct srq *srq);
 /* The caller fills in what describes the message. */
 void sink_complete(struct flow *flow, struct verbena_cqe *cqe, bool solicited);
 /* @status 0 stands for the one that goes with @reason. */

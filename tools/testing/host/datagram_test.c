@@ -101,18 +101,6 @@ static void controlled_qkey_means_the_qps_own(void **state)
 	expect_wc(a.cq, 2, SUCCESS);
 }
 
-static void a_short_receive_fails(void **state)
-{
-	struct end a, b;
-
-	ends_connect(*state, VERBENA_QP_UD, &a, &b);
-	mr_fill(a.mr, 0, 64, 1);
-	post_recv(b.qp, 1, mr_sge(b.mr, 0, 103));
-	send_bytes(&a, 64);
-	expect_wc(b.cq, 1, LOC_LEN_ERR);
-	assert_true(is_zero(b.mr->data + 103, 100));
-}
-
 static void gsi_has_number_one(void **state)
 {
 	struct end a, b;
@@ -196,7 +184,6 @@ RUN_TESTS(SIM_TEST(header_of_ipv4),
 	  SIM_TEST(one_mtu_at_most),
 	  SIM_TEST(drops_are_silent_and_counted),
 	  SIM_TEST(controlled_qkey_means_the_qps_own),
-	  SIM_TEST(a_short_receive_fails),
 	  SIM_TEST(gsi_has_number_one),
 	  SIM_TEST(multicast_reaches_members_only),
 	  SIM_TEST(raw_qps_carry_frames))
