@@ -11,12 +11,12 @@ _verbena_words() {
 	elif [[ $word == -* ]]; then
 		"$program" "$command" --help | grep -oE -- '--[a-z][a-z-]+' | sort -u
 	elif [ "$COMP_CWORD/$command" = 2/port ]; then
-		echo add del up down
+		echo add del up down speed
 	elif [ "$COMP_CWORD/$command" = 2/fault ]; then
 		echo add list del
 	elif [ "$COMP_CWORD/$command/${COMP_WORDS[2]}" = 4/fault/add ]; then
 		"$program" fault --help | awk '/^  [a-z]/ { print $1 }'
-	elif [[ $command == @(status|port|fault|capture|attach-args) ]]; then
+	elif [[ $command == @(status|port|fault|partition|capture|attach-args) ]]; then
 		"$program" status --prometheus | sed -n 's/.*[{,]port="\([^"]*\)".*/\1/p' | sort -u
 	fi
 }

@@ -541,7 +541,7 @@ enum verbena_port_state {
 	VERBENA_PORT_ACTIVE,
 };
 
-/* An Ethernet port has only @state, its carrier: DOWN or ACTIVE. */
+/* An Ethernet port has only a speed and @state, its carrier: DOWN or ACTIVE. */
 struct verbena_cmd_port {
 	__u8 state;
 	__u8 lmc;
@@ -551,9 +551,14 @@ struct verbena_cmd_port {
 	__le16 sm_lid;
 	__u8 gid_prefix[8];
 	__le16 pkeys[VERBENA_MAX_PKEYS];
+	/* With VERBENA_FEATURE_PORT_SPEED. Without it a port runs at 100 Gb/s, as 4X EDR. */
+	__le16 gbps;
+	__u8 width;			/* enum verbena_width */
+	__u8 lane_speed;		/* enum verbena_lane_speed */
+	__u8 reserved[4];
 };
 
-static_assert(sizeof(struct verbena_cmd_port) == 80);
+static_assert(sizeof(struct verbena_cmd_port) == 88);
 
 #define VERBENA_COUNTERS_PER_CMD	62
 
@@ -561,8 +566,9 @@ static_assert(sizeof(struct verbena_cmd_port) == 80);
 #define VERBENA_ETH_PROMISCUOUS		_BITUL(1)
 
 /*
- * Claims @macs in place of the previous list; all multicast is received. If another
- * port has one of them, the rest still applies and the status is ADDRESS_IN_USE.
+ * Claims @macs in place of the previous list; all multicast is received. A port whose list
+ * is full is also promiscuous. Without VERBENA_ETH_UP, no RDMA packet or frame passes.
+ * An address that another guest holds, here or in a GID, works once that guest lets go.
  */
 struct verbena_cmd_ethernet {
 	__le16 mtu;

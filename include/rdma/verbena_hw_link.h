@@ -1,12 +1,30 @@
 /* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
 /*
- * The part of the device ABI that only InfiniBand or only iWARP ports have.
+ * The part of the device ABI that concerns a port's link, and differs between transports.
  * The structures here go in the body of a struct verbena_cmd.
  */
 #ifndef RDMA_VERBENA_HW_LINK_H
 #define RDMA_VERBENA_HW_LINK_H
 
 #include <rdma/verbena_hw.h>
+
+/* Bits 8 to 15 of VERBENA_REG_FEATURES. */
+#define VERBENA_FEATURE_PORT_SPEED	_BITUL(8)	/* see struct verbena_cmd_port */
+#define VERBENA_FEATURE_PORT_COUNTERS	_BITUL(9)	/* an Ethernet port takes IB_MAD */
+
+enum verbena_width {
+	VERBENA_WIDTH_1X		= 1,
+	VERBENA_WIDTH_4X		= 2,
+	VERBENA_WIDTH_8X		= 4,
+};
+
+enum verbena_lane_speed {
+	VERBENA_LANE_QDR		= 4,	/* 10 Gb/s */
+	VERBENA_LANE_FDR		= 16,	/* 14 */
+	VERBENA_LANE_EDR		= 32,	/* 25 */
+	VERBENA_LANE_HDR		= 64,	/* 50 */
+	VERBENA_LANE_NDR		= 128,	/* 100 */
+};
 
 /* The comments name the struct verbena_cmd_* that each one uses. */
 enum verbena_link_cmd_op {
@@ -38,6 +56,7 @@ static_assert(sizeof(struct verbena_cmd_ib_port) == 68);
  * A Get or Set for the port's subnet management or performance agent, which
  * answers in place. The status is FAILED if no answer is due, as for a wrong
  * M_Key. The adapter answers SMPs from the link without the driver's help.
+ * An Ethernet port has only the performance agent.
  */
 struct verbena_cmd_mad {
 	__u8 mad[VERBENA_MAD_SIZE];
@@ -85,8 +104,9 @@ static_assert(sizeof(struct verbena_iw_offer) == 260);
  * RTS. From there SQD closes the connection gracefully and ERR, RESET or
  * destruction abruptly. Either way both QPs end in ERR.
  *
- * ACCEPT and REJECT use up request @id even if they fail. They say NO_OBJECT if
- * the other side has given up. A good ACCEPT returns the other side's depths.
+ * ACCEPT and REJECT use up request @id even if they fail. They return NO_OBJECT if the
+ * other side has given up, and ACCEPT also if it can no longer be reached. A successful
+ * ACCEPT returns the other side's read depths.
  */
 struct verbena_cmd_iw_conn {
 	struct verbena_iw_addr local;

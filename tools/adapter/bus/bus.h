@@ -44,6 +44,8 @@ struct bus_frontend_ops {
 	void (*stop)(struct bus_frontend *frontend);
 	/* Whether a driver is there. Straight after start(), it is an earlier engine's. */
 	bool (*attached)(const struct bus_frontend *frontend);
+	/* The same for all devices of one machine. 0 if no driver is there, or it is unknown. */
+	u64 (*machine)(const struct bus_frontend *frontend);
 	/* Whether the device may touch memory: on PCI, whether it is a bus master. */
 	bool (*dma_enabled)(const struct bus_frontend *frontend);
 	/* Never blocks. A vector that the driver has not set up is ignored. */
@@ -81,6 +83,11 @@ static inline void bus_stop(struct bus *bus)
 static inline bool bus_attached(const struct bus *bus)
 {
 	return bus->frontend->ops->attached(bus->frontend);
+}
+
+static inline u64 bus_machine(const struct bus *bus)
+{
+	return bus->frontend->ops->machine(bus->frontend);
 }
 
 static inline bool bus_dma_enabled(const struct bus *bus)

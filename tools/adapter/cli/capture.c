@@ -13,7 +13,7 @@
 #include <unistd.h>
 
 #include "cli/cli.h"
-#include "fabric/ethernet/frame_queue.h"
+#include "fabric/frame_queue.h"
 #include "fabric/inspect/capture.h"
 
 #define READ_SIZE	(1U << 20)

@@ -26,6 +26,8 @@ static const struct command *const commands[] = {
 	&status_command,
 	&port_command,
 	&fault_command,
+	&partition_command,
+	&heal_command,
 	&capture_command,
 	&restart_command,
 	&explain_command,

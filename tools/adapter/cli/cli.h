@@ -29,6 +29,8 @@ extern const struct command serve_command;
 extern const struct command status_command;
 extern const struct command port_command;
 extern const struct command fault_command;
+extern const struct command partition_command;
+extern const struct command heal_command;
 extern const struct command capture_command;
 extern const struct command restart_command;
 extern const struct command attach_args_command;

@@ -58,7 +58,14 @@ static struct json_object *add_port(const char *spec)
 	return reply;
 }
 
-static struct json_object *change_port(const char *action, const char *name, bool force)
+struct change {
+	bool force;
+	bool silent;
+	const char *speed;
+};
+
+static struct json_object *change_port(const char *action, const char *name,
+				       const struct change *change)
 {
 	struct json_object *request, *reply;
 	char request_name[16];
@@ -66,7 +73,10 @@ static struct json_object *change_port(const char *action, const char *name, boo
 	snprintf(request_name, sizeof(request_name), "port-%s", action);
 	request = cli_request(request_name);
 	cli_set_port(request, name);
-	json_set_bool(request, "force", force);
+	json_set_bool(request, "force", change->force);
+	json_set_bool(request, "silent", change->silent);
+	if (change->speed)
+		json_set_string(request, "speed", change->speed);
 	reply = cli_call(request, -1);
 
 	if (!strcmp(action, "del")) {
@@ -80,26 +90,43 @@ static struct json_object *change_port(const char *action, const char *name, boo
 
 static int run_port(int argc, char **argv)
 {
-	static const struct option options[] = { { "force", no_argument, NULL, 'f' }, {} };
+	static const struct option options[] = {
+		{ "force", no_argument, NULL, 'f' },
+		{ "silent", no_argument, NULL, 's' },
+		{}
+	};
+	struct change change = {};
 	struct json_object *reply;
 	const char *action;
-	bool force = false;
+	int option;
 
-	while (cli_getopt(argc, argv, "f", options) != -1)
-		force = true;
-	if (argc - optind != 2)
-		cli_usage_error("expected add, del, up or down, and one port");
-	action = argv[optind];
-	if (force && strcmp(action, "del") != 0)
+	while ((option = cli_getopt(argc, argv, "f", options)) != -1) {
+		if (option == 'f')
+			change.force = true;
+		else
+			change.silent = true;
+	}
+	action = optind < argc ? argv[optind] : "";
+	if (!strcmp(action, "speed")) {
+		if (argc - optind != 3)
+			cli_usage_error("speed takes a port and a number of Gb/s");
+		change.speed = argv[optind + 2];
+	} else if (argc - optind != 2) {
+		cli_usage_error("expected add, del, up, down or speed, and one port");
+	}
+	if (change.force && strcmp(action, "del") != 0)
 		cli_usage_error("--force goes only with del");
+	if (change.silent && strcmp(action, "down") != 0)
+		cli_usage_error("--silent goes only with down");
 
 	atexit(remove_unwanted_socket);
 	if (!strcmp(action, "add"))
 		reply = add_port(argv[optind + 1]);
-	else if (!strcmp(action, "del") || !strcmp(action, "up") || !strcmp(action, "down"))
-		reply = change_port(action, argv[optind + 1], force);
+	else if (!strcmp(action, "del") || !strcmp(action, "up") || !strcmp(action, "down") ||
+		 change.speed)
+		reply = change_port(action, argv[optind + 1], &change);
 	else
-		cli_usage_error("expected add, del, up or down, not \"%s\"", action);
+		cli_usage_error("expected add, del, up, down or speed, not \"%s\"", action);
 
 	if (cli.json)
 		cli_print_json(reply);
@@ -111,13 +138,16 @@ static int run_port(int argc, char **argv)
 
 const struct command port_command = {
 	.name = "port",
-	.summary = "Add or remove a port, or take its link down or up",
+	.summary = "Add or remove a port, take its link down or up, or set its speed",
 	.usage = "Usage: verbena port add PATH[,OPTION...]\n"
 		 "       verbena port del [--force] PORT\n"
-		 "       verbena port up|down PORT\n\n"
-		 "\"add\" prints the new port's name. \"down\" is like pulling the port's cable. \"del\"\n"
-		 "refuses a port that has a guest; with --force the guest loses the device, and\n"
-		 "QEMU aborts if the guest reboots before the device is unplugged.\n\n"
+		 "       verbena port down [--silent] PORT\n"
+		 "       verbena port up PORT\n"
+		 "       verbena port speed PORT GBPS\n\n"
+		 "\"add\" prints the new port's name. \"down\" is like pulling the port's cable; with\n"
+		 "--silent the port loses all traffic, but its link stays up. \"del\" refuses a port\n"
+		 "that has a guest; with --force the guest loses the device, and QEMU aborts if the\n"
+		 "guest reboots before the device is unplugged.\n\n"
 		 "A port's options:\n"
 		 PORT_OPTIONS_HELP,
 	.flags = CLI_CONTROL | CLI_JSON,

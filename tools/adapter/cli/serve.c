@@ -17,6 +17,7 @@ static const struct option options[] = {
 	{ "verbose", no_argument, NULL, 5 },
 	{ "quiet", no_argument, NULL, 6 },
 	{ "config", required_argument, NULL, 7 },
+	{ "address-guard", required_argument, NULL, 8 },
 	{}
 };
 
@@ -71,6 +72,8 @@ const struct command serve_command = {
 		 "                      join a network to a TAP device\n"
 		 "  --uplink stream:PATH[,server][,mtu=N][,network=NAME]\n"
 		 "                      or to another adapter or a QEMU stream netdev\n"
+		 "  --address-guard on|off[,network=NAME]\n"
+		 "                      off lets a guest take an address that another is using\n"
 		 "  --config FILE       read these options from FILE, one a line, without the dashes\n"
 		 "  --stall-limit N     replace an engine that is stuck for N seconds (3; 0 is never)\n"
 		 "  --no-seccomp        run the engine without its sandbox\n"

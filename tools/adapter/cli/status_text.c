@@ -112,6 +112,26 @@ static void print_qps(struct json_object *port)
 		printf(INDENT "and %llu more, which --all lists\n", total - shown);
 }
 
+static void print_partition_group(struct json_object *member)
+{
+	if (!json_get_u64(member, "partition_group"))
+		return;
+	print_label("partition");
+	printf("in group %llu, cut off from the other groups\n",
+	       json_get_u64(member, "partition_group"));
+}
+
+static void print_waiting_claims(struct json_object *port)
+{
+	json_for_each(claim, port, "waiting") {
+		print_label("waiting");
+		printf("for %s", json_get_string(claim, "address"));
+		if (json_get_u64(claim, "vlan"))
+			printf(" on VLAN %llu", json_get_u64(claim, "vlan"));
+		printf(", which port %s holds\n", json_get_string(claim, "held_by"));
+	}
+}
+
 static void print_port(struct json_object *port)
 {
 	printf("\nport %s: %s, %s", json_get_string(port, "name"),
@@ -119,11 +139,16 @@ static void print_port(struct json_object *port)
 	if (json_get_bool(port, "attached"))
 		printf(", link %s, attached to process %llu", json_get_string(port, "link"),
 		       json_get_u64(port, "client_pid"));
-	puts(json_get_bool(port, "up") ? "" : ", taken down");
+	if (!json_get_bool(port, "up"))
+		fputs(json_get_bool(port, "silent") ? ", taken down silently" : ", taken down", stdout);
+	putchar('\n');
 
 	print_field(port, "problem");
 	print_field(port, "socket");
 	print_field(port, "network");
+	print_partition_group(port);
+	print_label("speed");
+	printf("%llu Gb/s\n", json_get_u64(port, "gbps"));
 	print_label("address");
 	printf("MAC %s, GUID %s", json_get_string(port, "mac"), json_get_string(port, "guid"));
 	if (json_get_u64(port, "lid"))
@@ -131,6 +156,7 @@ static void print_port(struct json_object *port)
 	putchar('\n');
 	json_for_each(gid, port, "gids")
 		printf(INDENT "%s\n", json_object_get_string(gid));
+	print_waiting_claims(port);
 	print_numbers(port, "objects");
 	print_qps(port);
 	print_numbers(port, "counters");
@@ -146,6 +172,7 @@ static void print_uplink(struct json_object *uplink)
 	       json_get_u64(uplink, "mtu"));
 	print_field(uplink, "problem");
 	print_field(uplink, "network");
+	print_partition_group(uplink);
 	print_numbers(uplink, "counters");
 	print_failures(uplink);
 }

@@ -7,6 +7,7 @@
 
 #include "config/config.h"
 #include "config/text.h"
+#include "fabric/speed.h"
 
 static const char *const transport_names[] = {
 	[VERBENA_TRANSPORT_ROCE] = "roce",
@@ -114,6 +115,23 @@ int parse_mac(u8 *mac, const char *text, struct error *err)
 	return 0;
 }
 
+int parse_speed(u16 *gbps, const char *text, struct error *err)
+{
+	static const char *const units[] = { "", "G", "Gb/s", "Gbps" };
+	char *unit;
+	u64 number = strtoull(text, &unit, 10);
+	bool known_unit = false;
+
+	unit += strspn(unit, BLANKS);
+	for (size_t i = 0; i < ARRAY_SIZE(units); i++)
+		if (!strcasecmp(unit, units[i]))
+			known_unit = true;
+	if (!link_speed_find(known_unit ? number : 0, err))
+		return error_set(err, "%s, not \"%.40s\"", err->text, text);
+	*gbps = number;
+	return 0;
+}
+
 static int set_transport(struct port_config *config, const char *text, struct error *err)
 {
 	for (size_t i = 0; i < ARRAY_SIZE(transport_names); i++) {
@@ -141,19 +159,21 @@ static int set_port_option(void *data, const char *key, const char *value, struc
 		return set_transport(config, value, err);
 	if (!strcmp(key, "mac"))
 		return parse_mac(config->mac, value, err);
+	if (!strcmp(key, "speed"))
+		return parse_speed(&config->gbps, value, err);
 	if (!strcmp(key, "irq")) {
 		config->msix = !strcasecmp(value, "msix") || !strcasecmp(value, "msi-x");
 		if (!config->msix && strcasecmp(value, "msi") != 0)
 			return error_set(err, "irq must be msi or msix, not \"%s\"", value);
 		return 0;
 	}
-	return error_set(err, "unknown option \"%s\"; a port has name, transport, network, group, mac and irq",
+	return error_set(err, "unknown option \"%s\"; a port has name, transport, network, group, mac, speed and irq",
 			 key);
 }
 
 int port_config_parse(struct port_config *config, const char *text, struct error *err)
 {
-	*config = (struct port_config){ .network = DEFAULT_NETWORK };
+	*config = (struct port_config){ .network = DEFAULT_NETWORK, .gbps = DEFAULT_GBPS };
 	if (parse_parts(text, set_port_option, config, err))
 		return error_set(err, "port \"%.200s\": %s", text, err->text);
 	if (!*basename(config->socket.path))
@@ -208,5 +228,28 @@ int uplink_config_parse(struct uplink_config *config, const char *text, struct e
 		return error_set(err, "uplink \"%.200s\": %s", text, err->text);
 	snprintf(config->name, sizeof(config->name), "%s:%s",
 		 config->kind == UPLINK_TAP ? "tap" : "stream", config->target);
+	return 0;
+}
+
+static int set_guard_option(void *data, const char *key, const char *value, struct error *err)
+{
+	struct guard_setting *setting = data;
+
+	if (!key) {
+		setting->on = !strcasecmp(value, "on");
+		if (!setting->on && strcasecmp(value, "off") != 0)
+			return error_set(err, "it must be on or off");
+		return 0;
+	}
+	if (!strcmp(key, "network"))
+		return set_name(setting->network, "network's name", value, err);
+	return error_set(err, "unknown option \"%s\"; the only one is network", key);
+}
+
+int guard_setting_parse(struct guard_setting *setting, const char *text, struct error *err)
+{
+	*setting = (struct guard_setting){};
+	if (parse_parts(text, set_guard_option, setting, err))
+		return error_set(err, "address-guard \"%.200s\": %s", text, err->text);
 	return 0;
 }

@@ -19,6 +19,8 @@
 	"  network=NAME        ports on different networks cannot reach each other\n" \
 	"  group=GROUP         lets a group connect, for a QEMU that runs as another user\n" \
 	"  mac=ADDRESS         by default made from the host's identity and the socket's path\n" \
+	"  speed=GBPS          what the port reports: 10, 25, 40, 50, 56, 100 (default), 200,\n" \
+	"                      400 or 800\n" \
 	"  irq=TYPE            msi (default) or msix; QEMU cannot unplug an MSI-X device\n"
 
 struct port_config {
@@ -28,6 +30,7 @@ struct port_config {
 	char group[NAME_SIZE * 2];
 	enum verbena_transport transport;
 	bool msix;
+	u16 gbps;
 	u8 mac[ETH_ALEN];	/* all zero until one is chosen */
 };
 
@@ -38,8 +41,11 @@ struct port_config {
  */
 int port_config_parse(struct port_config *config, const char *text, struct error *err);
 int uplink_config_parse(struct uplink_config *config, const char *text, struct error *err);
+int guard_setting_parse(struct guard_setting *setting, const char *text, struct error *err);
 
 const char *transport_name(enum verbena_transport transport);
+/* A number of Gb/s, which "G" or "Gb/s" may follow. */
+int parse_speed(u16 *gbps, const char *text, struct error *err);
 int parse_mac(u8 *mac, const char *text, struct error *err);
 void format_mac(char text[MAC_TEXT_SIZE], const u8 *mac);
 

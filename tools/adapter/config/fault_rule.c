@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* Names have any letter case, and "_" for "-" if the user likes. */
+/* Parses fault rules. Their words may be in any letter case, and may have "_" for "-". */
+#include <arpa/inet.h>
 #include <ctype.h>
 #include <errno.h>
 #include <stdarg.h>
@@ -174,6 +175,11 @@ static const char *skip_blanks(const char *text)
 	return text + strspn(text, BLANKS);
 }
 
+static const char *skip_minus(const char *text)
+{
+	return *text == '-' ? text + 1 : text;
+}
+
 /* Whether the first @length characters of @text are @name, blanks around it aside. */
 static bool spells(const char *text, size_t length, const char *name)
 {
@@ -235,6 +241,24 @@ static int parse_qp(struct fault_spec *spec, const char *text, struct error *err
 	if (parse_number(text, 0, QPN_MASK, &qpn, err))
 		return -1;
 	spec->qpn = qpn;
+	return 0;
+}
+
+/* An IP address, or else the name of a port, which fault_add() checks. */
+static int parse_peer(struct fault_spec *spec, const char *text, struct error *err)
+{
+	char *name = spec->peer_port;
+	u8 *gid = spec->peer_gid;
+
+	if (!*text || snprintf(name, FAULT_PEER_SIZE, "%s", text) >= FAULT_PEER_SIZE)
+		return error_set(err, "give the name of a port, or an IP address");
+	trim(name);
+	if (inet_pton(AF_INET, name, gid + IPV4_IN_GID) == 1)
+		memset(gid + IPV4_IN_GID - 2, 0xff, 2);
+	else if (inet_pton(AF_INET6, name, gid) != 1)
+		return 0;
+	spec->has_peer_gid = true;
+	name[0] = '\0';
 	return 0;
 }
 
@@ -312,12 +336,12 @@ static int parse_status(struct fault_spec *spec, const char *text, struct error 
 
 static int parse_errno(struct fault_spec *spec, const char *text, struct error *err)
 {
-	return parse_word(command_errors, text + (*text == '-'), &spec->status, err);
+	return parse_word(command_errors, skip_minus(text), &spec->status, err);
 }
 
 static int parse_reason(struct fault_spec *spec, const char *text, struct error *err)
 {
-	const char *rest = text + (*text == '-');
+	const char *rest = skip_minus(text);
 	const struct word *word = find_word(iwarp_reasons, rest, strlen(rest), err);
 	u64 number;
 
@@ -368,6 +392,7 @@ static const struct rule_option {
 	bool flag;
 } rule_options[] = {
 	{ "qp", parse_qp, ANY_ACTION & ~BIT(FAULT_REJECT), false },
+	{ "peer", parse_peer, ANY_ACTION & ~BIT(FAULT_COMMAND), false },
 	{ "op", parse_ops, ANY_ACTION & ~BIT(FAULT_REJECT), false },
 	{ "direction", parse_direction, PACKET_ACTIONS, false },
 	{ "nth", parse_nth, ANY_ACTION, false },
@@ -412,7 +437,7 @@ static void set_defaults(struct fault_spec *spec, enum fault_action action,
 		spec->delay = DEFAULT_OVERTAKE_TIME;
 		break;
 	case FAULT_FATAL:
-		/* Or the device would fail again as soon as it came back. */
+		/* Without a limit the device would fail again as soon as it recovered. */
 		spec->limit = 1;
 		break;
 	case FAULT_REJECT:
@@ -466,11 +491,12 @@ int fault_rule_parse(struct fault_spec *spec, enum verbena_transport transport,
 
 		if (text && apply_option(spec, &rule_options[i], text, err))
 			return -1;
-		known += !!text;
+		if (text)
+			known++;
 	}
 	if (options && json_object_object_length(options) != known)
 		return error_set(err, "the rule has an option that is unknown, or is not a string");
-	if (!!spec->nth + !!spec->every + !!spec->rate > 1)
+	if ((spec->nth && (spec->every || spec->rate)) || (spec->every && spec->rate))
 		return error_set(err, "give only one of --nth, --every and --rate");
 	if (json_get_string(options, "seed") && !spec->rate)
 		return error_set(err, "--seed goes only with --rate");

@@ -8,7 +8,7 @@
 #include "base/json.h"
 #include "fabric/inspect/fault.h"
 
-#define FAULT_OPTIONS 15
+#define FAULT_OPTIONS 16
 
 /* Fills in FAULT_OPTIONS entries for getopt_long(), whose values are @first and up. */
 void fault_rule_options(struct option *options, int first);

@@ -45,6 +45,12 @@ int serve_config_apply(void *data, const char *key, const char *value, struct er
 		return uplink_config_parse(&settings->uplinks[settings->uplink_count++], value,
 					   err);
 	}
+	if (!strcmp(key, "address-guard")) {
+		if (settings->guard_count == MAX_GUARD_SETTINGS)
+			return error_set(err, "address-guard can be given at most %d times",
+					 MAX_GUARD_SETTINGS);
+		return guard_setting_parse(&settings->guards[settings->guard_count++], value, err);
+	}
 	if (!strcmp(key, "control"))
 		return settings_set_control(settings, value, err);
 	if (!strcmp(key, "stall-limit"))

@@ -17,6 +17,8 @@ struct settings {
 	unsigned int stall_seconds;	/* 0 for no limit */
 	unsigned int uplink_count;
 	struct uplink_config uplinks[MAX_UPLINKS];
+	unsigned int guard_count;
+	struct guard_setting guards[MAX_GUARD_SETTINGS];
 };
 
 struct serve_config {

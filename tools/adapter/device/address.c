@@ -6,7 +6,7 @@
 
 #define MIN_PATH_MTU		256
 #define MAX_VLAN		4095
-/* The most that can surround a RoCEv2 payload, as the kernel reckons it. */
+/* The headers around a RoCEv2 payload, as the kernel counts them in iboe_get_mtu(). */
 #define ROCE_OVERHEAD		96
 
 static void addresses_changed(struct device *dev)
@@ -72,6 +72,9 @@ enum verbena_cmd_status port_query_cmd(struct device *dev, struct verbena_cmd *c
 		.subnet_timeout = link->subnet_timeout,
 		.lid = htole16(link->lid),
 		.sm_lid = htole16(link->sm_lid),
+		.gbps = htole16(link->speed->gbps),
+		.width = link->speed->width,
+		.lane_speed = link->speed->lane_speed,
 	};
 	memcpy(cmd->port.gid_prefix, link->gid_prefix, sizeof(link->gid_prefix));
 	for (unsigned int i = 0; i < VERBENA_MAX_PKEYS; i++)
@@ -79,11 +82,11 @@ enum verbena_cmd_status port_query_cmd(struct device *dev, struct verbena_cmd *c
 	return VERBENA_CMD_OK;
 }
 
-static enum verbena_cmd_status commit(struct device *dev, enum verbena_cmd_status status)
+static enum verbena_cmd_status commit(struct device *dev)
 {
 	addresses_changed(dev);
 	dev->link_ops->changed(dev);
-	return status;
+	return VERBENA_CMD_OK;
 }
 
 enum verbena_cmd_status ethernet_set_cmd(struct device *dev, struct verbena_cmd *cmd)
@@ -93,6 +96,7 @@ enum verbena_cmd_status ethernet_set_cmd(struct device *dev, struct verbena_cmd 
 		.mtu = le16toh(hw->mtu),
 		.up = hw->flags & VERBENA_ETH_UP,
 		.promiscuous = hw->flags & VERBENA_ETH_PROMISCUOUS,
+		.num_macs = hw->num_macs,
 	};
 
 	if (!dev->rules->ethernet)
@@ -101,12 +105,9 @@ enum verbena_cmd_status ethernet_set_cmd(struct device *dev, struct verbena_cmd 
 	    hw->num_macs > VERBENA_MAX_MACS)
 		return VERBENA_CMD_INVALID;
 
-	for (unsigned int i = 0; i < hw->num_macs; i++)
-		if (dev->link_ops->may_use_mac(dev, hw->macs[i]))
-			memcpy(config.macs[config.num_macs++], hw->macs[i], ETH_ALEN);
+	memcpy(config.macs, hw->macs, sizeof(config.macs[0]) * hw->num_macs);
 	dev->ethernet = config;
-	return commit(dev, config.num_macs == hw->num_macs ? VERBENA_CMD_OK :
-							      VERBENA_CMD_ADDRESS_IN_USE);
+	return commit(dev);
 }
 
 static struct gid_entry *gid_of_cmd(struct device *dev, const struct verbena_cmd *cmd)
@@ -125,10 +126,8 @@ enum verbena_cmd_status gid_set_cmd(struct device *dev, struct verbena_cmd *cmd)
 		return VERBENA_CMD_INVALID;
 	memcpy(entry.gid, cmd->gid.gid, sizeof(entry.gid));
 	memcpy(entry.mac, cmd->gid.mac, sizeof(entry.mac));
-	if (!dev->link_ops->may_use_gid(dev, &entry))
-		return VERBENA_CMD_ADDRESS_IN_USE;
 	*slot = entry;
-	return commit(dev, VERBENA_CMD_OK);
+	return commit(dev);
 }
 
 enum verbena_cmd_status gid_clear_cmd(struct device *dev, struct verbena_cmd *cmd)
@@ -138,5 +137,5 @@ enum verbena_cmd_status gid_clear_cmd(struct device *dev, struct verbena_cmd *cm
 	if (!slot)
 		return VERBENA_CMD_INVALID;
 	slot->valid = false;
-	return commit(dev, VERBENA_CMD_OK);
+	return commit(dev);
 }

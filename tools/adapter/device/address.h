@@ -3,7 +3,12 @@
 #ifndef VERBENA_DEVICE_ADDRESS_H
 #define VERBENA_DEVICE_ADDRESS_H
 
+#include <rdma/verbena_hw_link.h>
+
 #include "device/device.h"
+
+/* The features of verbena_hw_link.h that a port has. */
+#define LINK_FEATURES	(VERBENA_FEATURE_PORT_SPEED | VERBENA_FEATURE_PORT_COUNTERS)
 
 /* Forgets what the guest has set. */
 void addresses_reset(struct device *dev);

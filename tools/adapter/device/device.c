@@ -137,7 +137,7 @@ static u32 read_register(struct bus *bus, u32 offset)
 	case VERBENA_REG_VERSION:
 		return VERBENA_HW_VERSION;
 	case VERBENA_REG_FEATURES:
-		return VERBENA_FEATURE_TSO | VERBENA_FEATURE_STATIC_RATE;
+		return VERBENA_FEATURE_TSO | LINK_FEATURES | VERBENA_FEATURE_STATIC_RATE;
 	case VERBENA_REG_STATE:
 		return to_device(bus)->state;
 	default:

@@ -49,9 +49,16 @@ struct ethernet_config {
 	u8 macs[VERBENA_MAX_MACS][6];
 };
 
+struct link_speed {
+	u16 gbps;
+	u8 width;		/* enum verbena_width */
+	u8 lane_speed;		/* enum verbena_lane_speed */
+};
+
 /* What the guest sees of its link. The fabric writes it, then calls device_link_changed(). */
 struct link_status {
 	enum verbena_port_state state;
+	const struct link_speed *speed;
 	u16 lid;
 	u16 sm_lid;
 	u8 lmc;
@@ -80,10 +87,6 @@ struct link_ops {
 	/* The same for a frame in the adapter's own memory, whose sum it made if @csum_ok. */
 	bool (*transmit_frame)(struct device *dev, const u8 *frame, size_t length, bool csum_ok);
 
-	/* Whether the port may add this to dev->gids. */
-	bool (*may_use_gid)(struct device *dev, const struct gid_entry *entry);
-	/* Whether it may add this to dev->ethernet.macs. */
-	bool (*may_use_mac)(struct device *dev, const u8 *mac);
 	/* dev->gids, dev->ethernet or dev->running changed. */
 	void (*changed)(struct device *dev);
 	/* Every object is about to be destroyed. */

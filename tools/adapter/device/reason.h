@@ -89,7 +89,20 @@
 	       "The peer's sq_psn must be this QP's rq_psn.") \
 	SHARED(PSN_MISMATCH, 129, RETRY_EXCEEDED, "psn_mismatch", \
 	       "the peer answered, but expects another PSN", \
-	       "This QP's sq_psn must be the peer's rq_psn.")
+	       "This QP's sq_psn must be the peer's rq_psn.") \
+	SHARED(DESTINATION_DOWN, 160, DROP_NO_ROUTE, "destination_down", \
+	       "the destination's link is down", \
+	       "Check the other port with \"verbena status\" and \"ip link\".") \
+	SHARED(SOURCE_WAITS, 161, DROP_SPOOFED, "source_waits", \
+	       "another guest holds the source address", \
+	       "\"verbena status\" names the holder. Remove the address there.") \
+	SHARED(DESTINATION_WAITS, 162, DROP_WRONG_GID, "destination_waits", \
+	       "the destination port is waiting for an address that another guest holds", \
+	       "\"verbena status\" names the holder. Remove the address there.") \
+	SHARED(PORT_SILENT, 163, DROP_INJECTED, "port_silent", \
+	       "the port was taken down with --silent", "\"verbena port up\" ends that.") \
+	SHARED(PARTITIONED, 164, DROP_INJECTED, "partitioned", \
+	       "the destination is across a partition", "\"verbena heal\" ends the partition.")
 
 #define REASON_ENUM(id, number, ...) REASON_##id = (number),
 

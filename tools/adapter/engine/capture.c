@@ -2,6 +2,7 @@
 /* The engine's answer to "verbena capture": it streams packets to a socket that it is given. */
 #include "engine/control.h"
 #include "engine/engine.h"
+#include "fabric/inspect/capture.h"
 #include "fabric/link.h"
 
 static int handle_capture(struct control_request *request)

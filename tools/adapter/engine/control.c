@@ -27,6 +27,7 @@ static const struct control_handler *const handler_lists[] = {
 	status_handlers,
 	port_handlers,
 	fault_handlers,
+	partition_handlers,
 	capture_handlers,
 	restart_handlers,
 };

@@ -30,6 +30,7 @@ struct control_handler {
 extern const struct control_handler status_handlers[];
 extern const struct control_handler port_handlers[];
 extern const struct control_handler fault_handlers[];
+extern const struct control_handler partition_handlers[];
 extern const struct control_handler capture_handlers[];
 extern const struct control_handler restart_handlers[];
 

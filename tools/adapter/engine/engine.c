@@ -6,6 +6,7 @@
 
 #include "engine/control.h"
 #include "engine/engine.h"
+#include "fabric/speed.h"
 
 /* The modified EUI-64, as for an IPv6 link-local address. */
 static void guid_from_mac(u8 *guid, const u8 *mac)
@@ -37,8 +38,7 @@ static struct engine_port *start_port(struct engine *engine, unsigned int index,
 		return NULL;
 	}
 	port->kept = kept;
-	if (kept->down)
-		fabric_enable_port(&port->link, false);
+	engine_update_link(port);
 	engine->ports[index] = port;
 	return port;
 }
@@ -85,10 +85,16 @@ void engine_remove_port(struct engine *engine, struct engine_port *port)
 	kept_remove_port(engine->kept, index);
 }
 
-void engine_set_port_up(struct engine_port *port, bool up)
+void engine_update_link(struct engine_port *port)
 {
-	port->kept->down = !up;
-	fabric_enable_port(&port->link, up);
+	const struct link_speed *speed;
+	struct error ignored;
+
+	fabric_enable_port(&port->link, !port->kept->down);
+	fabric_silence_port(&port->link, port->kept->silent);
+	speed = link_speed_find(port->kept->config.gbps, &ignored);
+	if (speed)
+		fabric_set_speed(&port->link, speed);
 }
 
 struct engine_port *engine_find_port(struct engine *engine, const char *name)
@@ -110,6 +116,8 @@ int engine_init(struct engine *engine, const struct settings *settings, struct k
 	if (loop_init(&engine->loop))
 		return error_set_errno(err, "cannot make the event loop");
 	fabric_init(&engine->fabric, &engine->loop);
+	engine->fabric.guard_settings = settings->guards;
+	engine->fabric.num_guard_settings = settings->guard_count;
 	return 0;
 }
 

@@ -41,7 +41,8 @@ struct engine_port *engine_add_port(struct engine *engine, const struct port_con
 				    int listen_fd, struct error *err);
 /* Closes the port's connection too. */
 void engine_remove_port(struct engine *engine, struct engine_port *port);
-void engine_set_port_up(struct engine_port *port, bool up);
+/* Brings the link into the state, and to the speed, that port->kept asks for. */
+void engine_update_link(struct engine_port *port);
 /* By name, or by the absolute path of its socket. */
 struct engine_port *engine_find_port(struct engine *engine, const char *name);
 

@@ -18,6 +18,7 @@
 struct kept_port {
 	bool used;		/* set last and cleared first */
 	bool down;
+	bool silent;
 	struct port_config config;
 };
 

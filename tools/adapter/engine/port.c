@@ -56,10 +56,13 @@ static int handle_del(struct control_request *request)
 static int set_link(struct control_request *request, bool up)
 {
 	struct engine_port *port = control_port(request);
+	bool silent = json_get_bool(request->args, "silent");
 
 	if (!port)
 		return -1;
-	engine_set_port_up(port, up);
+	port->kept->down = !up && !silent;
+	port->kept->silent = !up && silent;
+	engine_update_link(port);
 	status_describe_port(port, request->reply);
 	return 0;
 }
@@ -74,10 +77,23 @@ static int handle_down(struct control_request *request)
 	return set_link(request, false);
 }
 
+static int handle_speed(struct control_request *request)
+{
+	struct engine_port *port = control_port(request);
+
+	if (!port || parse_speed(&port->kept->config.gbps,
+				 json_get_string(request->args, "speed") ?: "", &request->error))
+		return -1;
+	engine_update_link(port);
+	status_describe_port(port, request->reply);
+	return 0;
+}
+
 const struct control_handler port_handlers[] = {
 	{ "port-add", handle_add },
 	{ "port-del", handle_del },
 	{ "port-up", handle_up },
 	{ "port-down", handle_down },
+	{ "port-speed", handle_speed },
 	{}
 };

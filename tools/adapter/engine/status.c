@@ -9,6 +9,7 @@
 #include "engine/control.h"
 #include "engine/engine.h"
 #include "engine/status.h"
+#include "fabric/ethernet/addresses.h"
 #include "transport/route.h"
 
 /* QPs come a page at a time, so that listing 100,000 of them holds up no traffic. */
@@ -57,14 +58,20 @@ void status_describe_port(struct engine_port *port, struct json_object *object)
 		 guid[2], guid[3], guid[4], guid[5], guid[6], guid[7]);
 	json_set_string(object, "guid", text);
 
-	json_set_bool(object, "up", !port->kept->down);
+	json_set_bool(object, "up", !port->kept->down && !port->kept->silent);
+	json_set_bool(object, "silent", port->kept->silent);
+	if (port->link.group != NO_GROUP)
+		json_set_u64(object, "partition_group", port->link.group);
 	json_set_bool(object, "attached", attached);
 	if (attached)
 		json_set_u64(object, "client_pid", vfio_client_pid(&port->vfio));
 	json_set_string(object, "state", attached ? device_states[dev->state] : "no guest");
 	if (dev->bus.failure)
 		json_set_string(object, "problem", dev->bus.failure);
-	json_set_string(object, "link", link_states[dev->link.state]);
+	/* With no driver to take the interface down, only the cable counts. */
+	json_set_string(object, "link", dev->running && !fabric_port_has_link(&port->link) ?
+					"down" : link_states[dev->link.state]);
+	json_set_u64(object, "gbps", dev->link.speed->gbps);
 	json_set_u64(object, "active_mtu", dev->active_mtu);
 	if (config->transport == VERBENA_TRANSPORT_IB)
 		json_set_u64(object, "lid", dev->link.lid);
@@ -111,6 +118,36 @@ static void describe_use(struct device *dev, struct json_object *object)
 	describe_stats(&dev->stats, object);
 }
 
+static void describe_claims(const struct fabric_port *port, struct json_object *object)
+{
+	struct json_object *macs = json_add_array(object, "macs");
+	struct json_object *waiting = json_add_array(object, "waiting");
+
+	json_set_bool(object, "address_guard", port->network->guarded);
+	for (unsigned int i = 0; i < MAX_CLAIMS; i++) {
+		const struct claim *claim = &port->ethernet->claims[i];
+		const struct address *address = &claim->address;
+		const struct fabric_port *holder;
+		struct json_object *entry;
+		char mac[MAC_TEXT_SIZE];
+
+		if (!claim->port)
+			continue;
+		format_mac(mac, address->bytes);
+		if (!address->is_gid)
+			json_object_array_add(macs, json_object_new_string(mac));
+		holder = claim_waits_for(claim);
+		if (!holder)
+			continue;
+		entry = json_append_object(waiting);
+		json_object_object_add(entry, "address", address->is_gid ? new_address(address->bytes) :
+									   json_object_new_string(mac));
+		if (address->vlan != VERBENA_NO_VLAN)
+			json_set_u64(entry, "vlan", address->vlan);
+		json_set_string(entry, "held_by", fabric_port_name(holder));
+	}
+}
+
 static void describe_uplink(struct uplink *uplink, struct json_object *object)
 {
 	struct error problem;
@@ -119,6 +156,8 @@ static void describe_uplink(struct uplink *uplink, struct json_object *object)
 	json_set_string(object, "network", uplink->network->name);
 	json_set_bool(object, "connected", uplink->connected);
 	json_set_u64(object, "mtu", uplink->mtu);
+	if (uplink->group != NO_GROUP)
+		json_set_u64(object, "partition_group", uplink->group);
 	if (uplink_problem(uplink, &problem))
 		json_set_string(object, "problem", problem.text);
 	describe_stats(&uplink->stats, object);
@@ -161,6 +200,8 @@ static int handle_status(struct control_request *request)
 		object = json_append_object(ports);
 		status_describe_port(port, object);
 		describe_use(engine_port_device(port), object);
+		if (port->link.ethernet)
+			describe_claims(&port->link, object);
 	}
 
 	uplinks = json_add_array(request->reply, "uplinks");

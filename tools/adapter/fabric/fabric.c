@@ -3,10 +3,15 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "fabric/ethernet/ethernet.h"
 #include "fabric/link.h"
 #include "fabric/path.h"
-#include "fabric/ethernet/uplink.h"
+#include "fabric/speed.h"
+
+static const struct link_layer *const link_layers[] = {
+	[VERBENA_TRANSPORT_ROCE] = &roce_link_layer,
+	[VERBENA_TRANSPORT_IWARP] = &iwarp_link_layer,
+	[VERBENA_TRANSPORT_IB] = &ib_link_layer,
+};
 
 void fabric_init(struct fabric *fabric, struct loop *loop)
 {
@@ -19,10 +24,22 @@ void fabric_init(struct fabric *fabric, struct loop *loop)
 
 void fabric_destroy(struct fabric *fabric)
 {
-	struct uplink *uplink, *next;
+	for (size_t i = 0; i < ARRAY_SIZE(link_layers); i++)
+		if (link_layers[i]->destroy)
+			link_layers[i]->destroy(fabric);
+}
 
-	list_for_each_entry_safe(uplink, next, &fabric->uplinks, node)
-		uplink_remove(uplink);
+static bool is_guarded(const struct fabric *fabric, const char *network)
+{
+	bool on = true;
+
+	for (unsigned int i = 0; i < fabric->num_guard_settings; i++) {
+		const struct guard_setting *setting = &fabric->guard_settings[i];
+
+		if (!setting->network[0] || !strcmp(setting->network, network))
+			on = setting->on;
+	}
+	return on;
 }
 
 struct network *network_get(struct fabric *fabric, const char *name, struct error *err)
@@ -40,15 +57,13 @@ struct network *network_get(struct fabric *fabric, const char *name, struct erro
 			return network;
 
 	network = calloc(1, sizeof(*network));
-	if (network)
-		network->ethernet = addresses_create();
-	if (!network || !network->ethernet) {
+	if (!network) {
 		error_set_errno(err, "cannot add network %s", name);
-		free(network);
 		return NULL;
 	}
 	memcpy(network->name, name, strlen(name) + 1);
 	network->fabric = fabric;
+	network->guarded = is_guarded(fabric, name);
 	list_init(&network->ports);
 	list_init(&network->uplinks);
 	list_add_tail(&network->node, &fabric->networks);
@@ -68,8 +83,6 @@ static void port_changed(struct device *dev)
 {
 	struct fabric_port *port = to_fabric_port(dev);
 
-	if (port->ethernet)
-		addresses_update_port(port);
 	if (port->layer->changed)
 		port->layer->changed(port);
 	fabric_forget_hops(port->fabric);
@@ -99,30 +112,27 @@ static void port_qp_changed(struct device *dev, struct qp *qp)
 		port->layer->qp_changed(port, qp);
 }
 
+static unsigned int port_inject(struct device *dev, enum inject_point point, u32 qpn,
+				unsigned int op)
+{
+	return to_fabric_port(dev)->inspector->inject(dev, point, qpn, op);
+}
+
 static const struct link_ops fabric_link_ops = {
 	.transmit = path_transmit,
-	.transmit_frame = ethernet_transmit_frame,
-	.may_use_gid = addresses_may_use_gid,
-	.may_use_mac = addresses_may_use_mac,
+	.transmit_frame = path_transmit_frame,
 	.changed = port_changed,
 	.reset = port_reset,
 	.command = port_command,
 	.qp_changed = port_qp_changed,
-	.inject = fault_inject,
+	.inject = port_inject,
 };
 
-static const struct link_layer *const link_layers[] = {
-	[VERBENA_TRANSPORT_ROCE] = &roce_link_layer,
-	[VERBENA_TRANSPORT_IWARP] = &iwarp_link_layer,
-	[VERBENA_TRANSPORT_IB] = &ib_link_layer,
-};
-
-/* Stands in while a port has no link layer to tell. */
+/* For destroying a port that its link layer has refused, and so must not hear about. */
 static const struct link_layer no_link_layer;
 
 static void leave_network(struct fabric_port *port)
 {
-	addresses_remove_port(port);
 	list_del(&port->node);
 	list_del(&port->network_node);
 	fabric_forget_hops(port->fabric);
@@ -142,7 +152,6 @@ int fabric_add_port(struct fabric *fabric, struct fabric_port *port, struct bus_
 		return -1;
 	list_init(&port->captures);
 	list_init(&port->faults);
-	held_init(port);
 	list_add_tail(&port->node, &fabric->ports);
 	list_add_tail(&port->network_node, &port->network->ports);
 
@@ -152,8 +161,7 @@ int fabric_add_port(struct fabric *fabric, struct fabric_port *port, struct bus_
 		error_set_errno(err, "cannot add port %s", config->name);
 		goto err_leave;
 	}
-	if (port->port.dev.rules->ethernet && addresses_add_port(port, err))
-		goto err_destroy;
+	port->port.dev.link.speed = link_speed_find(DEFAULT_GBPS, err);
 	if (port->layer->add_port && port->layer->add_port(port, err))
 		goto err_destroy;
 	fabric_enable_port(port, true);
@@ -169,13 +177,9 @@ err_leave:
 
 void fabric_remove_port(struct fabric_port *port)
 {
-	struct fault *fault, *next;
-
-	list_for_each_entry_safe(fault, next, &port->faults, node)
-		fault_remove(port, fault);
-	capture_stop_all(port);
+	if (port->inspector)
+		port->inspector->remove_port(port);
 	port_destroy(&port->port);
-	held_destroy(port);
 	if (port->layer->remove_port)
 		port->layer->remove_port(port);
 	leave_network(port);
@@ -188,4 +192,43 @@ void fabric_enable_port(struct fabric_port *port, bool enabled)
 	port->enabled = enabled;
 	port->layer->carrier_changed(port);
 	fabric_forget_hops(port->fabric);
+}
+
+void fabric_silence_port(struct fabric_port *port, bool silent)
+{
+	if (port->silent == silent)
+		return;
+	port->silent = silent;
+	if (!silent && port->layer->announce)
+		port->layer->announce(port);
+	fabric_forget_hops(port->fabric);
+}
+
+void fabric_set_speed(struct fabric_port *port, const struct link_speed *speed)
+{
+	struct device *dev = &port->port.dev;
+
+	if (dev->link.speed == speed)
+		return;
+	dev->link.speed = speed;
+	device_link_changed(dev);
+	if (port->layer->announce)
+		port->layer->announce(port);
+}
+
+struct fabric_port *fabric_find_port(const struct fabric *fabric, const char *name)
+{
+	struct fabric_port *port;
+
+	list_for_each_entry(port, &fabric->ports, node)
+		if (!strcmp(fabric_port_name(port), name))
+			break;
+	return port;
+}
+
+bool fabric_same_guest(const struct fabric_port *a, const struct fabric_port *b)
+{
+	u64 machine = bus_machine(&a->port.dev.bus);
+
+	return a == b || (machine && machine == bus_machine(&b->port.dev.bus));
 }

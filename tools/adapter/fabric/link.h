@@ -8,7 +8,6 @@
 #ifndef VERBENA_FABRIC_LINK_H
 #define VERBENA_FABRIC_LINK_H
 
-#include "fabric/inspect/capture.h"
 #include "fabric/fabric.h"
 
 /* Only @forward and @carrier_changed are required. */
@@ -17,22 +16,29 @@ struct link_layer {
 	int (*add_port)(struct fabric_port *port, struct error *err);
 	/* After port_destroy(), while @port is still on its network's list. */
 	void (*remove_port)(struct fabric_port *port);
-	/* The port is new, or port->enabled changed: dev->link is to follow. */
+	/* Frees what outlasts the ports. */
+	void (*destroy)(struct fabric *fabric);
+	/* The port is new, or port->enabled changed. This brings dev->link up to date. */
 	void (*carrier_changed)(struct fabric_port *port);
+	/* The port's speed changed, or it is no longer silent. A subnet manager must be told. */
+	void (*announce)(struct fabric_port *port);
 	/* These four are the members of struct link_ops. */
 	void (*changed)(struct fabric_port *port);
 	void (*reset)(struct fabric_port *port);
 	enum verbena_cmd_status (*command)(struct fabric_port *port, struct verbena_cmd *cmd);
 	void (*qp_changed)(struct fabric_port *port, struct qp *qp);
 
-	/* Whether the way is too full for @length bytes. If so, port_resume() follows. */
+	/* Whether an uplink on the route has no room for @length bytes. If so, port_resume() follows. */
 	bool (*must_wait)(struct fabric_port *from, const struct route *route, size_t length);
 	/*
-	 * Steers a segment that has left an enabled port and fits that port's MTU, and
+	 * Steers a segment that has left a port with a link and fits that port's MTU, and
 	 * ends in fabric_deliver() or fabric_drop(). A rule may have delayed it, so
 	 * its QP may be gone.
 	 */
 	void (*forward)(struct fabric_port *from, struct segment *seg);
+	/* As in struct link_ops, for a port that passes traffic. Required where there are raw QPs. */
+	bool (*transmit_frame)(struct fabric_port *from, const u8 *frame, size_t length,
+			       bool csum_ok);
 
 	/*
 	 * For captures: writes a segment of one packet into WIRE_MAX_FRAME bytes.
@@ -46,7 +52,7 @@ extern const struct link_layer roce_link_layer;
 extern const struct link_layer iwarp_link_layer;
 extern const struct link_layer ib_link_layer;
 
-/* Hands @seg to @to, unless that port is disabled or its MTU too small. */
+/* Hands @seg to @to, unless that port's link is down or its MTU too small. */
 void fabric_deliver(struct fabric_port *to, struct segment *seg);
 /* Counts a segment that @port sent as lost. */
 void fabric_drop(struct fabric_port *port, const struct segment *seg, enum reason reason);

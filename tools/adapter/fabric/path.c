@@ -20,37 +20,43 @@ static bool fits_mtu(const struct fabric_port *port, const struct segment *seg)
 	return segment_packet_length(seg) <= port->port.dev.active_mtu;
 }
 
+/* Why @seg may not leave or enter @port, or REASON_NONE. */
+static enum reason check_link(const struct fabric_port *port, enum direction direction,
+			      const struct segment *seg)
+{
+	/* Only subnet management crosses a link that is not yet active (IBA 7.2). */
+	enum verbena_port_state needed = direction == DIRECTION_OUT ? VERBENA_PORT_ACTIVE :
+								      VERBENA_PORT_ARMED;
+
+	if (!fabric_port_has_link(port) ||
+	    (port->port.dev.link.state < needed && own_qpn(seg, direction) != VERBENA_QPN_SMI))
+		return REASON_DROP_LINK_DOWN;
+	return port->silent ? REASON_PORT_SILENT : REASON_NONE;
+}
+
+/* Drops @seg unless the link lets it pass. Asked before and after the rules, which may delay it. */
+static bool crosses_link(struct fabric_port *port, enum direction direction,
+			 const struct segment *seg)
+{
+	enum reason reason = check_link(port, direction, seg);
+
+	if (reason)
+		path_drop(port, direction, seg, reason);
+	return !reason;
+}
+
 void fabric_cache_hop(struct fabric_port *from, struct fabric_port *to, struct route *route)
 {
-	if (from->tapped || to->tapped || !from->enabled || !to->enabled)
+	if (from->tapped || to->tapped || !fabric_ports_can_talk(from, to))
 		return;
 	route->cached_hop = to;
 	route->cached_generation = from->fabric->generation;
 }
 
-void path_update(struct fabric_port *port)
-{
-	struct fault *fault;
-
-	port->tapped = !list_empty(&port->captures);
-	port->port.dev.inject = false;
-	list_for_each_entry(fault, &port->faults, node) {
-		if (fault_is_for_packets(&fault->spec))
-			port->tapped = true;
-		else
-			port->port.dev.inject = true;
-	}
-	fabric_forget_hops(port->fabric);
-}
-
 static void leave_port(struct fabric_port *from, struct segment *seg)
 {
-	if (!from->enabled) {
-		fabric_drop(from, seg, REASON_DROP_LINK_DOWN);
-		return;
-	}
 	if (unlikely(from->tapped))
-		capture_segment(from, seg);
+		from->inspector->capture(from, seg);
 	from->forwarding = true;
 	from->layer->forward(from, seg);
 	from->forwarding = false;
@@ -58,9 +64,7 @@ static void leave_port(struct fabric_port *from, struct segment *seg)
 
 static void enter_port(struct fabric_port *to, struct segment *seg)
 {
-	if (!to->enabled)
-		path_drop(to, DIRECTION_IN, seg, REASON_DROP_LINK_DOWN);
-	else if (!fits_mtu(to, seg))
+	if (!fits_mtu(to, seg))
 		path_drop(to, DIRECTION_IN, seg, REASON_DROP_TOO_LONG);
 	else if (seg->flags & SEG_DAMAGED)
 		path_drop(to, DIRECTION_IN, seg, REASON_DROP_BAD_ICRC);
@@ -70,6 +74,8 @@ static void enter_port(struct fabric_port *to, struct segment *seg)
 
 void path_continue(struct fabric_port *port, enum direction direction, struct segment *seg)
 {
+	if (!crosses_link(port, direction, seg))
+		return;
 	if (direction == DIRECTION_OUT)
 		leave_port(port, seg);
 	else
@@ -78,18 +84,10 @@ void path_continue(struct fabric_port *port, enum direction direction, struct se
 
 static void pass_rules(struct fabric_port *port, enum direction direction, struct segment *seg)
 {
-	struct segment packet;
-
-	if (likely(!port->tapped) || list_empty(&port->faults)) {
+	if (likely(!port->tapped) || list_empty(&port->faults))
 		path_continue(port, direction, seg);
-		return;
-	}
-	for (u32 i = 0; i < seg->packets && !seg->payload.faulted; i++) {
-		segment_slice(seg, i, 1, &packet);
-		packet.flags |= seg->flags & SEG_DAMAGED;
-		fault_packet(port, direction, &packet);
-		seg->payload.faulted = packet.payload.faulted;
-	}
+	else if (crosses_link(port, direction, seg))
+		port->inspector->apply_rules(port, direction, seg);
 }
 
 void path_receive(struct fabric_port *to, struct segment *seg)
@@ -100,14 +98,16 @@ void path_receive(struct fabric_port *to, struct segment *seg)
 void fabric_deliver(struct fabric_port *to, struct segment *seg)
 {
 	/* A port's own packet was captured as it left. */
-	if (unlikely(to->tapped) && to->enabled && !to->forwarding)
-		capture_segment(to, seg);
+	if (unlikely(to->tapped) && !to->forwarding && !check_link(to, DIRECTION_IN, seg))
+		to->inspector->capture(to, seg);
 	pass_rules(to, DIRECTION_IN, seg);
 }
 
 static __attribute__((noinline)) bool transmit_uncached(struct fabric_port *from,
 							struct segment *seg)
 {
+	if (!crosses_link(from, DIRECTION_OUT, seg))
+		return true;
 	if (!fits_mtu(from, seg)) {
 		fabric_drop(from, seg, REASON_DROP_TOO_LONG);
 		return true;
@@ -126,5 +126,16 @@ bool path_transmit(struct device *dev, struct segment *seg)
 		     !fits_mtu(from, seg) || !fits_mtu(to, seg)))
 		return transmit_uncached(from, seg);
 	port_receive(&to->port, seg);
+	return true;
+}
+
+bool path_transmit_frame(struct device *dev, const u8 *frame, size_t length, bool csum_ok)
+{
+	struct fabric_port *from = to_fabric_port(dev);
+
+	if (fabric_port_passes_traffic(from))
+		return from->layer->transmit_frame(from, frame, length, csum_ok);
+	stats_failure(&dev->stats, "frame", OUTCOME_DROPPED,
+		      fabric_port_has_link(from) ? REASON_PORT_SILENT : REASON_DROP_LINK_DOWN, NO_QPN);
 	return true;
 }

@@ -13,6 +13,13 @@
 /* A flag of the fabric's own: a rule has damaged the packet, so its ICRC is wrong. */
 #define SEG_DAMAGED		BIT(7)
 
+/* Makes @packet of packet number @index of @seg. What a rule did to @seg applies to it too. */
+static inline void wire_slice(const struct segment *seg, u32 index, struct segment *packet)
+{
+	segment_slice(seg, index, 1, packet);
+	packet->flags |= seg->flags & SEG_DAMAGED;
+}
+
 /* For a segment of one packet: the bytes from the BTH to the ICRC, both included. */
 size_t wire_length(const struct segment *seg);
 /* Writes those, except the ICRC. Returns false if the payload could not be read. */

@@ -295,6 +295,14 @@ static int frontend_start(struct bus_frontend *frontend, struct bus *bus)
 	return err;
 }
 
+/* A process outside the adapter's PID namespace has the number 0. */
+static u64 frontend_machine(const struct bus_frontend *frontend)
+{
+	const struct vfio_dev *dev = to_vfio_dev(frontend);
+
+	return vfio_attached(dev) ? vfio_client_pid(dev) : 0;
+}
+
 static bool frontend_attached(const struct bus_frontend *frontend)
 {
 	return vfio_attached(to_vfio_dev(frontend));
@@ -314,6 +322,7 @@ static const struct bus_frontend_ops frontend_ops = {
 	.start = frontend_start,
 	.stop = frontend_stop,
 	.attached = frontend_attached,
+	.machine = frontend_machine,
 	.dma_enabled = frontend_dma_enabled,
 	.interrupt = frontend_interrupt,
 };

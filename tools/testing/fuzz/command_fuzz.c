@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* A guest's commands, work requests and memory, on each transport. */
-#include "fabric/infiniband/mad.h"
+#include "fabric/mad.h"
 #include "fuzz.h"
 
 #define MAX_SAMPLES 64

@@ -3,8 +3,8 @@
 #ifndef VERBENA_TESTING_CABLING_H
 #define VERBENA_TESTING_CABLING_H
 
-#include "fabric/inspect/fault.h"
 #include "fabric/ethernet/uplink.h"
+#include "fabric/inspect/fault.h"
 #include "harness/test.h"
 
 #define FRAME_SIZE	10240

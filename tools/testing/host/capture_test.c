@@ -4,8 +4,8 @@
 #include <unistd.h>
 
 #include "cabling.h"
-#include "fabric/inspect/capture.h"
 #include "fabric/ethernet/roce.h"
+#include "fabric/inspect/capture.h"
 
 struct tally {
 	u64 packets[SEG_OPS];

@@ -4,7 +4,7 @@
 
 #include "cabling.h"
 #include "fabric/inspect/cm_mad.h"
-#include "fabric/infiniband/mad.h"
+#include "fabric/mad.h"
 
 #define DATAGRAMS	32
 
@@ -90,7 +90,7 @@ static void a_rate_is_kept(void **state)
 	struct fault *fault = add_rule(sim_guest(*state), "drop --rate=5%%");
 
 	for (int i = 0; i < 100000; i++)
-		fault_strikes(fault, 2, SEG_SEND);
+		fault_strikes(fault, 2, SEG_SEND, (struct fault_peer){});
 	assert_in_range(fault->strikes, 4700, 5300);
 }
 

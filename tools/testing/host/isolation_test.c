@@ -242,7 +242,7 @@ static void addresses_of_another_port(void **state)
 	struct end end = end_create(scene->bad, VERBENA_QP_RC);
 
 	assert_int_equal(guest_set_gid(scene->bad, 5, victim->gids[0], VERBENA_NO_VLAN),
-			 VERBENA_CMD_ADDRESS_IN_USE);
+			 VERBENA_CMD_OK);
 
 	/* It has the right QPN and PSN, but not the right source. */
 	qp_aim(end.qp, scene->bystanders.responder.qp);
@@ -252,8 +252,7 @@ static void addresses_of_another_port(void **state)
 	expect_wc(end.cq, 0, RETRY_EXC_ERR);
 
 	memcpy(claim.ethernet.macs[0], victim->device.mac, sizeof(victim->device.mac));
-	assert_int_equal(guest_try(scene->bad, VERBENA_CMD_SET_ETHERNET, 0, &claim),
-			 VERBENA_CMD_ADDRESS_IN_USE);
+	guest_run(scene->bad, VERBENA_CMD_SET_ETHERNET, 0, &claim);
 	expect_bystanders_unharmed(scene);
 }
 

@@ -5,8 +5,8 @@
 
 #include "cabling.h"
 #include "fabric/bytes.h"
-#include "fabric/infiniband/mad.h"
 #include "fabric/ethernet/roce.h"
+#include "fabric/mad.h"
 
 #define SEND_OFFSET	(END_MEMORY / 2)
 
@@ -133,33 +133,6 @@ static void networks_do_not_meet(void **state)
 			 VERBENA_CMD_OK);
 }
 
-static void an_address_has_one_owner_at_a_time(void **state)
-{
-	struct guest *a = sim_guest(*state), *b = sim_guest(*state);
-	struct verbena_cmd claim = { .ethernet = { .mtu = htole16(1500), .num_macs = 1 } }, cmd;
-	u8 gid[16];
-
-	memcpy(gid, a->gids[0], sizeof(gid));
-	assert_int_equal(guest_set_gid(b, 2, gid, VERBENA_NO_VLAN), VERBENA_CMD_ADDRESS_IN_USE);
-	assert_int_equal(guest_set_gid(b, 2, gid, 5), VERBENA_CMD_OK);
-
-	memcpy(claim.ethernet.macs[0], stranger, ETH_ALEN);
-	cmd = claim;
-	guest_run(a, VERBENA_CMD_SET_ETHERNET, 0, &cmd);
-	cmd = claim;
-	assert_int_equal(guest_try(b, VERBENA_CMD_SET_ETHERNET, 0, &cmd),
-			 VERBENA_CMD_ADDRESS_IN_USE);
-
-	/* A guest that has gone frees all but its port's permanent MAC. */
-	cmd = claim;
-	memcpy(claim.ethernet.macs[0], a->device.mac, ETH_ALEN);
-	sim_kill(*state, a);
-	guest_run(b, VERBENA_CMD_SET_ETHERNET, 0, &cmd);
-	assert_int_equal(guest_set_gid(b, 3, gid, VERBENA_NO_VLAN), VERBENA_CMD_OK);
-	assert_int_equal(guest_try(b, VERBENA_CMD_SET_ETHERNET, 0, &claim),
-			 VERBENA_CMD_ADDRESS_IN_USE);
-}
-
 static void a_guest_cannot_pose_as_another(void **state)
 {
 	struct end a, b, forger, raw;
@@ -209,17 +182,6 @@ static void a_process_cannot_pose_as_its_guests_qps(void **state)
 	transmit(&raw, roce_encode(&packet, raw.mr->data + SEND_OFFSET));
 	expect_no_wc(b.cq);
 	expect_counter(a.guest, DROP_SPOOFED, 1);
-}
-
-static void vlan_0_is_no_way_to_anothers_address(void **state)
-{
-	struct guest *owner = sim_guest(*state), *other = sim_guest(*state);
-	const u8 *gid = owner->gids[GUEST_GID_IPV4];
-
-	assert_int_equal(guest_set_gid(other, 5, gid, 0), VERBENA_CMD_ADDRESS_IN_USE);
-	assert_int_equal(guest_set_gid(owner, 5, gid, 0), VERBENA_CMD_OK);
-	guest_run(owner, VERBENA_CMD_CLEAR_GID, GUEST_GID_IPV4, NULL);
-	assert_int_equal(guest_set_gid(other, 5, gid, VERBENA_NO_VLAN), VERBENA_CMD_ADDRESS_IN_USE);
 }
 
 static void the_loopback_mac_leads_to_no_other_port(void **state)
@@ -374,10 +336,8 @@ RUN_TESTS(SIM_TEST(unicast_reaches_one_port_and_broadcast_the_others),
 	  SIM_TEST(a_promiscuous_port_sees_only_what_nobody_owns),
 	  SIM_TEST(frames_too_long_or_short_are_counted),
 	  SIM_TEST(networks_do_not_meet),
-	  SIM_TEST(an_address_has_one_owner_at_a_time),
 	  SIM_TEST(a_guest_cannot_pose_as_another),
 	  SIM_TEST(a_process_cannot_pose_as_its_guests_qps),
-	  SIM_TEST(vlan_0_is_no_way_to_anothers_address),
 	  SIM_TEST(the_loopback_mac_leads_to_no_other_port),
 	  SIM_TEST(a_vlan_carries_traffic_here_and_over_an_uplink),
 	  SIM_TEST(vlans_do_not_meet),

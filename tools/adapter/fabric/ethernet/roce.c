@@ -109,7 +109,7 @@ static void map_ipv4(u8 *gid, const u8 *address)
 	memcpy(gid + IPV4_IN_GID, address, 4);
 }
 
-/* These two return the length of a header that UDP's follows, or 0. */
+/* These two return the length of the IP header, or 0 unless a UDP header follows it. */
 static size_t read_ipv4(struct route *route, const u8 *ip, size_t length)
 {
 	size_t header;

@@ -1,14 +1,14 @@
 /* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
 /* RoCEv2 packets as Ethernet frames: an optional VLAN tag, IPv4 or IPv6, and UDP. */
-#ifndef VERBENA_FABRIC_ROCE_H
-#define VERBENA_FABRIC_ROCE_H
+#ifndef VERBENA_FABRIC_ETHERNET_ROCE_H
+#define VERBENA_FABRIC_ETHERNET_ROCE_H
 
 #include "fabric/wire.h"
 
 #define ROCE_UDP_PORT		4791
 #define VLAN_TAG_LENGTH		4
 
-/* A frame for the RoCE port, which may yet prove malformed. */
+/* A frame to RoCE's UDP port, which may yet prove malformed. */
 struct roce_frame {
 	struct route route;
 	const u8 *ip;

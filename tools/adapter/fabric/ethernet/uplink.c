@@ -1,12 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /*
- * Frames for an uplink gather in a queue, which is written out once a turn. While
- * it is long, senders wait. If it then stops moving they are let go and their
- * frames are dropped, as a switch's pause watchdog would do it, so that a stopped
- * peer holds up nothing else that those senders have to say.
+ * Frames for an uplink gather in a queue, which is written out once in each round of the
+ * scheduler. While the queue is above its high-water mark, senders wait. If the peer then
+ * stops reading, the senders are released and their frames for this uplink are dropped, as
+ * by a switch's pause watchdog, so that their traffic to other places goes on.
  *
- * Ports take their turns in a fixed order, so the first could fill the queue each time
- * that it had room. So each port may overdraw a long queue by a little before it waits.
+ * Ports take their turns in a fixed order, so the first could refill the queue whenever it
+ * had room. To be fair, each port may add MAX_EXCESS bytes to a full queue before it waits.
  */
 #include <stdlib.h>
 #include <string.h>
@@ -20,12 +20,15 @@
 #define OUT_QUEUE_SIZE		(2U << 20)
 #define HIGH_WATER		(256U << 10)
 #define LOW_WATER		(128U << 10)
-#define OVERDRAFT		(64U << 10)
+#define MAX_EXCESS		(64U << 10)
 #define STALL_TIME		(500 * NSEC_PER_MSEC)
 #define RETRY_TIME		(200 * NSEC_PER_MSEC)
 #define CHECK_TIME		NSEC_PER_SEC
 
-/* A whole segment of the smallest packets. Only half of a queue is sure to be usable. */
+/*
+ * The most that one transmission adds: a whole segment of the smallest packets. A frame
+ * queue guarantees room only up to half of its size.
+ */
 #define LARGEST_ADDITION	(QUANTUM / 256 * (FRAME_PREFIX + 256 + WIRE_MAX_OVERHEAD))
 static_assert(HIGH_WATER + LARGEST_ADDITION <= OUT_QUEUE_SIZE / 2);
 
@@ -43,25 +46,35 @@ static void resume_senders(struct uplink *uplink)
 		return;
 	uplink->congested = false;
 	list_for_each_entry(port, &uplink->network->ports, network_node) {
-		port->overdrafts[uplink->number] = 0;
+		port->excess_bytes[uplink->number] = 0;
 		port_resume(&port->port);
 	}
+}
+
+u8 uplink_group_of(const struct uplink *uplink, const u8 *mac)
+{
+	const struct partition *partition = &uplink->network->fabric->partition;
+
+	for (unsigned int i = 0; i < partition->num_macs; i++)
+		if (!memcmp(partition->macs[i].mac, mac, ETH_ALEN))
+			return partition->macs[i].group;
+	return uplink->group;
 }
 
 bool uplink_must_wait(struct uplink *uplink, struct fabric_port *from, size_t length)
 {
 	size_t queued = frame_queue_used(&uplink->out);
-	u32 *overdraft = &from->overdrafts[uplink->number];
+	u32 *excess = &from->excess_bytes[uplink->number];
 
 	if (queued < HIGH_WATER || uplink->stalled)
 		return false;
 	if (!uplink->congested)
 		timer_arm(loop_of(uplink), &uplink->stall_timer, STALL_TIME);
 	uplink->congested = true;
-	if (*overdraft >= OVERDRAFT ||
+	if (*excess >= MAX_EXCESS ||
 	    !frame_queue_grow(&uplink->out, 2 * (queued + (size_t)LARGEST_ADDITION)))
 		return true;
-	*overdraft += length + WIRE_MAX_OVERHEAD;
+	*excess += length + WIRE_MAX_OVERHEAD;
 	return false;
 }
 
@@ -77,7 +90,7 @@ static void disconnect(struct uplink *uplink)
 	uplink->stalled = false;
 	frame_queue_clear(&uplink->in);
 	frame_queue_clear(&uplink->out);
-	mac_forget_uplink(uplink->network, uplink);
+	mac_forget(uplink->network, (struct location){ .uplink = uplink });
 	resume_senders(uplink);
 }
 
@@ -195,8 +208,7 @@ enum reason uplink_send_segment(struct uplink *uplink, struct segment *seg)
 		room = reserve(uplink, WIRE_MAX_FRAME);
 		if (!room)
 			return refuse(uplink, REASON_DROP_CONGESTION);
-		segment_slice(seg, i, 1, &packet);
-		packet.flags |= seg->flags & SEG_DAMAGED;
+		wire_slice(seg, i, &packet);
 		length = roce_encode(&packet, room);
 		if (!length) {
 			seg->payload.faulted = true;
@@ -252,7 +264,7 @@ struct uplink *uplink_add(struct fabric *fabric, const struct uplink_config *con
 	network = network_get(fabric, config->network, err);
 	if (!network)
 		return NULL;
-	uplink = malloc(sizeof(*uplink));
+	uplink = addresses_prepare(network) ? malloc(sizeof(*uplink)) : NULL;
 	if (!uplink) {
 		error_set_errno(err, "cannot add uplink %s", config->name);
 		network_put(network);
@@ -306,4 +318,12 @@ void uplink_remove(struct uplink *uplink)
 	list_del(&uplink->network_node);
 	network_put(uplink->network);
 	free(uplink);
+}
+
+void uplink_remove_all(struct fabric *fabric)
+{
+	struct uplink *uplink, *next;
+
+	list_for_each_entry_safe(uplink, next, &fabric->uplinks, node)
+		uplink_remove(uplink);
 }

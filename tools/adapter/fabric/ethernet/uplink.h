@@ -1,11 +1,11 @@
 /* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
 /* A network's way out of the adapter: Ethernet frames over a TAP interface or a socket. */
-#ifndef VERBENA_FABRIC_UPLINK_H
-#define VERBENA_FABRIC_UPLINK_H
+#ifndef VERBENA_FABRIC_ETHERNET_UPLINK_H
+#define VERBENA_FABRIC_ETHERNET_UPLINK_H
 
 #include "base/socket.h"
 #include "fabric/fabric.h"
-#include "fabric/ethernet/frame_queue.h"
+#include "fabric/frame_queue.h"
 
 /* The longest frame that is read; QEMU sends none longer. */
 #define UPLINK_MAX_FRAME	(68U << 10)
@@ -30,6 +30,7 @@ struct uplink {
 	struct list node;
 	struct list network_node;
 	unsigned int number;	/* unique in the fabric */
+	u8 group;		/* in a partition, or NO_GROUP */
 	bool connected;
 	u32 mtu;
 	/* Only the counters of frames, of bytes and of drops are used. */
@@ -45,23 +46,26 @@ struct uplink {
 	struct timer check_timer;
 	struct timer flush_timer;
 	struct timer stall_timer;
-	bool congested;		/* a sender has found the queue long */
-	bool stalled;
+	bool congested;		/* a sender has found the queue above its high-water mark */
+	bool stalled;		/* and the peer has since stopped reading */
 	struct frame_queue in;
 	struct frame_queue out;
 };
 
 /*
- * Opens files, so it comes before the sandbox. A peer that is absent is no error:
+ * Opens files, so call it before entering the sandbox. A peer that is absent is no error:
  * the uplink keeps trying. Returns NULL with @err set.
  */
 struct uplink *uplink_add(struct fabric *fabric, const struct uplink_config *config,
 			  struct error *err);
 /* Leaves a listening socket's file behind, since the sandbox cannot remove it. */
 void uplink_remove(struct uplink *uplink);
+void uplink_remove_all(struct fabric *fabric);
 /* Says what keeps @uplink from carrying all of its network's traffic, if anything does. */
 bool uplink_problem(struct uplink *uplink, struct error *problem);
 
+/* The group, in a partition, of the machine behind @uplink that has @mac. */
+u8 uplink_group_of(const struct uplink *uplink, const u8 *mac);
 /* Whether @from should hold back @length bytes. If so, the network's ports are resumed later. */
 bool uplink_must_wait(struct uplink *uplink, struct fabric_port *from, size_t length);
 /* These return why the frame, or any packet, was dropped; or REASON_NONE. */
@@ -70,7 +74,7 @@ enum reason uplink_send_segment(struct uplink *uplink, struct segment *seg);
 
 /* What differs between a TAP interface and a socket. */
 struct uplink_medium {
-	/* Fails only for what waiting cannot cure. */
+	/* Fails only if trying again later would not help. */
 	int (*open)(struct uplink *uplink, struct error *err);
 	/* Called now and then: connects if need be, and brings @mtu up to date. */
 	void (*check)(struct uplink *uplink);
@@ -83,9 +87,9 @@ struct uplink_medium {
 extern const struct uplink_medium tap_medium;
 extern const struct uplink_medium stream_medium;
 
-/* For a medium, once @fd leads somewhere. */
+/* A medium calls this once @fd can carry frames. */
 void uplink_connected(struct uplink *uplink);
-/* For a medium that has set @failure. */
+/* A medium calls this, after setting @failure, when the connection is lost. */
 void uplink_lost(struct uplink *uplink);
 
 #endif

@@ -12,7 +12,7 @@ static void adopt(struct uplink *uplink, int fd)
 {
 	int size = 1 << 20;
 
-	/* Fewer, larger writes. The kernel grants what it will. */
+	/* For fewer and larger writes. It does no harm if the kernel grants less. */
 	setsockopt(fd, SOL_SOCKET, SO_SNDBUF, &size, sizeof(size));
 	uplink->fd = fd;
 	uplink_connected(uplink);
@@ -52,7 +52,7 @@ static void peer_arrived(struct listener *listener, int fd)
 {
 	struct uplink *uplink = container_of(listener, struct uplink, listener);
 
-	/* The end of the last peer may not have been noticed yet. */
+	/* The previous peer may have closed its end without our noticing yet. */
 	if (uplink->connected && stream_receive(uplink))
 		uplink_lost(uplink);
 	if (!uplink->connected) {

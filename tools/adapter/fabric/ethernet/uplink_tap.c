@@ -58,7 +58,7 @@ static int examine(struct uplink *uplink)
 	const char *name = uplink->config.target;
 	struct ifreq request = {};
 
-	/* Attaching would make a new interface, under the hands of whoever is replacing it. */
+	/* Do not attach yet: that would create the interface while someone is replacing it. */
 	if (interface_ioctl(uplink, uplink->query_fd, SIOCGIFMTU, &request))
 		return error_set(&uplink->failure, "interface %s is gone", name);
 	uplink->mtu = request.ifr_mtu;

@@ -33,8 +33,9 @@ static struct ib_switch *switch_create(struct fabric_port *first)
 	node_init(node, NULL);
 	ib_trap_init(node);
 	node->port.state = VERBENA_PORT_ACTIVE;
-	node->capabilities = PORT_CAP_TRAPS | PORT_CAP_SYSTEM_GUID | PORT_CAP_EXT_SPEEDS;
-	/* A port's GUID is a MAC with ff:fe in the middle, so this is no port's. */
+	node->capabilities = PORT_CAP_TRAPS | PORT_CAP_SYSTEM_GUID | PORT_CAP_EXT_SPEEDS |
+			     PORT_CAP_MASK2;
+	/* Every port's GUID has ff:fe in the middle. Changing that makes the switch's unique. */
 	memcpy(node->guid, first->port.dev.config.guid, sizeof(node->guid));
 	node->guid[4] ^= 0x03;
 	snprintf((char *)node->description, sizeof(node->description), "Verbena switch %.48s",
@@ -125,7 +126,8 @@ void ib_link_retrain(struct ib_adapter *adapter)
 
 	if (!was_up && !up)
 		return;
-	adapter->link_downed += was_up;
+	if (was_up)
+		adapter->port->link_downed++;
 	adapter->node.port.state = up ? VERBENA_PORT_INIT : VERBENA_PORT_DOWN;
 	ib_far_end(adapter)->state = adapter->node.port.state;
 	ib_link_publish(adapter);
@@ -138,6 +140,15 @@ static void ib_follow_signal(struct fabric_port *port)
 
 	if (has_signal(adapter) != (adapter->node.port.state != VERBENA_PORT_DOWN))
 		ib_link_retrain(adapter);
+}
+
+/* The trap makes the subnet manager sweep, and so find the port as it now is. */
+static void ib_announce(struct fabric_port *port)
+{
+	struct ib_adapter *adapter = port->link_data;
+
+	if (adapter->node.port.state != VERBENA_PORT_DOWN)
+		ib_trap_raise(&adapter->node.sw->node, 0);
 }
 
 static void ib_reset(struct fabric_port *port)
@@ -166,6 +177,13 @@ static enum verbena_cmd_status set_port(struct ib_adapter *adapter,
 	adapter->started = true;
 	ib_follow_signal(adapter->port);
 	return VERBENA_CMD_OK;
+}
+
+void ib_pma_run(struct ib_node *node, struct mad *mad)
+{
+	struct ib_port *port = ib_node_port(node, pma_selected_port(mad));
+
+	pma_run(port ? &port->counters : NULL, mad);
 }
 
 static enum verbena_cmd_status run_mad(struct ib_adapter *adapter, struct verbena_cmd_mad *cmd)
@@ -199,6 +217,7 @@ const struct link_layer ib_link_layer = {
 	.add_port = ib_add_port,
 	.remove_port = ib_remove_port,
 	.carrier_changed = ib_follow_signal,
+	.announce = ib_announce,
 	.changed = ib_follow_signal,
 	.reset = ib_reset,
 	.command = ib_command,

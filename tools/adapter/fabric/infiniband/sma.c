@@ -9,7 +9,7 @@
 
 enum mkey_protection {
 	MKEY_READABLE,		/* without the key, anything can be read */
-	MKEY_HIDDEN,		/* or anything but the key; above this, nothing */
+	MKEY_HIDDEN,		/* all but the key can be read; at higher levels, nothing */
 };
 
 struct request {
@@ -48,7 +48,7 @@ static enum mad_status node_info(const struct request *req)
 	return MAD_OK;
 }
 
-/* The table has only the entry that no Set can change. */
+/* The table has one entry, the port GUID, which is read-only. */
 static enum mad_status guid_info(const struct request *req)
 {
 	if (req->modifier)
@@ -193,8 +193,8 @@ static enum mad_status access_attribute(const struct request *req)
 }
 
 /*
- * A wrong key starts a lease. If the key's owner does not come by before that ends,
- * it is taken to be dead, and the key becomes readable to its successor (IBA 14.2.4).
+ * A wrong key starts a lease. If no SMP with the right key comes before the lease ends, the
+ * subnet manager is taken to be dead, and the key becomes readable to the next (IBA 14.2.4).
  */
 static bool check_mkey(struct request *req)
 {
@@ -217,7 +217,7 @@ static bool check_mkey(struct request *req)
 		req->hide_mkey = protection == MKEY_HIDDEN;
 		return true;
 	}
-	node->port.mkey_violations++;
+	node->port.counters.mkey_violations++;
 	if (settings->mkey_lease && !node->mkey_lease_end)
 		node->mkey_lease_end = now + be16toh(settings->mkey_lease) * NSEC_PER_SEC;
 	return false;

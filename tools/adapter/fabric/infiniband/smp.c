@@ -4,16 +4,17 @@
  * the switch and directed from there (IBA 14.2.2). They pass any link that is up.
  *
  * The agents answer here, as a card's firmware does, so a busy or stopped guest
- * does not hold up a sweep. A response has no response, which bounds the recursion.
+ * does not hold up a sweep. A response is never answered, so the recursion ends.
  */
 #include "fabric/infiniband/subnet.h"
+#include "fabric/inspect/capture.h"
 
 static bool is_returning(const struct mad *smp)
 {
 	return be16toh(smp->status) & SMP_RETURNING;
 }
 
-/* An SMP in the part of its way that goes by LID has no hops behind it. */
+/* Whether @smp is on the directed part of its route. While it goes by LID, no hop is taken. */
 static bool is_between_hops(const struct mad *smp)
 {
 	return smp->class == MAD_CLASS_DIRECTED && smp->hop_pointer;
@@ -21,11 +22,12 @@ static bool is_between_hops(const struct mad *smp)
 
 static bool is_up(const struct ib_node *node)
 {
-	return node->port.state != VERBENA_PORT_DOWN;
+	return ib_is_switch(node) || fabric_port_passes_traffic(node->port.adapter->port);
 }
 
-static void show(struct ib_adapter *adapter, const struct mad *smp, u16 slid, u16 dlid,
-		 void (*take)(struct fabric_port *port, struct segment *seg))
+/* Makes a segment of @smp and passes it to @take, which delivers or captures it. */
+static void pass_segment(struct ib_adapter *adapter, const struct mad *smp, u16 slid, u16 dlid,
+			 void (*take)(struct fabric_port *port, struct segment *seg))
 {
 	struct route route = { .slid = slid, .dlid = dlid };
 	struct segment seg;
@@ -41,17 +43,17 @@ static bool visit(struct ib_adapter *adapter, struct mad *smp, u16 slid, u16 dli
 	bool capture = adapter->port->tapped && !adapter->port->forwarding;
 
 	if (!ib_sma_claims(smp)) {
-		show(adapter, smp, slid, dlid, fabric_deliver);
+		pass_segment(adapter, smp, slid, dlid, fabric_deliver);
 		return false;
 	}
 	if (capture)
-		show(adapter, smp, slid, dlid, capture_segment);
+		pass_segment(adapter, smp, slid, dlid, capture_segment);
 	if (is_between_hops(smp))
 		smp->return_path[smp->hop_pointer] = IB_ADAPTER_PORT;
 	if (!ib_sma_run(&adapter->node, IB_ADAPTER_PORT, smp))
 		return false;
 	if (capture)
-		show(adapter, smp, dlid, slid, capture_segment);
+		pass_segment(adapter, smp, dlid, slid, capture_segment);
 	return true;
 }
 
@@ -60,7 +62,7 @@ static struct ib_adapter *neighbour(struct ib_switch *sw, u8 number)
 {
 	struct ib_port *port = ib_switch_port(sw, number);
 
-	return port && port->state != VERBENA_PORT_DOWN ? port->adapter : NULL;
+	return port && port->adapter && is_up(&port->adapter->node) ? port->adapter : NULL;
 }
 
 /* A response's last hop, from the switch. */
@@ -70,7 +72,7 @@ static enum reason hop_home(struct ib_switch *sw, const struct mad *smp)
 
 	if (!to)
 		return REASON_DROP_NO_ROUTE;
-	show(to, smp, PERMISSIVE_LID, PERMISSIVE_LID, ib_deliver_reply);
+	pass_segment(to, smp, PERMISSIVE_LID, PERMISSIVE_LID, ib_deliver_reply);
 	return REASON_NONE;
 }
 
@@ -86,7 +88,7 @@ static enum reason pass_back(struct ib_switch *sw, struct mad *smp)
 	to = ib_switch_lookup(sw, home);
 	if (!to || ib_is_switch(to) || !is_up(to))
 		return REASON_DROP_NO_ROUTE;
-	show(to->port.adapter, smp, ib_lid(&sw->node), home, ib_deliver_reply);
+	pass_segment(to->port.adapter, smp, ib_lid(&sw->node), home, ib_deliver_reply);
 	return REASON_NONE;
 }
 
@@ -139,7 +141,7 @@ enum reason ib_smp_to_lid(struct ib_node *from, struct mad *smp, u16 dlid)
 	else
 		answered = visit(to->port.adapter, smp, slid, dlid);
 	if (answered && sender)
-		show(sender, smp, dlid, slid, ib_deliver_reply);
+		pass_segment(sender, smp, dlid, slid, ib_deliver_reply);
 	return REASON_NONE;
 }
 

@@ -4,11 +4,11 @@
  * Nothing here manages it. As on real equipment, a subnet manager in one of the
  * guests assigns the LIDs, fills the tables and activates the links.
  */
-#ifndef VERBENA_FABRIC_IB_SUBNET_H
-#define VERBENA_FABRIC_IB_SUBNET_H
+#ifndef VERBENA_FABRIC_INFINIBAND_SUBNET_H
+#define VERBENA_FABRIC_INFINIBAND_SUBNET_H
 
-#include "fabric/infiniband/mad.h"
 #include "fabric/link.h"
+#include "fabric/pma.h"
 
 #define IB_SWITCH_PORTS		64
 #define IB_MULTICAST_LIDS	4096
@@ -17,35 +17,19 @@
 #define IB_NO_PORT		0xff
 #define IB_ADAPTER_PORT		1
 
-enum ib_counter {
-	IB_CNT_TX_WORDS,
-	IB_CNT_RX_WORDS,
-	IB_CNT_TX_PACKETS,
-	IB_CNT_RX_PACKETS,
-	IB_CNT_LINK_DOWNED,
-	IB_CNT_RX_ERRORS,
-	IB_CNT_RELAY_ERRORS,
-	IB_CNT_TX_DISCARDS,
-	IB_CNT_MKEY_VIOLATIONS,
-	IB_CNT_PKEY_VIOLATIONS,
-	IB_CNT_QKEY_VIOLATIONS,
-	IB_COUNTERS,
-};
-
 /* One end of a link, or the switch's management port. */
 struct ib_port {
 	struct ib_adapter *adapter;	/* on this link, at either end; or NULL */
 	enum verbena_port_state state;
 	bool disabled;
-	u64 mkey_violations;
-	u64 cleared[IB_COUNTERS];	/* what each counter read when it was last cleared */
+	struct pma_port counters;
 	struct port_info settings;	/* only what a subnet manager can set */
 };
 
 /* A notice that is repeated until the subnet manager acknowledges it. */
 struct ib_trap {
 	struct timer timer;
-	u32 transaction;		/* Linux keeps the upper half of the field for itself */
+	u32 transaction;		/* 32 bits, since Linux uses the ID's upper half */
 	u16 changes;
 	u8 tries_left;
 };
@@ -67,7 +51,6 @@ struct ib_adapter {
 	struct fabric_port *port;
 	u8 switch_port;
 	bool started;			/* by its driver, since the last reset */
-	u64 link_downed;
 };
 
 struct ib_switch {
@@ -121,13 +104,15 @@ static inline bool ib_has_lid(const struct ib_node *node, u16 lid)
 	return ib_lid(node) && lid >> lmc == ib_lid(node) >> lmc;
 }
 
-/* ib_link.c */
+/* link.c */
 /* Takes the link down, and up again as far as INIT if both ends allow it. */
 void ib_link_retrain(struct ib_adapter *adapter);
-/* Shows the guest its port as it now is. */
+/* Copies the port's settings to where its guest reads them, and raises an event. */
 void ib_link_publish(struct ib_adapter *adapter);
+/* Turns a Get or Set for the performance agent of @node into its response. */
+void ib_pma_run(struct ib_node *node, struct mad *mad);
 
-/* ib_switch.c */
+/* switch.c */
 void ib_forward(struct fabric_port *from, struct segment *seg);
 /* Returns the node that the forwarding table leads to, if it has @lid; or NULL. */
 struct ib_node *ib_switch_lookup(struct ib_switch *sw, u16 lid);
@@ -136,39 +121,33 @@ void ib_mad_segment(struct segment *seg, struct route *route, const struct mad *
 /* fabric_deliver() for an agent's response. */
 void ib_deliver_reply(struct fabric_port *to, struct segment *seg);
 
-/* ib_smp.c. These route an SMP, and return why it was dropped or REASON_NONE. */
+/* smp.c. These route an SMP, and return why it was dropped or REASON_NONE. */
 enum reason ib_smp_from_guest(struct ib_adapter *from, struct mad *smp, u16 dlid);
 enum reason ib_smp_to_lid(struct ib_node *from, struct mad *smp, u16 dlid);
 
-/* ib_sma.c */
+/* sma.c */
 /* Whether an SMP is for the agent, and not for a subnet manager behind it. */
 bool ib_sma_claims(const struct mad *smp);
 /* Runs an SMP that came in at @local_port. Returns whether it has become a response. */
 bool ib_sma_run(struct ib_node *node, u8 local_port, struct mad *smp);
 
-/* ib_port_info.c */
+/* port_info.c */
 void ib_port_init(struct ib_port *port, struct ib_adapter *adapter);
 void ib_port_info_get(const struct ib_node *node, const struct ib_port *port,
 		      struct port_info *info);
 enum mad_status ib_port_info_set(struct ib_node *node, struct ib_port *port,
 				 const struct port_info *info);
 
-/* ib_trap.c */
+/* trap.c */
 void ib_trap_init(struct ib_node *node);
-/* The switch tells of a link that changed; an adapter, of its capabilities and @changes. */
+/* The switch reports that a link changed; an adapter reports its capabilities and @changes. */
 void ib_trap_raise(struct ib_node *node, u16 changes);
 /* The subnet manager's address may have changed. */
 void ib_trap_resume(struct ib_node *node);
 void ib_trap_repress(struct ib_node *node, const struct mad *smp);
 void ib_trap_cancel(struct ib_node *node);
 
-/* ib_pma.c */
-u64 ib_counter_read(const struct ib_port *port, enum ib_counter counter);
-void ib_counter_clear(struct ib_port *port, enum ib_counter counter);
-/* Turns a Get or Set of any class but the subnet's into its response. */
-void ib_pma_run(struct ib_node *node, struct mad *mad);
-
-/* ib_wire.c */
+/* wire.c */
 size_t ib_encode(struct segment *seg, u8 *frame);
 
 #endif

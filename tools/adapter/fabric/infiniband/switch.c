@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* The InfiniBand switch: forwarding by the tables that the subnet manager has filled. */
 #include "fabric/infiniband/subnet.h"
+#include "fabric/inspect/capture.h"
 #include "fabric/wire.h"
 
 /* An armed port takes data packets, but only an active one sends them. */
@@ -52,8 +53,8 @@ void ib_mad_segment(struct segment *seg, struct route *route, const struct mad *
 
 void ib_deliver_reply(struct fabric_port *to, struct segment *seg)
 {
-	/* The fabric takes what reaches a port while it sends for its own packet. */
-	if (to->forwarding)
+	/* fabric_deliver() would take this for the port's own packet, and not capture it. */
+	if (to->forwarding && to->tapped)
 		capture_segment(to, seg);
 	fabric_deliver(to, seg);
 }
@@ -78,7 +79,7 @@ static u16 matching_pkey(const struct ib_switch *sw, u16 pkey)
 	return 0;
 }
 
-/* All that lives behind the switch's own QP 1 is its performance agent. */
+/* Answers a packet for the switch itself, whose QP 1 serves only the performance agent. */
 static enum reason ask_switch(struct ib_adapter *from, struct segment *seg)
 {
 	struct route back = { .slid = seg->route->dlid, .dlid = seg->route->slid,
@@ -122,16 +123,27 @@ static enum reason replicate(struct ib_adapter *from, struct segment *seg)
 		struct ib_adapter *to = ib_switch_port(sw, number)->adapter;
 
 		if (sw->multicast[group][number / 16] & BIT(number % 16) &&
-		    to && to != from && reaches(to))
+		    to && to != from && reaches(to) && fabric_ports_can_talk(from->port, to->port))
 			fabric_deliver(to->port, seg);
 	}
 	return REASON_NONE;
 }
 
+static bool is_subnet_administration(struct segment *seg)
+{
+	struct mad mad;
+
+	return seg->src_qpn == VERBENA_QPN_GSI && seg->dest_qpn == VERBENA_QPN_GSI &&
+	       !read_mad(seg, &mad) && mad.class == MAD_CLASS_ADMINISTRATION;
+}
+
 static enum reason deliver(struct ib_adapter *from, struct ib_adapter *to,
 			   struct segment *seg)
 {
-	/* Each datagram is looked at, since it may name QP 0. */
+	/* A group without the subnet manager still needs path records to connect within itself. */
+	if (groups_are_apart(from->port->group, to->port->group) && !is_subnet_administration(seg))
+		return REASON_PARTITIONED;
+	/* A datagram's hop is never cached, since the next one may be for QP 0. */
 	if (seg->service != SERVICE_UD)
 		fabric_cache_hop(from->port, to->port, seg->route);
 	fabric_deliver(to->port, seg);

@@ -22,7 +22,7 @@ static void describe(const struct ib_node *node, struct notice *notice)
 		notice->producer[2] = NODE_TYPE_ADAPTER;
 		notice->trap = htobe16(TRAP_LOCAL_CHANGE);
 		notice->local.lid = lid;
-		notice->local.other_changes = !!node->trap.changes;
+		notice->local.other_changes = node->trap.changes ? 1 : 0;
 		notice->local.capabilities = htobe32(node->capabilities);
 		notice->local.changes = htobe16(node->trap.changes);
 	}

@@ -4,9 +4,10 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "fabric/ethernet/frame_queue.h"
+#include "fabric/frame_queue.h"
+#include "fabric/inspect/capture.h"
+#include "fabric/inspect/inspect.h"
 #include "fabric/link.h"
-#include "fabric/path.h"
 #include "fabric/wire.h"
 
 #define QUEUE_SIZE	(16U << 20)
@@ -27,7 +28,7 @@ static void capture_free(struct capture *capture)
 	int fd = capture->watch.fd;
 
 	list_del(&capture->node);
-	path_update(capture->port);
+	inspect_update(capture->port);
 	loop_unwatch(capture->port->fabric->loop, &capture->watch);
 	close(fd);
 	frame_queue_destroy(&capture->queue);
@@ -104,7 +105,7 @@ int capture_start(struct fabric_port *port, int fd, u32 snap_length, struct erro
 	capture->port = port;
 	capture->snap_length = snap_length;
 	list_add_tail(&capture->node, &port->captures);
-	path_update(port);
+	inspect_update(port);
 	return 0;
 
 err_queue:
@@ -140,7 +141,7 @@ void capture_frame(struct fabric_port *port, const u8 *frame, size_t length)
 	}
 }
 
-/* Counts @packets as missed, at no cost for each, if every reader is that far behind. */
+/* If no reader has room, counts @packets as missed without encoding them, and returns true. */
 static bool all_readers_miss(struct fabric_port *port, u32 packets)
 {
 	struct capture *capture;
@@ -163,8 +164,7 @@ void capture_segment(struct fabric_port *port, struct segment *seg)
 	if (!port->layer->encode || segment_packet_length(seg) > MAX_PATH_MTU)
 		return;
 	for (u32 i = 0; i < seg->packets && !all_readers_miss(port, seg->packets - i); i++) {
-		segment_slice(seg, i, 1, &packet);
-		packet.flags |= seg->flags & SEG_DAMAGED;
+		wire_slice(seg, i, &packet);
 		length = port->layer->encode(&packet, frame);
 		if (!length)
 			return;

@@ -6,8 +6,8 @@
  * The stream is a frame queue of records, each followed by its packet. The reader
  * stops by shutting down its sending side, and then gets what remains.
  */
-#ifndef VERBENA_FABRIC_CAPTURE_H
-#define VERBENA_FABRIC_CAPTURE_H
+#ifndef VERBENA_FABRIC_INSPECT_CAPTURE_H
+#define VERBENA_FABRIC_INSPECT_CAPTURE_H
 
 #include "fabric/fabric.h"
 

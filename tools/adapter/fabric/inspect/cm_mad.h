@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
 /* As much of the connection manager's messages as it takes to reject a connection. */
-#ifndef VERBENA_FABRIC_CM_MAD_H
-#define VERBENA_FABRIC_CM_MAD_H
+#ifndef VERBENA_FABRIC_INSPECT_CM_MAD_H
+#define VERBENA_FABRIC_INSPECT_CM_MAD_H
 
 #include "base/util.h"
 

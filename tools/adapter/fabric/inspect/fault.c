@@ -2,10 +2,11 @@
 /* A port's list of rules, and when each one strikes. */
 #include <errno.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "base/random.h"
 #include "fabric/inspect/cm_mad.h"
-#include "fabric/path.h"
+#include "fabric/inspect/inspect.h"
 
 static int check_rejection(const struct fabric_port *port, const struct rejection *rejection,
 			   struct error *err)
@@ -25,6 +26,17 @@ static int check_rejection(const struct fabric_port *port, const struct rejectio
 	return 0;
 }
 
+static int check_peer(const struct fabric_port *port, const struct fault_spec *spec,
+		      struct error *err)
+{
+	if (spec->peer_port[0] && !fabric_find_port(port->fabric, spec->peer_port))
+		return error_set(err, "--peer: \"%s\" is neither an IP address nor the name of a port",
+				 spec->peer_port);
+	if (spec->has_peer_gid && !port->port.dev.rules->ethernet)
+		return error_set(err, "--peer: InfiniBand packets carry no IP address; give the name of a port");
+	return 0;
+}
+
 struct fault *fault_add(struct fabric_port *port, const struct fault_spec *spec, struct error *err)
 {
 	unsigned int count = 0;
@@ -37,7 +49,8 @@ struct fault *fault_add(struct fabric_port *port, const struct fault_spec *spec,
 			  FAULT_MAX_RULES);
 		return NULL;
 	}
-	if (spec->action == FAULT_REJECT && check_rejection(port, &spec->rejection, err))
+	if (check_peer(port, spec, err) ||
+	    (spec->action == FAULT_REJECT && check_rejection(port, &spec->rejection, err)))
 		return NULL;
 
 	fault = calloc(1, sizeof(*fault));
@@ -46,11 +59,12 @@ struct fault *fault_add(struct fabric_port *port, const struct fault_spec *spec,
 		return NULL;
 	}
 	fault->spec = *spec;
+	fault->fabric = port->fabric;
 	fault->id = ++port->fabric->last_fault_id;
 	/* Rules with one seed must not all pick the same events. */
 	fault->random = spec->seed ^ (u64)spec->action << 56;
 	list_add_tail(&fault->node, &port->faults);
-	path_update(port);
+	inspect_update(port);
 	return fault;
 }
 
@@ -58,7 +72,7 @@ void fault_remove(struct fabric_port *port, struct fault *fault)
 {
 	list_del(&fault->node);
 	free(fault);
-	path_update(port);
+	inspect_update(port);
 }
 
 static bool is_chosen(struct fault *fault)
@@ -74,10 +88,36 @@ static bool is_chosen(struct fault *fault)
 	return !spec->rate || random_below(&fault->random, FAULT_RATE_ONE) < spec->rate;
 }
 
-bool fault_strikes(struct fault *fault, u32 qpn, unsigned int op)
+static bool port_has_address(const struct fabric_port *port, struct fault_peer peer)
+{
+	const struct device *dev = &port->port.dev;
+
+	if (!dev->rules->ethernet)
+		return dev->link.lid && peer.lid >> dev->link.lmc == dev->link.lid >> dev->link.lmc;
+	for (u32 i = 0; i < dev->gids_end; i++)
+		if (dev->gids[i].valid && !memcmp(dev->gids[i].gid, peer.gid, sizeof(dev->gids[i].gid)))
+			return true;
+	return false;
+}
+
+/* A port is looked up each time, so that the rule follows its addresses as they change. */
+static bool peer_matches(const struct fault *fault, struct fault_peer peer)
+{
+	const struct fault_spec *spec = &fault->spec;
+	const struct fabric_port *port;
+
+	if (spec->has_peer_gid)
+		return peer.gid && !memcmp(spec->peer_gid, peer.gid, sizeof(spec->peer_gid));
+	if (!spec->peer_port[0])
+		return true;
+	port = fabric_find_port(fault->fabric, spec->peer_port);
+	return port && peer.gid && port_has_address(port, peer);
+}
+
+bool fault_strikes(struct fault *fault, u32 qpn, unsigned int op, struct fault_peer peer)
 {
 	if (op >= 32 || !(fault->spec.ops & BIT(op)) ||
-	    (fault->spec.qpn != NO_QPN && fault->spec.qpn != qpn))
+	    (fault->spec.qpn != NO_QPN && fault->spec.qpn != qpn) || !peer_matches(fault, peer))
 		return false;
 	fault->events++;
 	if (!is_chosen(fault))
@@ -86,13 +126,23 @@ bool fault_strikes(struct fault *fault, u32 qpn, unsigned int op)
 	return true;
 }
 
-/* The management QPs and the netdev's are the guest's plumbing, not what it is testing. */
-static bool is_plumbing(const struct device *dev, u32 qpn)
+/* Rules spare the management QPs and the netdev's, which are not what the guest is testing. */
+static bool is_infrastructure(const struct device *dev, u32 qpn)
 {
 	const struct qp *qp = qp_find(dev, qpn);
 
 	return qpn <= VERBENA_QPN_GSI ||
 	       (qp && qp->type == VERBENA_QP_RAW && qp->context == VERBENA_KERNEL_CONTEXT);
+}
+
+/* Only a connected QP has one far end. */
+static struct fault_peer peer_of_qp(const struct device *dev, u32 qpn)
+{
+	const struct qp *qp = qp_find(dev, qpn);
+
+	if (!qp || !qp->attr.has_av)
+		return (struct fault_peer){};
+	return (struct fault_peer){ qp->attr.av.dgid, le16toh(qp->attr.av.dlid) };
 }
 
 unsigned int fault_inject(struct device *dev, enum inject_point point, u32 qpn, unsigned int op)
@@ -103,7 +153,7 @@ unsigned int fault_inject(struct device *dev, enum inject_point point, u32 qpn, 
 		[INJECT_RECEIVE] = FAULT_ERROR,
 		[INJECT_RNR] = FAULT_RNR,
 	};
-	bool only_by_number = point != INJECT_COMMAND && is_plumbing(dev, qpn);
+	bool only_by_number = point != INJECT_COMMAND && is_infrastructure(dev, qpn);
 	unsigned int result = 0;
 	struct fault *fault;
 
@@ -111,20 +161,21 @@ unsigned int fault_inject(struct device *dev, enum inject_point point, u32 qpn, 
 		if (fault->spec.action != actions[point] ||
 		    (only_by_number && fault->spec.qpn == NO_QPN))
 			continue;
-		if (fault_strikes(fault, qpn, op) && !result)
+		if (fault_strikes(fault, qpn, op, peer_of_qp(dev, qpn)) && !result)
 			result = point == INJECT_RNR ? 1 : fault->spec.status;
 	}
 	return result;
 }
 
-const struct rejection *fault_reject_connection(struct fabric_port *port)
+const struct rejection *fault_reject_connection(struct fabric_port *port, const u8 *peer_ip)
 {
+	const struct fault_peer peer = { .gid = peer_ip };
 	const struct rejection *rejection = NULL;
 	struct fault *fault;
 
 	list_for_each_entry(fault, &port->faults, node)
-		if (fault->spec.action == FAULT_REJECT && fault_strikes(fault, NO_QPN, SEG_SEND) &&
-		    !rejection)
+		if (fault->spec.action == FAULT_REJECT &&
+		    fault_strikes(fault, NO_QPN, SEG_SEND, peer) && !rejection)
 			rejection = &fault->spec.rejection;
 	return rejection;
 }

@@ -1,9 +1,12 @@
 /* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
-/* Rules that make a port fail on command. */
-#ifndef VERBENA_FABRIC_FAULT_H
-#define VERBENA_FABRIC_FAULT_H
+/*
+ * Rules that make a port fail on command. A rule counts the events that pass its filters,
+ * and "strikes" those of them that it acts on.
+ */
+#ifndef VERBENA_FABRIC_INSPECT_FAULT_H
+#define VERBENA_FABRIC_INSPECT_FAULT_H
 
-#include "fabric/fabric.h"
+#include "fabric/path.h"
 
 #define FAULT_MAX_RULES		64	/* on one port */
 #define FAULT_MAX_DELAY		(60 * NSEC_PER_SEC)
@@ -11,6 +14,7 @@
 #define FAULT_RATE_ONE		1000000000U
 #define FAULT_PENDING_REJECTS	16
 #define FAULT_TEXT_SIZE		1024
+#define FAULT_PEER_SIZE		64
 #define FAULT_FATAL_CAUSE	"a fault rule failed it"
 
 enum fault_action {
@@ -29,11 +33,6 @@ enum fault_action {
 	FAULT_ACTIONS,
 };
 
-enum direction {
-	DIRECTION_OUT	= BIT(0),
-	DIRECTION_IN	= BIT(1),
-};
-
 struct rejection {
 	int reason;		/* an IB CM reason; on iWARP, a negative errno */
 	bool at_listener;	/* the request gets through, and the accepting side is told */
@@ -49,6 +48,9 @@ struct fault_spec {
 	u32 qpn;		/* of this port's QP, or NO_QPN for any */
 	u32 ops;		/* bits of enum segment_op, verbena_op or verbena_cmd_op */
 	u32 directions;		/* of packets */
+	char peer_port[FAULT_PEER_SIZE];	/* the port at the far end, or empty for any */
+	bool has_peer_gid;	/* or, in its place, the address at the far end */
+	u8 peer_gid[16];
 
 	/* Which of those are struck: all, unless one of the first three is set. */
 	u64 nth;
@@ -63,8 +65,15 @@ struct fault_spec {
 	struct rejection rejection;
 };
 
+/* The far end of an event. @gid is NULL if there is none, as for a command. */
+struct fault_peer {
+	const u8 *gid;
+	u16 lid;		/* on InfiniBand, where @gid may be all zero */
+};
+
 struct fault {
 	struct fault_spec spec;
+	const struct fabric *fabric;
 	u32 id;
 	u64 events;
 	u64 strikes;
@@ -88,12 +97,10 @@ void fault_remove(struct fabric_port *port, struct fault *fault);
  * For connections that are set up without packets. Call it once a request, for each
  * of the two ports. Returns what the request is to be rejected with, or NULL.
  */
-const struct rejection *fault_reject_connection(struct fabric_port *port);
+const struct rejection *fault_reject_connection(struct fabric_port *port, const u8 *peer_ip);
 
 /* Counts an event, if @fault applies to it, and says whether the rule strikes. */
-bool fault_strikes(struct fault *fault, u32 qpn, unsigned int op);
-/* The inject() of struct link_ops. */
-unsigned int fault_inject(struct device *dev, enum inject_point point, u32 qpn, unsigned int op);
+bool fault_strikes(struct fault *fault, u32 qpn, unsigned int op, struct fault_peer peer);
 
 static inline bool fault_is_for_packets(const struct fault_spec *spec)
 {

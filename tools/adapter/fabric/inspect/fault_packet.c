@@ -2,7 +2,7 @@
 /* What rules do to packets, and the packets that they keep for later. */
 #include <stdlib.h>
 
-#include "fabric/path.h"
+#include "fabric/inspect/inspect.h"
 #include "fabric/wire.h"
 
 #define MAX_HELD_BYTES		(64U << 20)
@@ -28,7 +28,7 @@ struct verdict {
 
 static struct held_packet **overtake_slot(struct fabric_port *port, enum direction direction)
 {
-	return &port->held.to_overtake[direction == DIRECTION_IN];
+	return &port->held.to_overtake[direction == DIRECTION_IN ? 1 : 0];
 }
 
 static void release(struct fabric_port *port, struct held_packet *held)
@@ -140,7 +140,7 @@ static struct verdict judge(struct fabric_port *port, enum direction direction,
 		}
 		if (!fault_is_for_packets(spec) || !(spec->directions & direction) ||
 		    (spec->undetected && !seg->length) ||
-		    !fault_strikes(fault, own_qpn(seg, direction), seg->op))
+		    !fault_strikes(fault, own_qpn(seg, direction), seg->op, peer_of(seg, direction)))
 			continue;
 
 		verdict.actions |= BIT(spec->action);
@@ -172,7 +172,7 @@ static void pass_on(struct fabric_port *port, enum direction direction, struct s
 	}
 }
 
-void fault_packet(struct fabric_port *port, enum direction direction, struct segment *seg)
+static void fault_packet(struct fabric_port *port, enum direction direction, struct segment *seg)
 {
 	struct verdict verdict = judge(port, direction, seg);
 	u8 altered[MAX_PATH_MTU];
@@ -196,4 +196,15 @@ void fault_packet(struct fabric_port *port, enum direction direction, struct seg
 	pass_on(port, direction, seg, &verdict);
 	if (verdict.actions & BIT(FAULT_DUPLICATE))
 		pass_on(port, direction, seg, &verdict);
+}
+
+void fault_apply(struct fabric_port *port, enum direction direction, struct segment *seg)
+{
+	struct segment packet;
+
+	for (u32 i = 0; i < seg->packets && !seg->payload.faulted; i++) {
+		wire_slice(seg, i, &packet);
+		fault_packet(port, direction, &packet);
+		seg->payload.faulted = packet.payload.faulted;
+	}
 }

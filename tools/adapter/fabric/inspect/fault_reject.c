@@ -7,7 +7,7 @@
 
 #include "fabric/inspect/capture.h"
 #include "fabric/inspect/cm_mad.h"
-#include "fabric/path.h"
+#include "fabric/inspect/inspect.h"
 
 static bool read_cm_mad(struct segment *seg, struct cm_mad *mad)
 {
@@ -33,7 +33,7 @@ static struct cm_mad make_reject(const struct cm_mad *mad, const struct rejectio
 	return reject;
 }
 
-/* Held, though for no time, because a port receives nothing while it transmits. */
+/* Sends from a timer with no delay, since the port may be in the middle of transmitting. */
 static void send_mad(struct fabric_port *port, enum direction direction, struct segment seg,
 		     const struct cm_mad *mad)
 {
@@ -60,7 +60,7 @@ static void answer(struct fabric_port *port, enum direction direction, struct se
 	reply.route = &back;
 	reply.src_qpn = VERBENA_QPN_GSI;
 
-	/* A capture is to show the question as well as the answer. */
+	/* The request never reaches the wire, but a capture should show it beside its reject. */
 	if (direction == DIRECTION_OUT)
 		capture_segment(port, seg);
 	send_mad(port, direction == DIRECTION_OUT ? DIRECTION_IN : DIRECTION_OUT, reply, mad);
@@ -74,7 +74,7 @@ static bool reject_request(struct fabric_port *port, struct fault *fault,
 	struct cm_mad reject;
 
 	/* A port's request to itself was counted as it left. */
-	if (port->forwarding || !fault_strikes(fault, NO_QPN, SEG_SEND))
+	if (port->forwarding || !fault_strikes(fault, NO_QPN, SEG_SEND, peer_of(seg, direction)))
 		return false;
 
 	/* A timeout names the request's sender, so only a listener can match it. */

@@ -2,9 +2,12 @@
 /*
  * iWARP connection set-up, offloaded as on a card. Both ends are in this adapter, so
  * there is no TCP or MPA: an end points at its peer, and data moves as RC segments.
+ *
+ * No news crosses a link that is down or a partition. An end whose peer went away meanwhile
+ * is left without one, like a half-open TCP connection, and is reset once the path is back.
  */
-#ifndef VERBENA_FABRIC_IW_CM_H
-#define VERBENA_FABRIC_IW_CM_H
+#ifndef VERBENA_FABRIC_IWARP_CM_H
+#define VERBENA_FABRIC_IWARP_CM_H
 
 #include <rdma/verbena_hw_link.h>
 
@@ -35,7 +38,7 @@ struct iw_listener {
 };
 
 enum iw_state {
-	IW_CALLING,		/* active: a link on the way is down */
+	IW_CALLING,		/* active: the request cannot get through yet */
 	IW_WAITING,		/* active: for room at the listener, and then for its answer */
 	IW_REQUESTED,		/* passive */
 	IW_CONNECTED,
@@ -70,22 +73,38 @@ static inline struct device *iw_device(const struct iw_port *iw)
 	return &iw->port->port.dev;
 }
 
-/* iw_listener.c */
+/*
+ * Whether what @from says about a connection reaches @to. The reset of a device that has
+ * failed or lost its guest still does, if the link was up until then.
+ */
+static inline bool iw_can_signal(const struct iw_port *from, const struct iw_port *to)
+{
+	const struct fabric_port *port = from->port;
+
+	return port->enabled && !port->silent && port->port.dev.ethernet.up &&
+	       fabric_port_passes_traffic(to->port) && !groups_are_apart(port->group, to->port->group);
+}
+
+/* listener.c */
 enum verbena_cmd_status iw_listen_cmd(struct iw_port *iw, struct verbena_cmd *cmd);
 void iw_listener_destroy(struct iw_listener *listener);
 struct iw_listener *iw_listener_find(struct iw_port *iw, const struct verbena_iw_addr *addr);
 /* Turns waiting ends into requests while there is room. */
 void iw_listener_admit(struct iw_listener *listener);
 
-/* iw_connect.c */
+/* connect.c */
 enum verbena_cmd_status iw_connect_cmd(struct iw_port *iw, struct verbena_cmd *cmd);
+/* Takes a waiting end back to IW_CALLING if it cannot reach @listener. Returns true if so. */
+bool iw_call_again_if_cut_off(struct iw_conn *active, const struct iw_listener *listener);
+/* The port that has the remote address of @conn, whether or not it can be reached; or NULL. */
+struct fabric_port *iw_remote_port(const struct iw_conn *conn);
 enum verbena_cmd_status iw_accept_cmd(struct iw_conn *conn, struct verbena_cmd *cmd);
 enum verbena_cmd_status iw_reject_cmd(struct iw_conn *conn, struct verbena_cmd *cmd);
 
-/* iw_conn.c */
+/* conn.c */
 /* Returns NULL at one of the port's limits. */
 struct iw_conn *iw_conn_create(struct iw_port *iw, enum iw_state state);
-/* Frees one end without a word to its driver, and resets the other. */
+/* Frees one end with no event for its driver, and resets the other. */
 void iw_conn_destroy(struct iw_conn *conn);
 /* Takes @conn out of its listener's lists, which may let another in. */
 void iw_conn_dequeue(struct iw_conn *conn);

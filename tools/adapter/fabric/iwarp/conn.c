@@ -3,6 +3,7 @@
 #include "fabric/iwarp/cm.h"
 
 #define DRAIN_POLL		NSEC_PER_MSEC
+#define HALF_OPEN_POLL		(200 * NSEC_PER_MSEC)
 
 struct iw_conn *iw_conn_create(struct iw_port *iw, enum iw_state state)
 {
@@ -42,7 +43,7 @@ static struct qp *release_qp(struct iw_conn *conn)
 }
 
 /* Returns the other end, if there was one. */
-static struct iw_conn *part(struct iw_conn *conn)
+static struct iw_conn *unpair(struct iw_conn *conn)
 {
 	struct iw_conn *peer = conn->peer;
 
@@ -66,7 +67,7 @@ static void conn_free(struct iw_conn *conn)
 void iw_conn_fail(struct iw_conn *conn, enum verbena_iw_status status, const char *subject)
 {
 	struct device *dev = iw_device(conn->owner);
-	struct iw_conn *request = part(conn);
+	struct iw_conn *request = unpair(conn);
 
 	stats_failure(&dev->stats, subject, OUTCOME_FAILED, REASON_CONNECT_FAILED,
 		      qp_number(release_qp(conn)));
@@ -80,8 +81,8 @@ void iw_conn_fail(struct iw_conn *conn, enum verbena_iw_status status, const cha
 }
 
 /*
- * A QP may be in the midst of its work here, or be about to hear why its peer
- * failed. So it goes to ERR from a timer.
+ * The QP goes to ERR from a timer, not here: it may be in the middle of a transmission, or
+ * be about to receive the NAK that says why its peer failed.
  */
 static void start_closing(struct iw_conn *conn, enum verbena_iw_status status)
 {
@@ -90,29 +91,55 @@ static void start_closing(struct iw_conn *conn, enum verbena_iw_status status)
 	timer_arm(iw_device(conn->owner)->loop, &conn->timer, 0);
 }
 
+/* Resets the established end @peer, or leaves it half-open if @conn cannot reach it. */
+static void close_peer(struct iw_conn *conn, struct iw_conn *peer, enum verbena_iw_status status)
+{
+	if (iw_can_signal(conn->owner, peer->owner))
+		start_closing(peer, status);
+	else
+		timer_arm(iw_device(peer->owner)->loop, &peer->timer, HALF_OPEN_POLL);
+}
+
 static void close_both(struct iw_conn *conn)
 {
-	enum verbena_iw_status status = conn->state == IW_DRAINING ? VERBENA_IW_OK :
-								     VERBENA_IW_RESET;
+	struct iw_conn *peer = unpair(conn);
+	enum verbena_iw_status status = VERBENA_IW_RESET;
 
-	start_closing(part(conn), status);
+	if (conn->state == IW_DRAINING && peer && iw_can_signal(conn->owner, peer->owner))
+		status = VERBENA_IW_OK;
+	if (peer)
+		close_peer(conn, peer, status);
 	start_closing(conn, status);
 }
 
 void iw_conn_destroy(struct iw_conn *conn)
 {
 	struct qp *qp = release_qp(conn);
-	struct iw_conn *peer = part(conn);
+	struct iw_conn *peer = unpair(conn);
 
 	if (qp && qp->state > VERBENA_QPS_RTR && qp->state != VERBENA_QPS_ERR)
 		qp_fail_later(qp, VERBENA_EV_QP_STATE);
-	if (peer && peer->state == IW_REQUESTED)
+	if (peer && peer->state == IW_REQUESTED) {
 		conn_free(peer);
-	else if (peer && peer->state == IW_WAITING)
-		iw_conn_fail(peer, VERBENA_IW_RESET, "connection that the other side reset");
-	else if (peer)
-		start_closing(peer, VERBENA_IW_RESET);
+	} else if (peer && peer->state == IW_WAITING) {
+		/* Otherwise it hears nothing, and times out. */
+		if (iw_can_signal(conn->owner, peer->owner))
+			iw_conn_fail(peer, VERBENA_IW_RESET, "connection that the other side reset");
+	} else if (peer) {
+		close_peer(conn, peer, VERBENA_IW_RESET);
+	}
 	conn_free(conn);
+}
+
+/* Whoever now has the remote address does not know this connection, and would reset it. */
+static void poll_half_open(struct iw_conn *conn)
+{
+	struct fabric_port *remote = iw_remote_port(conn);
+
+	if (remote && fabric_ports_can_talk(conn->owner->port, remote))
+		start_closing(conn, VERBENA_IW_RESET);
+	else
+		timer_arm(iw_device(conn->owner)->loop, &conn->timer, HALF_OPEN_POLL);
 }
 
 static bool is_draining(struct qp *qp)
@@ -128,6 +155,10 @@ static void close_tick(struct timer *timer)
 	struct iw_conn *conn = container_of(timer, struct iw_conn, timer);
 	struct qp *qp;
 
+	if (conn->state == IW_CONNECTED) {
+		poll_half_open(conn);
+		return;
+	}
 	if (conn->state == IW_DRAINING) {
 		if (is_draining(conn->qp))
 			timer_arm(conn->qp->dev->loop, timer, DRAIN_POLL);

@@ -10,7 +10,7 @@
 #define CONNECT_TIMEOUT		(10 * NSEC_PER_SEC)
 #define CONNECT_RETRY		(200 * NSEC_PER_MSEC)
 
-/* In place of TCP's patience: eight tries of half a second. */
+/* In place of TCP's retransmission timeout: eight tries of half a second each. */
 #define ACK_TIMEOUT		17
 #define ACK_RETRIES		7
 #define HOP_LIMIT		64
@@ -27,16 +27,19 @@ static const struct gid_entry *local_address(const struct iw_conn *conn)
 	return NULL;
 }
 
-static bool has_link(const struct fabric_port *port)
+struct fabric_port *iw_remote_port(const struct iw_conn *conn)
 {
-	const struct device *dev = &port->port.dev;
+	const struct gid_entry *source = local_address(conn);
+	struct fabric_port *port = gid_claimant(conn->owner->port->network, conn->remote.ip,
+						source ? source->vlan : VERBENA_NO_VLAN);
 
-	return port->enabled && dev->running && dev->ethernet.up;
+	return port && port->layer == &iwarp_link_layer ? port : NULL;
 }
 
 static bool rejected_by_rule(struct iw_conn *conn, struct fabric_port *port)
 {
-	const struct rejection *rejection = fault_reject_connection(port);
+	const u8 *peer_ip = port == conn->owner->port ? conn->remote.ip : conn->local.ip;
+	const struct rejection *rejection = fault_reject_connection(port, peer_ip);
 	enum verbena_iw_status status = VERBENA_IW_REFUSED;
 
 	if (!rejection)
@@ -51,7 +54,7 @@ static bool rejected_by_rule(struct iw_conn *conn, struct fabric_port *port)
 	return true;
 }
 
-static void knock(struct iw_conn *conn, struct fabric_port *to)
+static void deliver_request(struct iw_conn *conn, struct fabric_port *to)
 {
 	struct iw_listener *listener = iw_listener_find(to->link_data, &conn->remote);
 
@@ -76,12 +79,14 @@ static void call(struct iw_conn *conn)
 		iw_conn_fail(conn, VERBENA_IW_NO_SOURCE, "connection from a foreign address");
 		return;
 	}
-	to = gid_owner(from->network, conn->remote.ip, source->vlan);
-	if (!to || to->layer != &iwarp_link_layer)
+	if (!fabric_port_passes_traffic(from) || gid_is_taken(from, source->gid, source->vlan))
+		return;
+	to = iw_remote_port(conn);
+	if (!to)
 		iw_conn_fail(conn, VERBENA_IW_NO_ROUTE,
 			     "connection to an address that no iWARP port here has");
-	else if (has_link(from) && has_link(to))
-		knock(conn, to);
+	else if (fabric_ports_can_talk(from, to))
+		deliver_request(conn, to);
 }
 
 static void connect_tick(struct timer *timer)
@@ -99,6 +104,16 @@ static void connect_tick(struct timer *timer)
 		timer_arm(loop, timer, CONNECT_RETRY);
 	else if (conn->state == IW_WAITING)
 		timer_arm(loop, timer, conn->deadline - loop_now(loop));
+}
+
+bool iw_call_again_if_cut_off(struct iw_conn *active, const struct iw_listener *listener)
+{
+	if (iw_can_signal(listener->owner, active->owner))
+		return false;
+	list_del(&active->queue_node);
+	active->state = IW_CALLING;
+	timer_arm(iw_device(active->owner)->loop, &active->timer, CONNECT_RETRY);
+	return true;
 }
 
 static enum verbena_cmd_status take_qp(struct iw_conn *conn, const struct verbena_cmd_iw_conn *args)
@@ -138,7 +153,7 @@ enum verbena_cmd_status iw_connect_cmd(struct iw_port *iw, struct verbena_cmd *c
 	return VERBENA_CMD_OK;
 }
 
-/* Scattered, so that a late packet of a QP's last connection does not fit its next. */
+/* Far apart, so that a late packet of a QP's previous connection does not fit its next one. */
 static u32 first_psn(const struct iw_conn *conn)
 {
 	return (u64)conn->object.id * PSN_STRIDE & PSN_MASK;
@@ -184,7 +199,7 @@ enum verbena_cmd_status iw_accept_cmd(struct iw_conn *conn, struct verbena_cmd *
 	const struct gid_entry *here = local_address(conn), *there = local_address(active);
 	enum verbena_cmd_status status = VERBENA_CMD_NO_OBJECT;
 
-	if (here && there)
+	if (here && there && iw_can_signal(conn->owner, active->owner))
 		status = take_qp(conn, args) ?: start_qp(conn, here, there) ?:
 			 start_qp(active, there, here);
 	if (status) {
@@ -201,6 +216,10 @@ enum verbena_cmd_status iw_reject_cmd(struct iw_conn *conn, struct verbena_cmd *
 {
 	const struct verbena_cmd_iw_conn *args = (void *)cmd->body;
 
+	if (!iw_can_signal(conn->owner, conn->peer->owner)) {
+		iw_conn_destroy(conn);
+		return VERBENA_CMD_OK;
+	}
 	conn->peer->theirs = args->offer;
 	iw_conn_fail(conn->peer, VERBENA_IW_REFUSED, "connection that the listener rejected");
 	return VERBENA_CMD_OK;

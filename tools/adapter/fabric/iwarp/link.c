@@ -13,6 +13,7 @@ static void iw_remove_port(struct fabric_port *port)
 	table_destroy(&iw->connections);
 	table_destroy(&iw->listeners);
 	free(iw);
+	ethernet_remove_port(port);
 }
 
 static int iw_add_port(struct fabric_port *port, struct error *err)
@@ -30,8 +31,12 @@ static int iw_add_port(struct fabric_port *port, struct error *err)
 	list_init(&iw->events);
 	iw->port = port;
 	port->link_data = iw;
+	if (ethernet_add_port(port, err))
+		goto err_connections;
 	return 0;
 
+err_connections:
+	table_destroy(&iw->connections);
 err_listeners:
 	table_destroy(&iw->listeners);
 err_free:
@@ -99,7 +104,7 @@ static enum verbena_cmd_status iw_command(struct fabric_port *port, struct verbe
 		iw_next_event(iw, (void *)cmd->body);
 		return VERBENA_CMD_OK;
 	default:
-		return VERBENA_CMD_UNKNOWN;
+		return ethernet_command(port, cmd);
 	}
 }
 
@@ -107,9 +112,11 @@ const struct link_layer iwarp_link_layer = {
 	.add_port = iw_add_port,
 	.remove_port = iw_remove_port,
 	.carrier_changed = ethernet_carrier_changed,
+	.changed = addresses_update_port,
 	.reset = iw_reset,
 	.command = iw_command,
 	.qp_changed = iw_conn_qp_changed,
 	.forward = ethernet_forward,
+	.transmit_frame = ethernet_transmit_frame,
 	.pcap_link_type = DLT_EN10MB,
 };

@@ -71,7 +71,8 @@ void iw_listener_destroy(struct iw_listener *listener)
 	struct iw_conn *conn;
 
 	while ((conn = list_first(&listener->waiting, struct iw_conn, queue_node)))
-		iw_conn_fail(conn, VERBENA_IW_RESET, "connection to a listener that closed");
+		if (!iw_call_again_if_cut_off(conn, listener))
+			iw_conn_fail(conn, VERBENA_IW_RESET, "connection to a listener that closed");
 	/* Like an accepted socket, a request that the driver has seen outlives its listener. */
 	while ((conn = list_first(&listener->requests, struct iw_conn, queue_node))) {
 		if (conn->events)
@@ -87,8 +88,11 @@ void iw_listener_admit(struct iw_listener *listener)
 {
 	while (listener->room && !list_empty(&listener->waiting)) {
 		struct iw_conn *active = list_first(&listener->waiting, struct iw_conn, queue_node);
-		struct iw_conn *passive = iw_conn_create(listener->owner, IW_REQUESTED);
+		struct iw_conn *passive;
 
+		if (iw_call_again_if_cut_off(active, listener))
+			continue;
+		passive = iw_conn_create(listener->owner, IW_REQUESTED);
 		list_del(&active->queue_node);
 		if (!passive) {
 			iw_conn_fail(active, VERBENA_IW_RESET, "connection to a port at its limit");

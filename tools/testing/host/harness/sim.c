@@ -157,6 +157,8 @@ struct guest *sim_connect(struct sim *sim, struct sim_port *port)
 	must(!port->guest);
 	must(!socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0, ends));
 	must(!vfio_dev_connect(&port->vfio, ends[0]));
+	/* Each guest is a machine of its own, although all are in this process. */
+	port->state->client_pid = (pid_t)(1 + port->number);
 	port->guest = guest_create(ends[1], port->number);
 	port->guest->owner = port;
 	port->guest->client.pump = pump;

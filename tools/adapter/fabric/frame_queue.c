@@ -3,7 +3,7 @@
 #include <sys/socket.h>
 
 #include "fabric/bytes.h"
-#include "fabric/ethernet/frame_queue.h"
+#include "fabric/frame_queue.h"
 
 bool frame_queue_init(struct frame_queue *queue, size_t size)
 {

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
 /* Management datagrams as they are on the link: chapters 13, 14 and 16 of the IBA, volume 1. */
-#ifndef VERBENA_FABRIC_IB_MAD_H
-#define VERBENA_FABRIC_IB_MAD_H
+#ifndef VERBENA_FABRIC_MAD_H
+#define VERBENA_FABRIC_MAD_H
 
 #include <rdma/verbena_hw_link.h>
 
@@ -13,6 +13,7 @@
 
 enum mad_class {
 	MAD_CLASS_SUBNET	= 0x01,
+	MAD_CLASS_ADMINISTRATION = 0x03,
 	MAD_CLASS_PERFORMANCE	= 0x04,
 	MAD_CLASS_DIRECTED	= 0x81,
 };
@@ -85,7 +86,7 @@ static_assert(sizeof(struct switch_info) == 20);
 #define SWITCH_LIFE_TIME_MASK	0xf8
 #define SWITCH_STATE_CHANGED	0x04
 
-/* A member with two names has the first in its upper four bits, unless a comment differs. */
+/* A member named for two fields has the first in its upper four bits, unless noted. */
 struct port_info {
 	__be64 mkey;
 	u8 gid_prefix[8];
@@ -116,7 +117,8 @@ struct port_info {
 	u8 subnet_timeout;	/* 5 bits, below PORT_REREGISTER */
 	u8 response_time;
 	u8 error_thresholds;
-	u8 unused[8];
+	u8 unused[6];
+	__be16 capabilities2;
 	u8 ext_speed_supported;
 	u8 ext_speed_enabled;
 } __packed;
@@ -131,6 +133,9 @@ static_assert(sizeof(struct port_info) == SMP_DATA_SIZE);
 #define PORT_CAP_TRAPS		BIT(3)
 #define PORT_CAP_SYSTEM_GUID	BIT(11)
 #define PORT_CAP_EXT_SPEEDS	BIT(14)
+#define PORT_CAP_MASK2		BIT(15)
+#define PORT_CAP2_HDR		BIT(5)
+#define PORT_CAP2_NDR		BIT(10)
 
 enum physical_state {
 	PHYSICAL_NO_CHANGE,

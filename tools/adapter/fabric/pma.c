@@ -1,11 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /*
- * The performance agent. It keeps no counts of its own, which would cost the data
- * path, but reads the port's; and what the switch sends is what the port receives.
+ * The agent keeps no counts of its own, which would slow the data path, but derives them
+ * from the port's. What the switch's end of a link sends is what the port receives.
  */
 #include <string.h>
 
-#include "fabric/infiniband/subnet.h"
+#include "fabric/pma.h"
 
 /* The LRH, BTH and ICRC. Other headers are not counted. */
 #define PACKET_OVERHEAD		24
@@ -35,28 +35,28 @@ struct counter_selection {
 };
 
 struct field {
-	u8 counter;		/* enum ib_counter */
+	u8 counter;		/* enum pma_counter */
 	u8 select_bit;
 	u8 offset;
 	u8 size;
 };
 
 static const struct field basic_fields[] = {
-	{ IB_CNT_LINK_DOWNED,		2,	7,	1 },
-	{ IB_CNT_RX_ERRORS,		3,	8,	2 },
-	{ IB_CNT_RELAY_ERRORS,		5,	12,	2 },
-	{ IB_CNT_TX_DISCARDS,		6,	14,	2 },
-	{ IB_CNT_TX_WORDS,		12,	24,	4 },
-	{ IB_CNT_RX_WORDS,		13,	28,	4 },
-	{ IB_CNT_TX_PACKETS,		14,	32,	4 },
-	{ IB_CNT_RX_PACKETS,		15,	36,	4 },
+	{ PMA_LINK_DOWNED,		2,	7,	1 },
+	{ PMA_RX_ERRORS,		3,	8,	2 },
+	{ PMA_RELAY_ERRORS,		5,	12,	2 },
+	{ PMA_TX_DISCARDS,		6,	14,	2 },
+	{ PMA_TX_WORDS,		12,	24,	4 },
+	{ PMA_RX_WORDS,		13,	28,	4 },
+	{ PMA_TX_PACKETS,		14,	32,	4 },
+	{ PMA_RX_PACKETS,		15,	36,	4 },
 };
 
 static const struct field extended_fields[] = {
-	{ IB_CNT_TX_WORDS,		0,	8,	8 },
-	{ IB_CNT_RX_WORDS,		1,	16,	8 },
-	{ IB_CNT_TX_PACKETS,		2,	24,	8 },
-	{ IB_CNT_RX_PACKETS,		3,	32,	8 },
+	{ PMA_TX_WORDS,		0,	8,	8 },
+	{ PMA_RX_WORDS,		1,	16,	8 },
+	{ PMA_TX_PACKETS,		2,	24,	8 },
+	{ PMA_RX_PACKETS,		3,	32,	8 },
 };
 
 static u64 packets(const u64 *counts, bool sent)
@@ -71,52 +71,63 @@ static u64 words(const u64 *counts, bool sent)
 	return (bytes + packets(counts, sent) * PACKET_OVERHEAD) / 4;
 }
 
-static u64 total(const struct ib_port *port, enum ib_counter counter)
+static u64 total(const struct pma_port *port, enum pma_counter counter)
 {
+	bool near = !port->switch_end;
 	const u64 *counts;
-	bool near;
 
-	if (counter == IB_CNT_MKEY_VIOLATIONS)
+	if (counter == PMA_MKEY_VIOLATIONS)
 		return port->mkey_violations;
-	if (!port->adapter)
+	if (!port->link)
 		return 0;
-	counts = port->adapter->port->port.dev.stats.counters;
-	near = port == &port->adapter->node.port;
+	counts = port->link->port.dev.stats.counters;
 
 	switch (counter) {
-	case IB_CNT_TX_WORDS:
+	case PMA_TX_WORDS:
 		return words(counts, near);
-	case IB_CNT_RX_WORDS:
+	case PMA_RX_WORDS:
 		return words(counts, !near);
-	case IB_CNT_TX_PACKETS:
+	case PMA_TX_PACKETS:
 		return packets(counts, near);
-	case IB_CNT_RX_PACKETS:
+	case PMA_RX_PACKETS:
 		return packets(counts, !near);
-	case IB_CNT_LINK_DOWNED:
-		return port->adapter->link_downed;
-	case IB_CNT_RX_ERRORS:
+	case PMA_LINK_DOWNED:
+		return port->link->link_downed;
+	case PMA_RX_ERRORS:
 		return near ? counts[VERBENA_CNT_DROP_BAD_ICRC] : 0;
-	case IB_CNT_RELAY_ERRORS:
+	case PMA_RELAY_ERRORS:
 		return near ? 0 : counts[VERBENA_CNT_DROP_NO_ROUTE];
-	case IB_CNT_TX_DISCARDS:
+	case PMA_TX_DISCARDS:
 		return near ? counts[VERBENA_CNT_DROP_LINK_DOWN] : 0;
-	case IB_CNT_PKEY_VIOLATIONS:
+	case PMA_PKEY_VIOLATIONS:
 		return counts[VERBENA_CNT_DROP_PKEY];
-	case IB_CNT_QKEY_VIOLATIONS:
+	case PMA_QKEY_VIOLATIONS:
 		return counts[VERBENA_CNT_DROP_QKEY];
 	default:
 		return 0;
 	}
 }
 
-u64 ib_counter_read(const struct ib_port *port, enum ib_counter counter)
+u64 pma_read(const struct pma_port *port, enum pma_counter counter)
 {
 	return total(port, counter) - port->cleared[counter];
 }
 
-void ib_counter_clear(struct ib_port *port, enum ib_counter counter)
+void pma_clear(struct pma_port *port, enum pma_counter counter)
 {
 	port->cleared[counter] = total(port, counter);
+}
+
+void pma_port_init(struct pma_port *port, const struct fabric_port *link, bool switch_end)
+{
+	*port = (struct pma_port){ .link = link, .switch_end = switch_end };
+	for (unsigned int counter = 0; counter < PMA_NUM_COUNTERS; counter++)
+		pma_clear(port, counter);
+}
+
+u8 pma_selected_port(const struct mad *mad)
+{
+	return mad->performance[offsetof(struct counter_selection, port)];
 }
 
 /* A counter stops at the most that its field holds. */
@@ -128,23 +139,21 @@ static void store(u8 *data, const struct field *field, u64 value)
 	memcpy(data + field->offset, (u8 *)&bytes + spare, field->size);
 }
 
-static enum mad_status access_counters(struct ib_node *node, struct mad *mad,
+static enum mad_status access_counters(struct pma_port *port, struct mad *mad,
 				       const struct field *fields, size_t count)
 {
 	struct counter_selection selection;
 	u8 *data = mad->performance;
-	struct ib_port *port;
 
 	memcpy(&selection, data, sizeof(selection));
 	memset(data + sizeof(selection), 0, sizeof(mad->performance) - sizeof(selection));
-	port = ib_node_port(node, selection.port);
 	if (!port)
 		return MAD_BAD_VALUE;
 
 	for (const struct field *field = fields; field < fields + count; field++) {
 		if (mad->method == MAD_SET && be16toh(selection.counters) & BIT(field->select_bit))
-			ib_counter_clear(port, field->counter);
-		store(data, field, ib_counter_read(port, field->counter));
+			pma_clear(port, field->counter);
+		store(data, field, pma_read(port, field->counter));
 	}
 	return MAD_OK;
 }
@@ -165,7 +174,7 @@ static enum mad_status class_port_info(struct mad *mad)
 	return MAD_OK;
 }
 
-static enum mad_status access_attribute(struct ib_node *node, struct mad *mad)
+static enum mad_status access_attribute(struct pma_port *port, struct mad *mad)
 {
 	if (mad->class != MAD_CLASS_PERFORMANCE)
 		return MAD_UNSUPPORTED;
@@ -175,15 +184,15 @@ static enum mad_status access_attribute(struct ib_node *node, struct mad *mad)
 	case PMA_CLASS_PORT_INFO:
 		return class_port_info(mad);
 	case PMA_COUNTERS:
-		return access_counters(node, mad, basic_fields, ARRAY_SIZE(basic_fields));
+		return access_counters(port, mad, basic_fields, ARRAY_SIZE(basic_fields));
 	case PMA_EXTENDED_COUNTERS:
-		return access_counters(node, mad, extended_fields, ARRAY_SIZE(extended_fields));
+		return access_counters(port, mad, extended_fields, ARRAY_SIZE(extended_fields));
 	default:
 		return MAD_UNSUPPORTED;
 	}
 }
 
-void ib_pma_run(struct ib_node *node, struct mad *mad)
+void pma_run(struct pma_port *port, struct mad *mad)
 {
-	mad_answer(mad, access_attribute(node, mad));
+	mad_answer(mad, access_attribute(port, mad));
 }
