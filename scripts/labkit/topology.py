@@ -50,7 +50,9 @@ class Topology:
 
     def adapter_command(self, adapter: int) -> list[str]:
         options = self.options
-        argv = [str(self.parts.adapter), "serve", "--control", str(self.control(adapter))]
+        # The guests are all one user's, and a standby must be able to replace a hung node.
+        argv = [str(self.parts.adapter), "serve", "--control", str(self.control(adapter)),
+                "--address-guard", "off"]
         for rail in range(options.rails):
             network = [f"network=rail{rail}"] if rail else []
             for node in self.nodes_with("verbena"):

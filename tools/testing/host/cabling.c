@@ -12,6 +12,61 @@
 #define SLOT		(64U << 10)
 #define COUNTER_OFFSET	(END_MEMORY - 8)
 
+struct end netdev(struct guest *guest)
+{
+	struct end end = { guest, guest_create_cq(guest, NULL) };
+
+	end.mr = guest_register(guest, END_MEMORY);
+	end.qp = guest_create_qp(guest, VERBENA_QP_RAW,
+				 &(struct qp_spec){ .send_cq = end.cq, .kernel = true });
+	qp_start(end.qp);
+	for (u64 i = 0; i < 32; i++)
+		post_recv(end.qp, i, mr_sge(end.mr, i * FRAME_SIZE, FRAME_SIZE));
+	return end;
+}
+
+void make_frame(u8 *frame, const u8 *to, const u8 *from)
+{
+	memcpy(frame, to, ETH_ALEN);
+	memcpy(frame + ETH_ALEN, from, ETH_ALEN);
+	put_be16(frame + ETH_HLEN - 2, ETH_P_802_EX1);
+}
+
+void transmit(struct end *end, size_t length)
+{
+	post(end->qp, .op = VERBENA_OP_SEND, .local = mr_sge(end->mr, SEND_OFFSET, length),
+	     .unsignaled = true);
+}
+
+void send_frame(struct end *end, const u8 *to, const u8 *from, size_t length)
+{
+	make_frame(end->mr->data + SEND_OFFSET, to, from);
+	transmit(end, length);
+}
+
+unsigned int frames(struct end *end)
+{
+	struct verbena_completion done;
+	unsigned int count = 0;
+
+	while (cq_poll_for(end->cq, NSEC_PER_MSEC, &done)) {
+		assert_int_equal(done.cqe.status, VERBENA_WC_SUCCESS);
+		count++;
+	}
+	return count;
+}
+
+bool write_arrives(struct sim *sim, struct end *a, struct end *b)
+{
+	static u64 seed;
+
+	mr_fill(a->mr, 0, 64, ++seed);
+	post(a->qp, .op = VERBENA_OP_WRITE, .local = mr_sge(a->mr, 0, 64),
+	     .remote = mr_at(b->mr, 0), .unsignaled = true);
+	sim_run(sim, 20 * NSEC_PER_MSEC);
+	return !memcmp(a->mr->data, b->mr->data, 64);
+}
+
 struct fault *try_rule(struct guest *guest, const char *rule, struct error *err)
 {
 	struct json_object *options = json_object_new_object();

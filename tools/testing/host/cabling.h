@@ -14,6 +14,34 @@ static inline struct fabric_port *port_of(const struct guest *guest)
 	return &sim_port_of(guest)->fabric_port;
 }
 
+#define SEND_OFFSET	(END_MEMORY / 2)
+
+static const u8 broadcast[ETH_ALEN] = { 0xff, 0xff, 0xff, 0xff, 0xff, 0xff };
+static const u8 stranger[ETH_ALEN] = { 0x02, 0xaa, 0, 0, 0, 1 };
+
+static inline const u8 *mac(const struct end *end)
+{
+	return end->guest->device.mac;
+}
+
+/* The QP of a guest's netdev, with receives posted. */
+struct end netdev(struct guest *guest);
+void make_frame(u8 *frame, const u8 *to, const u8 *from);
+/* Sends the frame at SEND_OFFSET. */
+void transmit(struct end *end, size_t length);
+void send_frame(struct end *end, const u8 *to, const u8 *from, size_t length);
+/* Takes the completions that have come, and returns how many there were. */
+unsigned int frames(struct end *end);
+
+#define expect_frames(ends, ...) do { \
+	const unsigned int counts[] = { __VA_ARGS__ }; \
+	for (size_t n = 0; n < ARRAY_SIZE(counts); n++) \
+		assert_int_equal(frames(&(ends)[n]), counts[n]); \
+} while (0)
+
+/* Posts a WRITE of new bytes from @a, and returns whether they reach @b within 20 ms. */
+bool write_arrives(struct sim *sim, struct end *a, struct end *b);
+
 /* @rule is as on the command line, but with "=" before a value: "drop --nth=3". */
 struct fault *try_rule(struct guest *guest, const char *rule, struct error *err);
 struct fault *add_rule(struct guest *guest, const char *fmt, ...) __printf(2, 3);

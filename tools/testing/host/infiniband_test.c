@@ -3,8 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "cabling.h"
 #include "fabric/infiniband/subnet.h"
-#include "harness/test.h"
 
 #define GUESTS		3
 #define SWITCH_LID	9
@@ -173,6 +173,83 @@ static void a_link_that_flapped_carries_no_data(void **state)
 	assert_true(guest_counter(a.guest, VERBENA_CNT_DROP_LINK_DOWN));
 }
 
+static void disable_at_the_switch(struct subnet *net, u8 number)
+{
+	struct port_info disabled = { .physical_default = PHYSICAL_DISABLED << 4 };
+
+	assert_int_equal(set_port(net, TO_SWITCH, number, disabled), MAD_OK);
+}
+
+static void a_port_that_is_down_does_not_reach_itself(void **state)
+{
+	struct subnet net = activate(*state);
+	struct end a = end_create(net.guests[1], VERBENA_QP_UC);
+	struct end b = end_create(net.guests[1], VERBENA_QP_UC);
+
+	qp_connect(a.qp, b.qp);
+	assert_true(write_arrives(*state, &a, &b));
+	disable_at_the_switch(&net, 2);
+	assert_false(write_arrives(*state, &a, &b));
+}
+
+static void a_delayed_packet_enters_no_port_that_is_not_active(void **state)
+{
+	struct subnet net = activate(*state);
+	struct end a, b;
+
+	join(&net, &a, &b);
+	add_rule(b.guest, "delay --time=30ms --direction=in");
+	assert_false(write_arrives(*state, &a, &b));
+	fabric_enable_port(port_of(b.guest), false);
+	fabric_enable_port(port_of(b.guest), true);
+	sim_run(*state, 100 * NSEC_PER_MSEC);
+	assert_memory_not_equal(a.mr->data, b.mr->data, 64);
+}
+
+static void a_silent_port_stays_active_and_answers_nothing(void **state)
+{
+	struct subnet net = activate(*state);
+	struct mad smp = {};
+	struct end a, b;
+
+	join(&net, &a, &b);
+	fabric_silence_port(port_of(b.guest), true);
+	assert_int_equal(sim_device(b.guest)->link.state, VERBENA_PORT_ACTIVE);
+	assert_false(write_arrives(*state, &a, &b));
+	assert_int_equal(ask(&net, 3, MAD_GET, SMP_PORT_INFO, 1, &smp), NO_REPLY);
+	fabric_silence_port(port_of(b.guest), false);
+	sim_run(*state, 100 * NSEC_PER_MSEC);
+	assert_true(write_arrives(*state, &a, &b));
+}
+
+static void a_partition_cuts_data_and_spares_management(void **state)
+{
+	struct subnet net = activate(*state);
+	struct mad smp = {};
+	struct end a, b;
+
+	join(&net, &a, &b);
+	for (unsigned int i = 0; i < GUESTS; i++)
+		port_of(net.guests[i])->group = i + 1;
+	fabric_forget_hops(&net.sim->fabric);
+	assert_false(write_arrives(*state, &a, &b));
+	assert_int_equal(ask(&net, 3, MAD_GET, SMP_PORT_INFO, 1, &smp), MAD_OK);
+}
+
+static void a_rule_knows_its_peer_by_lid(void **state)
+{
+	struct subnet net = activate(*state);
+	struct error err;
+	struct end a, b;
+
+	join(&net, &a, &b);
+	assert_null(try_rule(a.guest, "drop --peer=10.0.0.1", &err));
+	add_rule(a.guest, "drop --peer=p0");
+	assert_true(write_arrives(*state, &a, &b));
+	add_rule(a.guest, "drop --peer=p2");
+	assert_false(write_arrives(*state, &a, &b));
+}
+
 static void a_port_cannot_send_from_another_lid(void **state)
 {
 	struct subnet net = activate(*state);
@@ -274,6 +351,11 @@ static void any_smp_is_safe(void **state)
 RUN_TESTS(SIM_TEST(ports_go_through_their_states_in_order),
 	  SIM_TEST(a_new_route_applies_to_connected_qps),
 	  SIM_TEST(a_link_that_flapped_carries_no_data),
+	  SIM_TEST(a_port_that_is_down_does_not_reach_itself),
+	  SIM_TEST(a_delayed_packet_enters_no_port_that_is_not_active),
+	  SIM_TEST(a_silent_port_stays_active_and_answers_nothing),
+	  SIM_TEST(a_partition_cuts_data_and_spares_management),
+	  SIM_TEST(a_rule_knows_its_peer_by_lid),
 	  SIM_TEST(a_port_cannot_send_from_another_lid),
 	  SIM_TEST(only_qp0_sends_smps),
 	  SIM_TEST(an_mkey_protects_until_its_lease_ends),

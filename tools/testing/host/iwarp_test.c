@@ -4,8 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "fabric/inspect/fault.h"
-#include "harness/test.h"
+#include "cabling.h"
 
 #define SERVICE		4420
 
@@ -237,6 +236,54 @@ static void a_call_waits_for_the_link(void **state)
 	expect_iw(*state, server, REQUEST, OK);
 }
 
+static void set_interface(struct guest *guest, bool up)
+{
+	must(!guest_set_ethernet(guest, GUEST_ETH_MTU, up ? VERBENA_ETH_UP : 0));
+}
+
+static void a_reset_crosses_only_once_the_link_is_back(void **state)
+{
+	struct side a, b;
+
+	join(*state, &a, &b);
+	set_interface(b.end.guest, false);
+	assert_false(write_arrives(*state, &a.end, &b.end));
+	sim_run(*state, 10 * NSEC_PER_SEC);
+	expect_iw(*state, a.end.guest, CLOSED, RESET);
+	expect_iw(*state, b.end.guest, NONE, OK);
+	expect_state(b.end.qp, RTS);
+
+	set_interface(b.end.guest, true);
+	sim_run(*state, NSEC_PER_SEC);
+	expect_iw(*state, b.end.guest, CLOSED, RESET);
+}
+
+static void no_answer_or_request_crosses_a_link_that_is_down(void **state)
+{
+	struct guest *client = boot(*state), *server = boot(*state);
+	struct side passive = side_create(server);
+	u32 rejected;
+
+	listen_on(server, 2);
+	for (int i = 0; i < 3; i++)
+		call(client, server, GUEST_GID_IPV4);
+	passive.id = expect_iw(*state, server, REQUEST, OK);
+	rejected = expect_iw(*state, server, REQUEST, OK);
+	set_interface(client, false);
+	assert_int_equal(try_accept(&passive, 0), VERBENA_CMD_NO_OBJECT);
+	guest_run(server, VERBENA_CMD_IW_REJECT, rejected, NULL);
+	expect_iw(*state, server, NONE, OK);
+	expect_iw(*state, client, NONE, OK);
+
+	/* The third call, which was waiting for room, gets through now. */
+	set_interface(client, true);
+	sim_run(*state, NSEC_PER_SEC);
+	expect_iw(*state, server, REQUEST, OK);
+	sim_run(*state, 10 * NSEC_PER_SEC);
+	for (int i = 0; i < 3; i++)
+		expect_iw(*state, client, REPLY, TIMED_OUT);
+}
+
 static void wildcards_cover_their_families(void **state)
 {
 	static const u8 any4[16] = { [10] = 0xff, 0xff }, any6[16];
@@ -342,6 +389,8 @@ RUN_TESTS(SIM_TEST(read_depths_are_negotiated),
 	  SIM_TEST(requests_wait_for_room_and_time_out),
 	  SIM_TEST(a_fetched_request_outlives_its_listener),
 	  SIM_TEST(a_call_waits_for_the_link),
+	  SIM_TEST(a_reset_crosses_only_once_the_link_is_back),
+	  SIM_TEST(no_answer_or_request_crosses_a_link_that_is_down),
 	  SIM_TEST(wildcards_cover_their_families),
 	  SIM_TEST(only_iwarp_ports_of_the_network_are_reached),
 	  SIM_TEST(random_commands_leak_nothing))

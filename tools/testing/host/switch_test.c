@@ -8,64 +8,6 @@
 #include "fabric/ethernet/roce.h"
 #include "fabric/mad.h"
 
-#define SEND_OFFSET	(END_MEMORY / 2)
-
-static const u8 broadcast[ETH_ALEN] = { 0xff, 0xff, 0xff, 0xff, 0xff, 0xff };
-static const u8 stranger[ETH_ALEN] = { 0x02, 0xaa, 0, 0, 0, 1 };
-
-/* A guest's netdev, with receives posted. */
-static struct end netdev(struct guest *guest)
-{
-	struct end end = end_create(guest, VERBENA_QP_RAW);
-
-	qp_start(end.qp);
-	for (u64 i = 0; i < 32; i++)
-		post_recv(end.qp, i, mr_sge(end.mr, i * FRAME_SIZE, FRAME_SIZE));
-	return end;
-}
-
-static const u8 *mac(const struct end *end)
-{
-	return end->guest->device.mac;
-}
-
-static void make_frame(u8 *frame, const u8 *to, const u8 *from)
-{
-	memcpy(frame, to, ETH_ALEN);
-	memcpy(frame + ETH_ALEN, from, ETH_ALEN);
-	put_be16(frame + ETH_HLEN - 2, ETH_P_802_EX1);
-}
-
-static void transmit(struct end *end, size_t length)
-{
-	post(end->qp, .op = VERBENA_OP_SEND, .local = mr_sge(end->mr, SEND_OFFSET, length),
-	     .unsignaled = true);
-}
-
-static void send_frame(struct end *end, const u8 *to, const u8 *from, size_t length)
-{
-	make_frame(end->mr->data + SEND_OFFSET, to, from);
-	transmit(end, length);
-}
-
-static unsigned int frames(struct end *end)
-{
-	struct verbena_completion done;
-	unsigned int count = 0;
-
-	while (cq_poll_for(end->cq, NSEC_PER_MSEC, &done)) {
-		assert_int_equal(done.cqe.status, VERBENA_WC_SUCCESS);
-		count++;
-	}
-	return count;
-}
-
-#define expect_frames(ends, ...) do { \
-	const unsigned int counts[] = { __VA_ARGS__ }; \
-	for (size_t n = 0; n < ARRAY_SIZE(counts); n++) \
-		assert_int_equal(frames(&(ends)[n]), counts[n]); \
-} while (0)
-
 static void three_netdevs(struct sim *sim, struct end *ends)
 {
 	for (int i = 0; i < 3; i++)

@@ -65,13 +65,6 @@ new_mac() {
 		lab-link && return $status
 }
 
-taken_mac() {
-	local taken
-
-	taken=$(lab-sync "$(cat "/sys/class/net/$RDMA_NETDEV/address")" | head -n 1)
-	on 1 prints 'already in use' ip link set "$RDMA_NETDEV" address "$taken" && pings $peer
-}
-
 # has_gid HEX [PREFIX]: some GID ends so. PREFIX starts the command line.
 has_gid() {
 	${2-} sh -c "cat $port/gids/* 2>/dev/null" | grep -q "$1\$"
@@ -143,7 +136,6 @@ check "netdev MTU 1500 gives active MTU 1024" active_mtu 1500 1024
 check "netdev MTU 9000 gives active MTU 4096" active_mtu 9000 4096
 check "a link flap raises one event each way" on 1 port_events
 check "RDMA follows a new MAC address" new_mac
-check "another port's MAC address is refused" taken_mac
 check "RDMA over a VLAN" over_vlan
 check "RDMA from a macvlan in a namespace" from_macvlan
 check "the device moves to a namespace, and returns when that goes" exclusively
