@@ -80,7 +80,7 @@ static enum verbena_cmd_status execute(struct device *dev, struct verbena_cmd *c
 	dev->stats.counters[VERBENA_CNT_COMMANDS]++;
 	if (!dev->running)
 		return VERBENA_CMD_FAILED;
-	/* These fail in the ordinary course of things, and account for it themselves. */
+	/* A link's commands can fail in normal use, so they record their own failures. */
 	if (!status && op >= VERBENA_CMD_LINK_FIRST)
 		return dev->link_ops->command(dev, cmd);
 	if (!status)
@@ -105,7 +105,7 @@ static void run(struct device *dev, struct verbena_cmd *slot)
 {
 	struct verbena_cmd cmd = *slot;
 
-	/* From here on only the copy counts. */
+	/* The guest can still change the slot, so only the copy is checked and used. */
 	barrier();
 	cmd.status = htole16(execute(dev, &cmd));
 	if (!dev->running)
@@ -116,25 +116,25 @@ static void run(struct device *dev, struct verbena_cmd *slot)
 	__atomic_store_n(&slot->done, htole32(verbena_stamp(dev->cmd_index++)), __ATOMIC_RELEASE);
 }
 
-bool command_run(struct device *dev, bool last_look)
+bool command_run(struct device *dev, bool last_check)
 {
 	struct verbena_cmd *slot = next_slot(dev);
-	__le32 mark = htole32(last_look ? 0 : VERBENA_CMD_WATCHED);
+	__le32 mark = htole32(last_check ? 0 : VERBENA_CMD_WATCHED);
 
 	if (!slot)
 		return false;
-	/* Not stored again each time, which would take the line from the driver. */
+	/* Store only a change: every store takes the cache line away from the driver. */
 	if (READ_ONCE(slot->done) != mark)
 		WRITE_ONCE(slot->done, mark);
-	/* Either the look sees the driver's stamp, or the driver sees the mark gone. */
-	if (last_look)
+	/* Either the check below sees a new command, or the driver sees no mark and rings. */
+	if (last_check)
 		full_fence();
 	if (entry_is_valid(slot, dev->cmd_index)) {
 		run(dev, slot);
 		return true;
 	}
 
-	dev->polling_commands = !last_look;
+	dev->polling_commands = !last_check;
 	if (dev->command_event_due)
 		device_raise(dev, VERBENA_EV_COMMAND);
 	dev->command_event_due = false;

@@ -8,8 +8,8 @@
 /*
  * Runs the next command, and returns whether there was one. Some take a while, so
  * the scheduler calls it once a turn, while dev->polling_commands. A doorbell sets
- * that, and a @last_look that finds nothing clears it.
+ * that, and a @last_check that finds nothing clears it.
  */
-bool command_run(struct device *dev, bool last_look);
+bool command_run(struct device *dev, bool last_check);
 
 #endif

@@ -20,7 +20,7 @@ static bool cq_looks_full(const struct cq *cq)
 	return cq->producer - cq->consumer > cq->ring.mask;
 }
 
-/* The consumer's index is read only when the last reading has been used up. */
+/* The consumer's index costs a cache miss, so it is read only when the CQ looks full. */
 static bool cq_make_room(struct cq *cq)
 {
 	if (!ring_read_consumer(&cq->ring, &cq->consumer))

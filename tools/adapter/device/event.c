@@ -97,7 +97,7 @@ static void eq_interrupt(struct device *dev, struct eq *eq)
 {
 	struct armings armings;
 
-	/* Either this sees the arming, or the guest sees the entries when it checks after arming. */
+	/* Either this sees the arming, or the guest sees the entries after it has armed. */
 	full_fence();
 	armings = ring_read_armings(&eq->ring, &eq->answered);
 	if (!armings_cover(&armings, VERBENA_ARM_NEXT, eq->producer - 1))

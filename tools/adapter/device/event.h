@@ -28,7 +28,7 @@ struct eq {
 
 struct events {
 	u64 waiting;		/* a bit for each EQ that has events to write */
-	u64 full;		/* and for each that has no room for them */
+	u64 full;		/* a bit for each EQ that had no room for them */
 	struct timer retry;
 	struct event_source port;
 	struct eq eqs[VERBENA_MAX_EQS];

@@ -4,7 +4,7 @@
 
 #define MIN_TABLE_SIZE 16
 
-/* What the reserved lkey reaches. */
+/* The reserved lkey takes bus addresses as they are. */
 static const struct buffer bus_space;
 
 static bool is_window(const struct mr *mr)
@@ -117,7 +117,7 @@ void window_unbind(struct mr *window)
 	window->valid = false;
 }
 
-/* Finds what a key stands for, whatever its low byte is now. */
+/* Finds a key's MR or window, ignoring the low byte, which its owner may change. */
 static enum reason find_own(const struct key_user *user, u32 key, struct mr **mr)
 {
 	*mr = mr_find(user->dev, key);
@@ -135,7 +135,7 @@ enum reason key_invalidate(const struct key_user *user, u32 key)
 		return reason;
 	if (mr->type != VERBENA_MR_FAST_REG && mr->type != VERBENA_MR_WINDOW2)
 		return REASON_KEY_NOT_INVALIDATABLE;
-	/* Consumers invalidate before they register, just in case. */
+	/* Kernel consumers invalidate before each registration, so a second time is no error. */
 	if (!mr->valid)
 		return REASON_NONE;
 	reason = check_use(user, mr, key, 0);
@@ -238,7 +238,7 @@ enum reason key_bind(const struct key_user *user, enum verbena_mr_type type, u32
 
 	window_unbind(window);
 	window->key = key;
-	/* That is how a type 1 window is taken back. */
+	/* The verbs rules: a bind of length 0 invalidates a type 1 window. */
 	if (!bind->length)
 		return REASON_NONE;
 

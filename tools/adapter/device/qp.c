@@ -108,7 +108,8 @@ static void qp_link(struct qp *qp)
 
 	list_add_tail(&qp->node, &dev->all_qps);
 	link_if(qp->type == VERBENA_QP_RAW, &qp->raw_node, &dev->raw_qps);
-	dev->num_raw_qps += qp->type == VERBENA_QP_RAW;
+	if (qp->type == VERBENA_QP_RAW)
+		dev->num_raw_qps++;
 	link_if(qp->send_cq, &qp->send_cq_node, qp->send_cq ? &qp->send_cq->send_qps : NULL);
 	link_if(qp->recv_cq, &qp->recv_cq_node, qp->recv_cq ? &qp->recv_cq->recv_qps : NULL);
 	link_if(qp->srq, &qp->srq_node, qp->srq ? &qp->srq->qps : NULL);
@@ -158,14 +159,15 @@ static void qp_destroy(struct qp *qp)
 	struct verbena_cmd_qp_attr reset = { .state = VERBENA_QPS_RESET };
 	struct device *dev = qp->dev;
 
-	/* A process that is losing its device still posts, and must not see this RESET. */
+	/* Hide this RESET: a process whose device is being removed must get flushes, not EINVAL. */
 	qp->sq.dma = NULL;
 	qp->rq.ring.dma = NULL;
 	qp_modify(qp, &reset);
 	mcast_detach_all(qp);
 	list_del(&qp->node);
 	list_del(&qp->raw_node);
-	dev->num_raw_qps -= qp->type == VERBENA_QP_RAW;
+	if (qp->type == VERBENA_QP_RAW)
+		dev->num_raw_qps--;
 	list_del(&qp->send_cq_node);
 	list_del(&qp->recv_cq_node);
 	list_del(&qp->srq_node);

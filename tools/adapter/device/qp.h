@@ -53,8 +53,8 @@ struct qp {
 	struct srq *srq;
 	struct recv_queue rq;
 
-	/* Set by qp_fail_later(); 0 otherwise. */
-	enum verbena_event doom;
+	/* The event with which it goes to ERR on its next turn, or 0. See qp_fail_later(). */
+	enum verbena_event pending_error;
 	u32 mcast_groups;
 	void *link_data;	/* the fabric's */
 	struct event_source events;
@@ -71,7 +71,7 @@ struct qp_ops {
 	void (*init)(struct qp *qp);
 	/* qp->state may differ from @old, and the attributes in @mask are new. */
 	void (*changed)(struct qp *qp, enum verbena_qp_state old, u32 mask);
-	/* There may be something to do. */
+	/* A doorbell or a pending error asks for the QP to get a turn. */
 	void (*kick)(struct qp *qp);
 	void (*query)(struct qp *qp, struct verbena_cmd_qp_attr *attr);
 };
@@ -96,7 +96,7 @@ static inline bool qp_is_reliable(const struct qp *qp)
 
 static inline bool qp_can_receive(const struct qp *qp)
 {
-	return qp->state >= VERBENA_QPS_RTR && qp->state != VERBENA_QPS_ERR && !qp->doom;
+	return qp->state >= VERBENA_QPS_RTR && qp->state != VERBENA_QPS_ERR && !qp->pending_error;
 }
 
 const char *qp_type_name(enum verbena_qp_type type);
@@ -109,7 +109,7 @@ void qp_move(struct qp *qp, enum verbena_qp_state state, enum verbena_event even
 /* Moves @qp to ERR on its next turn. For callers that may be in the midst of its work. */
 void qp_fail_later(struct qp *qp, enum verbena_event event);
 void qp_raise(struct qp *qp, enum verbena_event event);
-/* Asks to be rung after the next post to the queue. The caller fences and looks again. */
+/* Asks for a doorbell at the next post. The caller then fences and checks the queue again. */
 void qp_request_doorbell(struct ring *ring, u32 *wake);
 
 enum verbena_cmd_status qp_create_cmd(struct device *dev, struct verbena_cmd *cmd);

@@ -52,7 +52,7 @@ static void set_state(struct qp *qp, enum verbena_qp_state state, u32 mask)
 
 	qp->state = state;
 	if (state == VERBENA_QPS_RESET || state == VERBENA_QPS_ERR)
-		qp->doom = 0;
+		qp->pending_error = 0;
 	publish_state(qp, &qp->sq);
 	publish_state(qp, &qp->rq.ring);
 	dev->qp_ops->changed(qp, old, mask);
@@ -76,9 +76,9 @@ void qp_move(struct qp *qp, enum verbena_qp_state state, enum verbena_event even
 {
 	if (qp->state == VERBENA_QPS_ERR)
 		return;
-	/* A completion on the way here may have broken a CQ, which the guest must hear of. */
-	if (qp->doom && state == VERBENA_QPS_ERR)
-		qp_raise(qp, qp->doom);
+	/* If the failed request's completion overran a CQ, that event is due as well. */
+	if (qp->pending_error && state == VERBENA_QPS_ERR)
+		qp_raise(qp, qp->pending_error);
 	qp_raise(qp, event);
 	set_state(qp, state, 0);
 }
@@ -87,8 +87,8 @@ void qp_fail_later(struct qp *qp, enum verbena_event event)
 {
 	if (qp->state == VERBENA_QPS_RESET || qp->state == VERBENA_QPS_ERR)
 		return;
-	if (!qp->doom || event != VERBENA_EV_QP_STATE)
-		qp->doom = event;
+	if (!qp->pending_error || event != VERBENA_EV_QP_STATE)
+		qp->pending_error = event;
 	qp->dev->qp_ops->kick(qp);
 }
 
@@ -97,7 +97,7 @@ static bool within(u32 mask, u32 bit, u32 value, u32 limit)
 	return !(mask & bit) || value <= limit;
 }
 
-static bool attr_is_sound(const struct verbena_cmd_qp_attr *hw, u32 mask)
+static bool attr_in_range(const struct verbena_cmd_qp_attr *hw, u32 mask)
 {
 	return hw->state <= VERBENA_QPS_ERR &&
 	       within(mask, VERBENA_ATTR_AV, hw->av.sgid_index, VERBENA_MAX_GIDS - 1) &&
@@ -148,8 +148,8 @@ static void attr_apply(struct qp_attr *attr, const struct verbena_cmd_qp_attr *h
 		attr->dest_qpn = le32toh(hw->dest_qpn) & QPN_MASK;
 }
 
-/* Work in progress counts on these, so they are set only before there can be any. */
-static bool attr_is_timely(const struct qp *qp, u32 mask)
+/* Requests under way depend on the PSNs and the MTU, so those are set only before any can be. */
+static bool attr_allowed_in_state(const struct qp *qp, u32 mask)
 {
 	if (qp->state >= VERBENA_QPS_RTS && (mask & VERBENA_ATTR_SQ_PSN))
 		return false;
@@ -171,7 +171,7 @@ enum verbena_cmd_status qp_modify(struct qp *qp, struct verbena_cmd_qp_attr *att
 		attr->cur_state = qp->state;
 		return VERBENA_CMD_BAD_STATE;
 	}
-	if (!attr_is_sound(attr, mask) || !attr_is_timely(qp, mask) ||
+	if (!attr_in_range(attr, mask) || !attr_allowed_in_state(qp, mask) ||
 	    (attr->state < VERBENA_QPS_RTS && attr->state < qp->state))
 		return VERBENA_CMD_INVALID;
 	attr_apply(&qp->attr, attr, mask);

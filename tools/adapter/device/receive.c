@@ -24,7 +24,7 @@ enum take_result recv_queue_take(struct recv_queue *queue, struct receive *recv)
 	recv->capacity = 0;
 	for (unsigned int i = 0; i < recv->num_sge; i++) {
 		recv->sges[i] = sges[i];
-		/* The length that counts is the copy's. */
+		/* The guest can still change the entry, so the length is taken from the copy. */
 		barrier();
 		recv->capacity += le32toh(recv->sges[i].length);
 	}

@@ -35,7 +35,7 @@ bool ring_init(struct ring *ring, struct dma_map *dma, const struct verbena_hw_r
 	if (!buffer_init(&ring->buf, &hw->buf))
 		return false;
 
-	/* Windows are whole pages, so a ring that starts inside one is an offset from it. */
+	/* A window maps a whole page, so describe the ring as that page and an offset. */
 	if (!ring->buf.levels) {
 		u64 start = ring->buf.addr + ring->buf.offset;
 
@@ -47,7 +47,7 @@ bool ring_init(struct ring *ring, struct dma_map *dma, const struct verbena_hw_r
 	       ring_entry(ring, VERBENA_RING_START);
 }
 
-/* The compiler uses the instruction for this only if told of a newer CPU. */
+/* __builtin_prefetch() emits PREFETCHW only with -march flags that a package cannot use. */
 static inline void prefetch_for_write(const void *line)
 {
 #ifdef __x86_64__
@@ -69,7 +69,7 @@ bool ring_produce(struct ring *ring, u32 index, const void *entry)
 	return true;
 }
 
-/* Acquires, so that the guest has finished with what the word speaks of. */
+/* An acquire load: what the guest did before it stored the word is visible after this. */
 static u32 read_word(const __le32 *word)
 {
 	return le32toh(__atomic_load_n(word, __ATOMIC_ACQUIRE));

@@ -3,7 +3,7 @@
 #include "transport/flow.h"
 
 #define INFINITE_RNR_RETRY	7
-/* A stream has this many requests completed since its last RNR NAK, and as many posted. */
+/* A QP is streaming if it completed this many since its last RNR NAK, with as many posted. */
 #define STREAM_LENGTH		16
 #define STREAM_RNR_DELAY	(200 * NSEC_PER_USEC)
 /* As on a card, very short timeouts are raised: here to 1 ms. */
@@ -16,10 +16,10 @@ static void timer_expired(struct timer *timer)
 {
 	struct flow *flow = container_of(timer, struct flow, req.timer);
 
-	/* It is left running when the last request completes, which is cheaper. */
+	/* The timer is not cancelled when the last request completes, because that is slower. */
 	if (flow->req.sent_psn == flow->req.head_psn)
 		return;
-	/* Only noted, so that an answer that is already on its way in counts first. */
+	/* Act on the QP's next turn, so that an answer which has already arrived is seen first. */
 	flow->req.timer_fired = true;
 	flow_wake(flow);
 }
@@ -68,7 +68,7 @@ void requester_changed(struct flow *flow, enum verbena_qp_state old, u32 mask)
 	struct requester *req = &flow->req;
 	enum verbena_qp_state state = flow->qp.state;
 
-	/* With the upper bits set, the first wrap on the wire is one of all 32 as well. */
+	/* With the upper 8 bits set, the 32-bit PSNs wrap early too, so tests reach that. */
 	if (mask & VERBENA_ATTR_SQ_PSN)
 		restart_at(req, req->head, flow->qp.attr.sq_psn | ~PSN_MASK);
 	if (state >= VERBENA_QPS_SQE)
@@ -105,7 +105,8 @@ static void complete_head(struct flow *flow)
 		report(flow, req->head, request, VERBENA_WC_SUCCESS, REASON_NONE);
 	if (info->class != OP_LOCAL && flow->qp.type != VERBENA_QP_RAW)
 		flow_count(flow, info->counter);
-	req->fetches -= info->class == OP_FETCH;
+	if (info->class == OP_FETCH)
+		req->fetches--;
 	req->head_psn = request->psn + request->packets;
 	if (req->next == req->head++)
 		req->next++;
@@ -120,6 +121,7 @@ void requester_fail(struct flow *flow, enum verbena_wc_status status, enum reaso
 	flow_record(flow, info->name, OUTCOME_FAILED, reason,
 		    info->class == OP_LOCAL ? KEY_OTHER : KEY_LOCAL);
 	report(flow, req->head++, request, status, reason);
+	/* The verbs rules: a send error puts a reliable QP into ERR, and others into SQE. */
 	qp_move(&flow->qp, qp_is_reliable(&flow->qp) ? VERBENA_QPS_ERR : VERBENA_QPS_SQE,
 		VERBENA_EV_QP_STATE);
 }
@@ -155,7 +157,7 @@ static void arm_timer(struct flow *flow)
 	struct requester *req = &flow->req;
 
 	timer_arm(flow->qp.dev->loop, &req->timer,
-		  min(req->deadline - flow_now(flow), req->congestion.patience));
+		  min(req->deadline - flow_now(flow), req->congestion.early_timeout));
 }
 
 static void restart_timeout(struct flow *flow)
@@ -198,7 +200,7 @@ static void note_progress(struct flow *flow, u32 old_psn)
 	req->timer_fired = false;
 	if (req->sent_psn != req->head_psn)
 		restart_timeout(flow);
-	/* Posts that found it waiting for this have had their doorbell already. */
+	/* Requests that waited for the window have had their doorbell, and get no other. */
 	if (flow->place == FLOW_ASLEEP)
 		flow_wake(flow);
 }
@@ -253,7 +255,7 @@ static void retry(struct flow *flow)
 	restart_timeout(flow);
 }
 
-/* One loss shows in every packet behind it, and is worth only one retry. */
+/* Every response after a lost packet shows the same gap, which costs only one retry. */
 static void packet_lost(struct flow *flow)
 {
 	if (flow->req.recovering)
@@ -289,7 +291,7 @@ void requester_timer_fired(struct flow *flow)
 	retry(flow);
 }
 
-/* 10 us for code 1; from 20 us on, each code doubles the last but one. 0 counts as 32. */
+/* The encoding of min_rnr_timer: 10, 20, 30, 40, 60, 80, 120 us and so on. 0 is the longest. */
 static u64 rnr_delay(unsigned int code)
 {
 	if (code == 1)
@@ -299,9 +301,9 @@ static u64 rnr_delay(unsigned int code)
 }
 
 /*
- * This stands in for end-to-end credits, with which a stream goes on as soon as there are
- * receives. A stream that may retry for ever has one early retry, by which time a guest that
- * was off its core has caught up. If that gains little, it waits as it was told.
+ * With end-to-end credits, which Verbena lacks, a card resumes as soon as the peer has receives.
+ * To come near that, a streaming QP that may retry for ever retries once early, when a peer that
+ * was briefly off its CPU has caught up. If that fails too, it waits for min_rnr_timer.
  */
 static u64 rnr_wait_time(struct flow *flow, unsigned int timer_code)
 {
@@ -328,7 +330,7 @@ static void receiver_not_ready(struct flow *flow, unsigned int timer_code)
 		return;
 	}
 	go_back(flow);
-	/* The peer is there, so the timeouts before this do not count against it. */
+	/* The verbs rules count RNR retries apart, and the NAK shows that the peer is alive. */
 	req->retries = 0;
 	req->rnr_wait = true;
 	req->timer_fired = false;
@@ -371,7 +373,7 @@ static bool response_fits(struct flow *flow, const struct request *request,
 			  segment_packet_length(seg) <= flow->qp.attr.mtu);
 }
 
-/* Returns REASON_NONE also if it is the responder's memory that faults. */
+/* A fault in the responder's memory is left in seg->payload, and gives REASON_NONE. */
 static enum reason store_response(struct flow *flow, struct segment *seg, u32 offset,
 				  bool last)
 {
@@ -448,8 +450,11 @@ void requester_receive(struct flow *flow, struct segment *seg)
 							   VERBENA_CNT_DROP_STRAY_RESPONSE);
 		return;
 	}
-	/* Every response vouches for the packets before it, and an ACK for its own too. */
-	if (unlikely(!requester_acknowledge(flow, psn + plain_ack)))
+	/*
+	 * Any response acknowledges all earlier packets, and an ACK also its own. If that skips
+	 * the response to a READ or an atomic, the verbs rules call it an implied NAK.
+	 */
+	if (unlikely(!requester_acknowledge(flow, plain_ack ? psn + 1 : psn)))
 		packet_lost(flow);
 	else if (seg->op != SEG_ACK)
 		take_response(flow, seg);

@@ -3,32 +3,32 @@
 
 #define FIRST_WINDOW		32
 #define MIN_WINDOW		4
-#define ENDLESS_PATIENCE	UINT64_MAX
-/* For a peer that has to be woken. */
-#define MIN_PATIENCE		(100 * NSEC_PER_USEC)
+#define NO_EARLY_TIMEOUT	UINT64_MAX
+/* Long enough for a peer that has to be woken first. */
+#define MIN_EARLY_TIMEOUT	(100 * NSEC_PER_USEC)
 
 void congestion_init(struct congestion *cc)
 {
 	*cc = (struct congestion){
 		.window = FIRST_WINDOW,
 		.threshold = UINT32_MAX,
-		.patience = ENDLESS_PATIENCE,
+		.early_timeout = NO_EARLY_TIMEOUT,
 	};
 }
 
-/* The estimate falls slowly, since a packet that was only late ends a round trip early. */
+/* The estimate falls slowly, because the answer to a late packet makes a round trip look short. */
 static void end_round_trip(struct congestion *cc, u64 now)
 {
-	cc->round_trip = max(now - cc->asked, cc->round_trip - cc->round_trip / 8);
-	cc->patience = max(2 * cc->round_trip, MIN_PATIENCE);
-	cc->asked = 0;
+	cc->round_trip = max(now - cc->timing_since, cc->round_trip - cc->round_trip / 8);
+	cc->early_timeout = max(2 * cc->round_trip, MIN_EARLY_TIMEOUT);
+	cc->timing_since = 0;
 }
 
 void congestion_progress(struct congestion *cc, u32 acknowledged, u32 limit, u64 now)
 {
 	if (likely(cc->window >= limit))
 		return;
-	if (cc->asked)
+	if (cc->timing_since)
 		end_round_trip(cc, now);
 	if (cc->window < cc->threshold) {
 		cc->window += acknowledged;
@@ -53,14 +53,14 @@ static void narrow_window(struct congestion *cc)
 void congestion_gap(struct congestion *cc, u64 now)
 {
 	narrow_window(cc);
-	cc->asked = now;
+	cc->timing_since = now;
 }
 
 void congestion_silence(struct congestion *cc)
 {
 	narrow_window(cc);
-	/* Nothing will tell which transmission an answer is for, so it is not timed. */
-	cc->asked = 0;
-	if (cc->patience <= ENDLESS_PATIENCE / 2)
-		cc->patience *= 2;
+	/* The next answer could be for either transmission, so it is not timed (Karn's rule). */
+	cc->timing_since = 0;
+	if (cc->early_timeout <= NO_EARLY_TIMEOUT / 2)
+		cc->early_timeout *= 2;
 }

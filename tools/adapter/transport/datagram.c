@@ -70,7 +70,7 @@ bool datagram_deliver(struct flow *flow, struct segment *seg, const u8 *header, 
 	return true;
 }
 
-/* The receiver replies from this header, so it is made as it would have been on a wire. */
+/* A receiver builds its reply's address from this header, so it is as a wire would have it. */
 static u8 make_grh(const struct device *dev, const struct segment *seg, u8 *grh)
 {
 	bool ethernet = dev->rules->ethernet, ipv4 = ethernet && gid_is_ipv4(seg->route->sgid);

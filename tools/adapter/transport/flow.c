@@ -64,8 +64,9 @@ static bool flow_flush(struct flow *flow)
 {
 	bool flushed = requester_flush(flow);
 
-	if (flow->qp.state == VERBENA_QPS_ERR)
-		flushed |= sink_flush(flow);
+	/* In SQE only the send queue is flushed. */
+	if (flow->qp.state == VERBENA_QPS_ERR && sink_flush(flow))
+		flushed = true;
 	return flushed;
 }
 
@@ -74,8 +75,8 @@ bool flow_run(struct flow *flow, int *budget)
 	struct qp *qp = &flow->qp;
 	bool worked = false;
 
-	if (unlikely(qp->doom)) {
-		qp_move(qp, VERBENA_QPS_ERR, qp->doom);
+	if (unlikely(qp->pending_error)) {
+		qp_move(qp, VERBENA_QPS_ERR, qp->pending_error);
 		*budget = 0;
 		return true;
 	}
@@ -85,7 +86,7 @@ bool flow_run(struct flow *flow, int *budget)
 		return requester_run(flow, budget) || worked;
 	if (!qp->dev->running || !flow_flush(flow))
 		return worked;
-	/* It may have been two whole rings, which is enough for one turn. */
+	/* The flush may have emptied two whole rings, so it ends the turn. */
 	*budget = 0;
 	return true;
 }
@@ -126,7 +127,7 @@ static void flow_reset(struct flow *flow)
 	flow_move(flow, FLOW_ASLEEP);
 	list_del(&flow->reply_node);
 	timer_cancel(flow->qp.dev->loop, &flow->pacer.timer);
-	/* A shared queue outlives the QP, and its owner must get the request back. */
+	/* An SRQ outlives the QP, so a receive that the QP holds is flushed and not lost. */
 	if (flow->qp.dev->running && flow->resp.sink.srqn)
 		sink_release(flow);
 	requester_stop(flow);
@@ -153,14 +154,14 @@ static void flow_changed(struct qp *qp, enum verbena_qp_state old, u32 mask)
 		responder_stop(&flow->resp);
 	if (qp->state >= VERBENA_QPS_SQE && qp->dev->running)
 		flow_flush(flow);
-	/* Work may wait from before, and in ERR the queues are to be watched for more. */
+	/* Requests may have been posted in SQD or SQE, and in ERR new ones must be flushed. */
 	if (old >= VERBENA_QPS_RTS || qp->state > VERBENA_QPS_RTS)
 		flow_wake(flow);
 }
 
 static void flow_kick(struct qp *qp)
 {
-	/* A flow in RESET is on no list, which is what lets it be freed. */
+	/* A flow in RESET stays off every list, so that it can be freed at any time. */
 	if (qp->state != VERBENA_QPS_RESET)
 		flow_wake(to_flow(qp));
 }

@@ -2,9 +2,9 @@
 /*
  * A QP together with its protocol state. This is private to the transport layer.
  *
- * A flow transmits only on its own turn, and may receive at any transmission, its
- * own included. So receiving never transmits, and code that has transmitted looks
- * at the QP's state again.
+ * A flow transmits only on its own turn. Delivery to a local port is a function call, so any
+ * transmission can run a flow's receive path, even the sender's own. Two rules follow: the
+ * receive path never transmits, and code that has transmitted checks the QP's state again.
  */
 #ifndef VERBENA_TRANSPORT_FLOW_H
 #define VERBENA_TRANSPORT_FLOW_H
@@ -18,15 +18,16 @@
 #define SEGMENT_COST		1024
 
 /*
- * A small message passes through dozens of short functions, whose calls add up. In one
- * huge function, though, gcc takes the deep branches for rare and makes them slow.
+ * Inlines all that a function calls, because a small message passes through dozens of short
+ * functions. It is used on several functions and not on one: in a single huge function gcc
+ * takes the deep branches for rare, and compiles them for size.
  */
 #define __hot_path		__attribute__((flatten, noinline))
 
 enum flow_place {
-	FLOW_ASLEEP,
-	FLOW_ACTIVE,
-	FLOW_BLOCKED,
+	FLOW_ASLEEP,		/* waits for a doorbell, a packet or a timer */
+	FLOW_ACTIVE,		/* gets turns, and its send queue is polled */
+	FLOW_BLOCKED,		/* waits for room on the link */
 };
 
 struct flow {

@@ -28,10 +28,13 @@ void port_destroy(struct port *port)
 {
 	device_destroy(&port->dev);
 	list_del(&port->node);
-	waiter_init(&port->scheduler->waiter);
+	waiter_forget_histories(&port->scheduler->waiter);
 }
 
-/* Returns the index of the QP's P_Key that lets @pkey in, or NO_PKEY. */
+/*
+ * Returns the index of the P_Key that admits @pkey, or NO_PKEY. By the verbs rules QP0 checks
+ * no P_Key, and QP1 accepts any that is in the port's table.
+ */
 static int find_pkey(const struct qp *qp, u16 pkey)
 {
 	const u16 *pkeys = qp->dev->link.pkeys;
@@ -106,7 +109,7 @@ static void drop(struct device *dev, const struct segment *seg, enum reason reas
 	stats_failure(&dev->stats, segment_op_name(seg->op), OUTCOME_DROPPED, reason, qpn);
 }
 
-/* The fabric floods, so a group that nobody here has joined is no fault. */
+/* The fabric sends multicast to every port, so a group with no member here is not a failure. */
 static void receive_multicast(struct device *dev, struct segment *seg)
 {
 	const struct route *route = seg->route;
@@ -131,7 +134,7 @@ static enum reason receive_unicast(struct device *dev, struct segment *seg)
 	const struct route *route = seg->route;
 	struct qp *qp = qp_find(dev, seg->dest_qpn);
 
-	/* A connected QP compares the address with its own. */
+	/* For a connected QP, check_peer() does this. */
 	if (seg->service == SERVICE_UD && route->global &&
 	    !device_find_gid(dev, route->dgid, route->vlan))
 		return REASON_DROP_WRONG_GID;

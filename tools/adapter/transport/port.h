@@ -5,15 +5,13 @@
 
 #include "device/qp.h"
 #include "transport/segment.h"
-#include "transport/wait.h"
+#include "wait/waiter.h"
 
 struct scheduler {
 	struct loop *loop;
 	struct list ports;
 	struct list replies;	/* QPs that owe an answer to the turn just taken */
 	struct waiter waiter;
-	struct timer nap;
-	u64 last_loop_run;	/* a time, on the loop's clock */
 };
 
 struct port {
@@ -33,12 +31,16 @@ static inline struct port *to_port(struct device *dev)
 }
 
 void scheduler_init(struct scheduler *scheduler, struct loop *loop);
+
 /*
  * Gives every port one turn, and runs the event loop when that is due. With
  * @may_block it sleeps there once polling no longer pays. Returns whether a port
- * did anything. The engine is this in a loop.
+ * did anything. The engine calls this in a loop.
  */
-bool scheduler_run_once(struct scheduler *scheduler, bool may_block);
+static inline bool scheduler_run_once(struct scheduler *scheduler, bool may_block)
+{
+	return waiter_run_once(&scheduler->waiter, may_block);
+}
 
 /*
  * The link starts DOWN, with the default P_Key. If an earlier engine left a guest

@@ -37,11 +37,11 @@ void reply_queue(struct flow *flow, const struct response *response)
 {
 	struct responder *resp = &flow->resp;
 
-	/* What it replaces can only be a repeat that its requester no longer wants. */
+	/* If the queue is full, its oldest entry is a repeat that the requester no longer needs. */
 	if (resp->num_responses - resp->next_response == VERBENA_MAX_RD_ATOMIC)
 		resp->next_response++;
 	*response_at(resp, resp->num_responses++) = *response;
-	/* It acknowledges all that came before it. */
+	/* A response acknowledges all earlier requests, so no separate ACK is needed. */
 	resp->ack_pending = false;
 	flow_owe_reply(flow);
 }
@@ -111,7 +111,7 @@ static bool send_response(struct flow *flow, struct response *response, int *bud
 	struct segment seg;
 	enum reason reason = build_response(flow, response, &seg, &extent);
 
-	/* A stale copy of a READ may well come after its memory has rightly gone. */
+	/* A duplicate READ can arrive after the program has rightly deregistered the memory. */
 	if (unlikely(reason) && !response->owed) {
 		flow_drop(flow, &seg, reason);
 		response->done = response->packets;
@@ -127,7 +127,7 @@ static bool send_response(struct flow *flow, struct response *response, int *bud
 		return true;
 	if (unlikely(reason))
 		abandon_read(flow, response, reason);
-	/* Unless a request that came in meanwhile has moved it. */
+	/* A local peer may have asked for a repeat during the transmission, and so moved it. */
 	else if (likely(((response->psn + response->done) & PSN_MASK) == seg.psn))
 		response->done += seg.packets;
 	return true;
@@ -140,7 +140,7 @@ static bool send_acknowledgement(struct flow *flow)
 	struct segment seg;
 
 	/* An ACK names the last packet taken, and a NAK the one that was not. */
-	flow_segment(flow, &seg, SEG_ACK, resp->psn - positive);
+	flow_segment(flow, &seg, SEG_ACK, positive ? resp->psn - 1 : resp->psn);
 	seg.syndrome = resp->syndrome;
 	seg.msn = resp->msn;
 	seg.payload = cursor_of_bytes(&seg);

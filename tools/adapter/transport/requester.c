@@ -4,7 +4,7 @@
 #include "transport/flow.h"
 #include "transport/frame.h"
 
-/* Half of the PSN space; a responder takes anything further back for the future. */
+/* Half of the PSN space: a responder could not tell an older repeat from a future packet. */
 #define MAX_PSNS_UNDER_WAY	BIT(23)
 #define QKEY_USE_OWN		BIT(31)
 
@@ -51,9 +51,10 @@ static bool must_wait(const struct flow *flow, const struct work *work, u32 pack
 
 	if (req->head == req->tail)
 		return false;
+	/* A fence waits for earlier READs and atomics, and for nothing else. */
 	if (req->fetches && (work->wqe.flags & VERBENA_SEND_FENCE))
 		return true;
-	/* An earlier request may need the key again, for a retry. */
+	/* An invalidation or bind waits, since an earlier request may need the key for a retry. */
 	if (work->info->class == OP_LOCAL)
 		return work->wqe.op != VERBENA_OP_REG_MR;
 	if (work->info->class == OP_FETCH && req->fetches >= flow->qp.attr.max_rd_atomic)
@@ -120,7 +121,8 @@ static bool begin(struct flow *flow, struct work *work)
 			    (qp->flags & VERBENA_QP_SIGNAL_ALL),
 		.reason = REASON_INJECTED,
 	};
-	req->fetches += work->info->class == OP_FETCH;
+	if (work->info->class == OP_FETCH)
+		req->fetches++;
 	if (qp->type == VERBENA_QP_RAW)
 		req->tso_offset = 0;
 	else
@@ -128,7 +130,8 @@ static bool begin(struct flow *flow, struct work *work)
 	if (unlikely(request->status || !qp->dev->running))
 		return true;
 
-	reason = reason ?: prepare(flow, work);
+	if (likely(!reason))
+		reason = prepare(flow, work);
 	if (unlikely(reason)) {
 		mark_failed(request, reason);
 		return true;
@@ -150,7 +153,7 @@ static enum reason address_datagram(struct flow *flow, const struct work *work,
 	}
 	seg->dest_qpn = le32toh(work->wqe.ud.qpn) & QPN_MASK;
 	seg->qkey = le32toh(work->wqe.ud.qkey);
-	/* That is what keeps the controlled Q_Keys from programs that were not given one. */
+	/* The verbs rules: a Q_Key with its top bit set is privileged, and the QP's own is sent. */
 	if (seg->qkey & QKEY_USE_OWN)
 		seg->qkey = qp->attr.qkey;
 
@@ -184,6 +187,7 @@ static enum reason build_payload(struct flow *flow, struct work *work,
 		seg->length = room << flow->mtu_shift;
 	} else {
 		seg->flags |= work->info->last_flags;
+		/* Only a message that consumes a receive can be solicited. */
 		if ((work->wqe.flags & VERBENA_SEND_SOLICITED) && request->op != VERBENA_OP_WRITE)
 			seg->flags |= SEG_SOLICITED;
 		seg->packets = left;
@@ -248,10 +252,11 @@ static void account_sent(struct flow *flow, const struct request *request, u32 p
 	struct requester *req = &flow->req;
 	bool was_idle = req->sent_psn == req->head_psn;
 
-	/* Unless a response that came in meanwhile has moved it. */
+	/* A local peer may have answered during the transmission, and so moved next_psn. */
 	if (likely(req->next_psn == psn && request == request_at(req, req->next))) {
 		req->next_psn = end_psn;
-		req->next += end_psn == request->psn + request->packets;
+		if (end_psn == request->psn + request->packets)
+			req->next++;
 	}
 	if ((s32)(end_psn - req->sent_psn) > 0)
 		req->sent_psn = end_psn;
@@ -309,6 +314,7 @@ static bool step(struct flow *flow, int *budget)
 			mark_failed(request, reason);
 	}
 	if (unlikely(request->status)) {
+		/* Requests complete in order, so the failure waits for the earlier ones. */
 		if (req->next != req->head)
 			return fresh;
 		requester_fail(flow, request->status, request->reason);
@@ -326,8 +332,8 @@ static bool may_send(const struct flow *flow)
 {
 	const struct qp *qp = &flow->qp;
 
-	return (qp->state == VERBENA_QPS_RTS || qp->state == VERBENA_QPS_SQD) && !qp->doom &&
-	       qp->dev->running && !flow->req.rnr_wait;
+	return (qp->state == VERBENA_QPS_RTS || qp->state == VERBENA_QPS_SQD) &&
+	       !qp->pending_error && qp->dev->running && !flow->req.rnr_wait;
 }
 
 __hot_path bool requester_run(struct flow *flow, int *budget)
@@ -336,7 +342,7 @@ __hot_path bool requester_run(struct flow *flow, int *budget)
 
 	if (unlikely(worked))
 		requester_timer_fired(flow);
-	/* The first step is free, so that a long response does not starve the requests. */
+	/* One step is taken even with no budget, so that long responses cannot starve requests. */
 	while (may_send(flow) && step(flow, budget)) {
 		worked = true;
 		if (*budget <= 0)

@@ -14,7 +14,7 @@
 
 struct flow;
 
-/* What is kept of a request that has begun. The rest is read again when needed. */
+/* What is kept of a request that has begun. A retry reads the rest from the ring again. */
 struct request {
 	u32 psn;
 	u32 packets;
@@ -44,7 +44,7 @@ struct requester {
 	u8 fetches;		/* requests of class OP_FETCH under way */
 	u8 retries;		/* used since the last progress */
 	u8 rnr_retries;
-	bool recovering;	/* has gone back, and made no progress since */
+	bool recovering;	/* is retrying, and has made no progress since */
 	bool rnr_wait;
 	bool timer_fired;
 	bool draining;

@@ -3,7 +3,7 @@
 
 #define FLUSH_TYPES (VERBENA_FLUSH_GLOBAL | VERBENA_FLUSH_PERSISTENT)
 
-/* One segment on its way through the checks. Each returns false once it has ended it. */
+/* A segment being checked and executed. A check that returns false has already refused it. */
 struct incoming {
 	struct flow *flow;
 	struct segment *seg;
@@ -76,14 +76,15 @@ static bool check_sequence(const struct incoming *in)
 	return invalid_request(in, REASON_BAD_SEQUENCE);
 }
 
-/* Every packet of a message but its last is exactly one path MTU long. */
+/* The verbs rules: every packet of a message but its last is exactly one path MTU long. */
 static bool check_packet_lengths(const struct incoming *in)
 {
 	const struct segment *seg = in->seg;
-	u32 mtu = in->flow->qp.attr.mtu, full = seg->packets - !!(seg->flags & SEG_LAST);
+	bool last = seg->flags & SEG_LAST;
+	u32 mtu = in->flow->qp.attr.mtu, full = last ? seg->packets - 1 : seg->packets;
 	u32 rest = seg->length - full * mtu;
 
-	if ((!full || seg->mtu == mtu) && rest <= (seg->flags & SEG_LAST ? mtu : 0))
+	if ((!full || seg->mtu == mtu) && rest <= (last ? mtu : 0))
 		return true;
 	return invalid_request(in, REASON_BAD_PACKET_LENGTH);
 }
@@ -106,13 +107,14 @@ static bool find_queue(struct incoming *in)
 	return true;
 }
 
+/* The QP's own access flags must allow the operation, whatever the key allows. */
 static bool check_qp_access(const struct incoming *in, u32 access)
 {
 	return (in->flow->qp.attr.access & access) == access ||
 	       invalid_request(in, REASON_QP_ACCESS);
 }
 
-/* An empty range needs no key. */
+/* The verbs rules check no rkey for a request of length 0. */
 static bool check_rkey(const struct incoming *in, u32 rkey, u64 addr, u32 length, u32 access,
 		       struct extent *extent)
 {
@@ -133,6 +135,7 @@ static bool need_receive(const struct incoming *in, enum verbena_op op)
 		return true;
 	if (result == TAKE_BROKEN)
 		return operation_error(in, REASON_BAD_RING);
+	/* iWARP has no RNR NAK: a message with no receive ends the connection. */
 	if (!flow->qp.dev->rules->rnr_retry)
 		return operation_error(in, REASON_DROP_NO_RECEIVE);
 	if (!qp_is_reliable(&flow->qp)) {
@@ -270,7 +273,7 @@ static void advance(struct flow *flow, u32 packets)
 	struct responder *resp = &flow->resp;
 
 	resp->psn = (resp->psn + packets) & PSN_MASK;
-	/* A NAK that has not gone out yet has been overtaken by what it asked for. */
+	/* The missing packet has come, so a NAK that is still queued becomes an ACK. */
 	if (unlikely(resp->nak_sent))
 		resp->syndrome = AETH_ACK | AETH_NO_CREDITS;
 	resp->nak_sent = false;
@@ -319,7 +322,7 @@ static bool accept_read(const struct incoming *in, struct response *response)
 			  &extent);
 }
 
-/* The guest's CPUs may use the word too, so it is reached in place and in one piece. */
+/* The target of an atomic. The verbs rules require it to be aligned to 8 bytes. */
 static __le64 *map_word(const struct incoming *in, u32 access)
 {
 	const struct segment *seg = in->seg;
@@ -379,7 +382,7 @@ static bool execute_atomic_write(const struct incoming *in)
 	return true;
 }
 
-/* Guest RAM is as far as a write can go, so only the rights are in question. */
+/* Earlier WRITEs are already in guest RAM, so a FLUSH has only its access rights to check. */
 static bool execute_flush(const struct incoming *in)
 {
 	const struct segment *seg = in->seg;
@@ -461,6 +464,7 @@ static void serve_unreliable(struct flow *flow, struct segment *seg)
 	serve(flow, seg);
 }
 
+/* The verbs rules allow one NAK for a gap. Later packets are dropped in silence. */
 static void serve_early(struct flow *flow, const struct segment *seg)
 {
 	if (flow->resp.nak_sent)
@@ -500,6 +504,7 @@ void responder_receive(struct flow *flow, struct segment *seg)
 		flow_count(flow, VERBENA_CNT_DROP_QP_STATE);
 		return;
 	}
+	/* The first packet in RTR raises an event, in case the CM's RTU message was lost. */
 	if (unlikely(!resp->established) && flow->qp.state == VERBENA_QPS_RTR)
 		qp_raise(&flow->qp, VERBENA_EV_COMM_EST);
 	resp->established = true;

@@ -30,7 +30,7 @@ struct responder {
 	u32 psn;		/* the one expected */
 	u32 msn;
 	bool established;
-	bool nak_sent;		/* so packets after @psn are dropped without another */
+	bool nak_sent;		/* packets after @psn are then dropped with no further NAK */
 
 	/* The SEND or WRITE in progress. */
 	bool in_message;

@@ -24,7 +24,7 @@ struct route {
 	u8 sl;
 	u8 hop_limit;
 	u8 traffic_class;
-	bool global;		/* the GIDs count; always so on Ethernet */
+	bool global;		/* it has GIDs, as always on Ethernet */
 	u32 flow_label;
 
 	/*
@@ -38,7 +38,7 @@ struct route {
 /* Fills in the source from the port's tables. Returns false if the GID index is not in use. */
 bool route_from_av(struct route *route, const struct device *dev, const struct verbena_av *av);
 
-/* Two limited members of a partition cannot talk to each other. */
+/* The verbs rules: partition 0 is invalid, and two limited members cannot talk to each other. */
 static inline bool pkeys_match(u16 own, u16 other)
 {
 	return (own | PKEY_FULL_MEMBER) == (other | PKEY_FULL_MEMBER) &&

@@ -1,36 +1,23 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* Whose turn it is, which queues are polled, and when the engine sleeps. */
+/* Which port and QP is served next, and which send queues are polled. */
 #include "device/command.h"
 #include "device/cq.h"
 #include "transport/flow.h"
 
 /* A port's turn ends after this many QPs or one QUANTUM of bytes. */
 #define FLOWS_PER_TURN		64
-/* An idle queue is polled this long while others keep the engine awake, if there is room. */
-#define LINGER			(2 * NSEC_PER_MSEC)
-#define MAX_LINGERING		2048
-/* How long a doorbell, a command or a timer may wait while queues are being polled. */
-#define LOOP_INTERVAL		(4 * NSEC_PER_USEC)
-
-/* Its work is done by waking the loop. */
-static void nap_over(struct timer *timer)
-{
-}
-
-void scheduler_init(struct scheduler *scheduler, struct loop *loop)
-{
-	*scheduler = (struct scheduler){ .loop = loop };
-	list_init(&scheduler->ports);
-	list_init(&scheduler->replies);
-	waiter_init(&scheduler->waiter);
-	timer_init(&scheduler->nap, nap_over);
-}
+/* While other work keeps the engine awake, this many idle queues are polled for this long. */
+#define MAX_IDLE_POLLED		2048
+#define IDLE_POLL_TIME		(2 * NSEC_PER_MSEC)
 
 void flow_move(struct flow *flow, enum flow_place place)
 {
 	struct port *port = flow_port(flow);
 
-	port->num_active += (place == FLOW_ACTIVE) - (flow->place == FLOW_ACTIVE);
+	if (flow->place == FLOW_ACTIVE)
+		port->num_active--;
+	if (place == FLOW_ACTIVE)
+		port->num_active++;
 	flow->place = place;
 	flow->last_work = loop_now(port->scheduler->loop);
 	list_del(&flow->node);
@@ -53,9 +40,9 @@ void flow_owe_reply(struct flow *flow)
 }
 
 /*
- * Answers go out straight after the requests, and on their budget. What does not
- * fit waits for the responder's own turn. An answer asks for none, so this ends.
- * Returns the last port that sent anything.
+ * Replies go out straight after the requests, and are charged to the requester's turn. What
+ * does not fit waits for the responder's own turn. Sending a reply never queues another reply,
+ * so the loop terminates. Returns the last port that sent anything.
  */
 static struct port *send_replies(struct scheduler *scheduler, int *budget)
 {
@@ -95,11 +82,11 @@ static void request_doorbells(struct flow *flow)
 		qp_request_doorbell(&qp->rq.ring, &qp->rq_wake);
 }
 
-/* Stops polling a flow, unless the last look finds work. */
-static bool flow_retire(struct scheduler *scheduler, struct flow *flow, int *budget)
+/* Stops polling a flow and asks for doorbells, unless one last check finds work. */
+static bool stop_polling(struct scheduler *scheduler, struct flow *flow, int *budget)
 {
 	request_doorbells(flow);
-	/* Either the look sees the poster's stamp, or the poster sees the request. */
+	/* Either the check below sees a new post, or its poster sees the request and rings. */
 	full_fence();
 	if (flow_turn(scheduler, flow, budget))
 		return true;
@@ -108,26 +95,34 @@ static bool flow_retire(struct scheduler *scheduler, struct flow *flow, int *bud
 	return false;
 }
 
-static bool has_lingered(const struct port *port, u64 last_work)
+static bool has_been_idle(const struct port *port, u64 last_work)
 {
-	return loop_now(port->scheduler->loop) - last_work > LINGER;
+	return loop_now(port->scheduler->loop) - last_work > IDLE_POLL_TIME;
 }
 
-static bool should_retire(const struct port *port, const struct flow *flow)
+static bool should_stop_polling(const struct port *port, const struct flow *flow)
 {
 	return flow->place == FLOW_ACTIVE &&
-	       (has_lingered(port, flow->last_work) || port->num_active > MAX_LINGERING);
+	       (has_been_idle(port, flow->last_work) || port->num_active > MAX_IDLE_POLLED);
 }
 
-static bool commands_turn(struct port *port, bool retiring)
+static bool flow_visit(struct port *port, struct flow *flow, bool before_sleep, int *budget)
 {
-	if (!command_run(&port->dev, retiring || has_lingered(port, port->last_command)))
+	if (!before_sleep && flow_turn(port->scheduler, flow, budget))
+		return true;
+	return (before_sleep || should_stop_polling(port, flow)) &&
+	       stop_polling(port->scheduler, flow, budget);
+}
+
+static bool commands_turn(struct port *port, bool before_sleep)
+{
+	if (!command_run(&port->dev, before_sleep || has_been_idle(port, port->last_command)))
 		return false;
 	port->last_command = loop_now(port->scheduler->loop);
 	return true;
 }
 
-static bool port_turn(struct port *port, bool retiring)
+static bool port_turn(struct port *port, bool before_sleep)
 {
 	u32 visits = min_t(u32, port->num_active, FLOWS_PER_TURN);
 	int budget = QUANTUM;
@@ -135,15 +130,13 @@ static bool port_turn(struct port *port, bool retiring)
 	struct flow *flow;
 
 	if (unlikely(port->dev.polling_commands) && port->dev.running)
-		worked = commands_turn(port, retiring);
+		worked = commands_turn(port, before_sleep);
 	while (visits-- && budget > 0 && port->dev.running &&
 	       (flow = list_first(&port->active, struct flow, node))) {
 		if (port->num_active > 1)
 			list_move_tail(&flow->node, &port->active);
-		if (!retiring && flow_turn(port->scheduler, flow, &budget))
+		if (flow_visit(port, flow, before_sleep, &budget))
 			worked = true;
-		else if (retiring || should_retire(port, flow))
-			worked |= flow_retire(port->scheduler, flow, &budget);
 	}
 	return worked;
 }
@@ -158,53 +151,32 @@ static void notify_guest(struct device *dev)
 		events_deliver(dev);
 }
 
-/*
- * Gives each port a turn, and returns the last that did anything. Sets *@polling
- * if any queue is still being polled.
- */
-static struct port *run_round(struct scheduler *scheduler, bool retiring, bool *polling)
+/* Gives each port one turn. */
+static struct round run_round(struct waiter *waiter, bool before_sleep)
 {
+	struct scheduler *scheduler = container_of(waiter, struct scheduler, waiter);
 	int budget = QUANTUM;
-	/* These answer what came in from an uplink. */
+	/* These replies are for packets that came in from an uplink since the last round. */
 	struct port *worked = send_replies(scheduler, &budget);
+	bool polling = false;
 	struct port *port;
 
 	list_for_each_entry(port, &scheduler->ports, node)
-		if (port_turn(port, retiring))
+		if (port_turn(port, before_sleep))
 			worked = port;
 
-	*polling = false;
 	list_for_each_entry(port, &scheduler->ports, node) {
 		notify_guest(&port->dev);
-		*polling |= port->dev.running && (port->num_active || port->dev.polling_commands);
+		if (port->dev.running && (port->num_active || port->dev.polling_commands))
+			polling = true;
 	}
-	return worked;
+	return (struct round){ worked ? &worked->wait_history : NULL, polling };
 }
 
-bool scheduler_run_once(struct scheduler *scheduler, bool may_block)
+void scheduler_init(struct scheduler *scheduler, struct loop *loop)
 {
-	struct loop *loop = scheduler->loop;
-	bool polling, nap, block;
-	struct port *worked = run_round(scheduler, false, &polling);
-	u64 now = loop_update_clock(loop);
-	enum wait_way way = WAIT_POLL_SHORT;
-
-	if (!worked && may_block)
-		way = waiter_choose(&scheduler->waiter, now);
-	while (way == WAIT_PAUSE && loop_update_clock(loop) - now < PAUSE_LENGTH)
-		;
-	if (way == WAIT_SLEEP && polling)
-		worked = run_round(scheduler, true, &polling);
-	if (worked)
-		waiter_found_work(&scheduler->waiter, &worked->wait_history, now);
-
-	nap = way == WAIT_NAP || way == WAIT_BATCH;
-	if (nap)
-		timer_arm(loop, &scheduler->nap, way == WAIT_NAP ? NAP_LENGTH : BATCHING_NAP);
-	block = nap || (way == WAIT_SLEEP && !worked && !polling);
-	if (block || !may_block || now - scheduler->last_loop_run > LOOP_INTERVAL) {
-		loop_run_once(loop, block);
-		scheduler->last_loop_run = loop_now(loop);
-	}
-	return worked;
+	*scheduler = (struct scheduler){ .loop = loop };
+	list_init(&scheduler->ports);
+	list_init(&scheduler->replies);
+	waiter_init(&scheduler->waiter, loop, run_round);
 }

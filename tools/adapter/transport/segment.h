@@ -13,7 +13,7 @@
 /* The most payload in one segment, and in one turn of a port. */
 #define QUANTUM			(256U << 10)
 
-/* Past this offset, a message would only push its own beginning out of the cache. */
+/* Past this offset a message bypasses the cache, where it would only evict its own start. */
 #define CACHED_MESSAGE_BYTES	(8U << 20)
 
 enum service {

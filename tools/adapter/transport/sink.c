@@ -14,7 +14,7 @@ enum take_result sink_acquire(struct flow *flow, struct srq *srq, enum verbena_o
 			return TAKE_DONE;
 		sink_release(flow);
 	}
-	/* An XRC SRQ's CQ has no QPs of its own to fail. */
+	/* The overrun of an XRC SRQ's CQ fails no QP by itself, so a QP fails on using it. */
 	if (unlikely(srq && srq->cq && srq->cq->broken))
 		return TAKE_BROKEN;
 	if (qp->type != VERBENA_QP_RAW &&

@@ -29,7 +29,7 @@ enum reason sink_fill(struct flow *flow, const struct srq *srq, u32 offset, stru
 void sink_put_back(struct flow *flow, struct srq *srq);
 /* The caller fills in what describes the message. */
 void sink_complete(struct flow *flow, struct verbena_cqe *cqe, bool solicited);
-/* @status 0 stands for the one that goes with @reason. */
+/* Completes the held request with an error. With @status 0, @reason decides the status. */
 void sink_fail(struct flow *flow, enum verbena_wc_status status, enum reason reason);
 /* Flushes the held request, if there is one. */
 void sink_release(struct flow *flow);

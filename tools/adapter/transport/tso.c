@@ -39,7 +39,7 @@ static void fix_ip(u8 *at, u32 header, u32 payload, u32 number)
 
 static void fix_tcp(u8 *at, u32 offset, u32 size, u32 total)
 {
-	/* The pseudo-header's sum counts the whole send's length, less this now. */
+	/* The sender summed the whole send's length into the pseudo-header: take off the rest. */
 	__be16 less = ~htobe16(total - size);
 	struct tcphdr tcp;
 

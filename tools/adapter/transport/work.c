@@ -71,7 +71,7 @@ static enum reason load_data(struct work *work, const struct qp *qp, const u8 *e
 		return REASON_BAD_WQE;
 	for (u32 done = RING_LINE; done < header + size; done += RING_LINE)
 		memcpy(work->bytes + done, entry + done, RING_LINE);
-	/* From here on only the copy counts. */
+	/* The guest can still change the entry, so only the copy is checked and used. */
 	barrier();
 
 	if (is_inline(work))

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* The choice to let work pile up, against loads whose two rates are known. */
 #include "harness/test.h"
-#include "transport/batching.h"
+#include "wait/batching.h"
 
 #define STEP (50 * NSEC_PER_USEC)
 

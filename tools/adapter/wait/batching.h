@@ -1,15 +1,14 @@
 /* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
 /*
- * Whether to let work pile up.
+ * Whether to let requests gather for a while before serving them. This holds for all ports.
  *
- * A guest that is short of CPU gets more done if the engine takes a long nap after
- * each round: it then rings no doorbell, and takes one interrupt for many completions.
- * A guest that waits for its answers gets less done. From here the two look alike,
- * so both ways are timed in turn, and the one that passes more requests gets ever
- * more of the time.
+ * A guest that is short of CPU gets more done if the engine takes a long nap after each
+ * round: it then rings no doorbell, and takes one interrupt for many completions. A guest
+ * that waits for its answers gets less done. The engine cannot tell the two apart, so it
+ * times both ways in turn, and gives ever more of the time to the one that serves more.
  */
-#ifndef VERBENA_TRANSPORT_BATCHING_H
-#define VERBENA_TRANSPORT_BATCHING_H
+#ifndef VERBENA_WAIT_BATCHING_H
+#define VERBENA_WAIT_BATCHING_H
 
 #include "base/util.h"
 

@@ -1,11 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-#include "transport/batching.h"
+#include "wait/batching.h"
 
 #define PERIOD		(8 * NSEC_PER_MSEC)
 #define MAX_PERIODS	32U
-/* A load under this has little to gather, and is not worth delaying to find out. */
+/* With fewer requests a second than this, a nap would gather too few to be worth a try. */
 #define MIN_RATE	(2 * NSEC_PER_SEC / BATCHING_NAP)
-/* The guests take a few naps to fall into step. */
+/* The guests need a few naps before their rate shows what batching gives. */
 #define SETTLING	(4 * BATCHING_NAP)
 
 static u32 doubled(u32 periods)
@@ -34,7 +34,7 @@ static void end_plain_period(struct batching *batching, u64 rate)
 	batching->left = batching->on_for ?: 1;
 }
 
-/* Batching that has paid outlasts a poor period, but not one that shows the load has changed. */
+/* One poor period does not end batching that has paid, unless the rate has halved. */
 static bool pays(struct batching *batching, u64 rate)
 {
 	batching->batched_rate = batching->on_for ? averaged(batching->batched_rate, rate) : rate;
@@ -52,7 +52,7 @@ static void end_batched_period(struct batching *batching, bool paid)
 	batching->left = batching->off_for;
 }
 
-/* Batching that has yet to prove itself is not left to do harm for a whole period. */
+/* A trial of batching ends early if it is clearly slower, so that it does little harm. */
 static bool falls_behind(const struct batching *batching, u64 elapsed, u64 rate)
 {
 	return !batching->on_for &&

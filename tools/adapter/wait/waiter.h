@@ -1,0 +1,82 @@
+/* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
+/*
+ * How the engine waits when it has run out of work.
+ *
+ * If the host has a core to spare, polling saves a doorbell and a wake-up, which cost
+ * many times what a message does. If it has not, polling keeps the guest that the engine
+ * is waiting for off the CPU.
+ *
+ * A guest that posts a stream of requests is best left alone for a moment: reading its ring
+ * takes away the cache line that it is writing, and a doorbell costs it an exit. A guest
+ * that waits for every answer is only delayed by that.
+ *
+ * The engine cannot see which case holds, so it tries. It keeps each way of waiting while
+ * that pays, and tries it ever more rarely once it does not.
+ */
+#ifndef VERBENA_WAIT_WAITER_H
+#define VERBENA_WAIT_WAITER_H
+
+#include "base/loop.h"
+#include "wait/batching.h"
+
+/* In the order in which they are tried. */
+enum wait_way {
+	WAIT_PAUSE,		/* spin without reading the rings, so that requests can gather */
+	WAIT_POLL_SHORT,
+	WAIT_POLL_LONG,
+	WAIT_NAP,		/* sleep for a fixed time, without asking for doorbells */
+	WAIT_SLEEP,		/* ask for doorbells, and sleep until one comes */
+	WAIT_BATCH,		/* a longer nap, in place of all these while batching is on */
+};
+
+/*
+ * How well each way has done after one port's work. It is kept for each port because in a
+ * ping-pong the engine often shares a core with one guest, and polling pays only for the other.
+ */
+struct wait_history {
+	struct wait_record {
+		int credit;
+		u32 skip;	/* chances to let pass before the next try */
+		u32 backoff;
+	} records[WAIT_SLEEP];
+};
+
+/* What came of one round over all ports. */
+struct round {
+	struct wait_history *worked;	/* of the last port that did anything, or NULL */
+	bool polling;			/* some queue is polled, and so will ring no doorbell */
+};
+
+struct waiter;
+
+/* With @before_sleep, it asks for doorbells and then checks each queue a last time. */
+typedef struct round round_fn(struct waiter *waiter, bool before_sleep);
+
+struct waiter {
+	struct loop *loop;
+	round_fn *run_round;
+	u64 requests;			/* begun so far; @run_round counts them */
+	u64 last_loop_run;		/* a time */
+	struct timer nap;
+
+	struct wait_history *history;	/* of the port that worked last */
+	enum wait_way way;		/* the one under way, or the next to consider */
+	bool polling;
+	u64 last_work;			/* a time */
+	/* A pause or a nap is judged by the number of requests that follow it. */
+	struct wait_history *gathering;
+	enum wait_way gathered_by;
+	u64 requests_before;
+	struct batching batching;
+};
+
+void waiter_init(struct waiter *waiter, struct loop *loop, round_fn *run_round);
+/* Call it before a struct wait_history is freed. */
+void waiter_forget_histories(struct waiter *waiter);
+/*
+ * Runs one round, and the event loop when that is due. If there was no work and
+ * @may_block is set, it waits in whichever way pays. Returns whether there was work.
+ */
+bool waiter_run_once(struct waiter *waiter, bool may_block);
+
+#endif
