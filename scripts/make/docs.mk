@@ -4,4 +4,10 @@ htmldocs: ## Build the manual in build/html
 	@scripts/in-root sphinx-build -q -W --keep-going -E -d build/doctrees Documentation build/html
 	@echo "the manual starts at build/html/index.html"
 
-.PHONY: htmldocs
+codes: ## Write the tables of Documentation/troubleshooting.rst again
+	@scripts/in-root make -s adapter
+	@scripts/in-root scripts/tabulate-codes build/adapter/verbena \
+		Documentation/troubleshooting.rst >build/troubleshooting.rst
+	@mv build/troubleshooting.rst Documentation/
+
+.PHONY: htmldocs codes

@@ -90,6 +90,30 @@ static void print_failures(struct json_object *owner)
 	}
 }
 
+/* A second line about a QP. */
+static void print_progress(struct json_object *qp)
+{
+	static const char *const queues[] = { "sends", "receives" };
+	const char *separator = INDENT "         ";
+
+	if (json_get_u64(qp, "mtu")) {
+		printf("%sMTU %llu, sq_psn %#llx, rq_psn %#llx", separator, json_get_u64(qp, "mtu"),
+		       json_get_u64(qp, "sq_psn"), json_get_u64(qp, "rq_psn"));
+		separator = ", ";
+	}
+	for (size_t i = 0; i < ARRAY_SIZE(queues); i++) {
+		struct json_object *queue = json_get(qp, queues[i], json_type_object);
+
+		if (!queue)
+			continue;
+		printf("%s%s %llu of %llu", separator, queues[i], json_get_u64(queue, "posted"),
+		       json_get_u64(queue, "size"));
+		separator = ", ";
+	}
+	if (*separator == ',')
+		putchar('\n');
+}
+
 static void print_qps(struct json_object *port)
 {
 	u64 total = json_get_u64(json_get(port, "objects", json_type_object), "qps");
@@ -106,7 +130,10 @@ static void print_qps(struct json_object *port)
 		else if (json_get_u64(qp, "peer_qpn"))
 			printf(", to QP %llu at LID %llu", json_get_u64(qp, "peer_qpn"),
 			       json_get_u64(qp, "peer_lid"));
+		if (json_get_string(qp, "waits_for"))
+			printf(", waits for %s", json_get_string(qp, "waits_for"));
 		putchar('\n');
+		print_progress(qp);
 	}
 	if (shown < total)
 		printf(INDENT "and %llu more, which --all lists\n", total - shown);

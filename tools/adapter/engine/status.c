@@ -10,6 +10,7 @@
 #include "engine/engine.h"
 #include "engine/status.h"
 #include "fabric/ethernet/addresses.h"
+#include "transport/progress.h"
 #include "transport/route.h"
 
 /* QPs come a page at a time, so that listing 100,000 of them holds up no traffic. */
@@ -100,6 +101,16 @@ static void describe_stats(const struct stats *stats, struct json_object *object
 	}
 }
 
+static u32 count_qps(const struct device *dev)
+{
+	u32 count = dev->qps.count;
+
+	for (size_t i = 0; i < ARRAY_SIZE(dev->special_qps); i++)
+		if (dev->special_qps[i])
+			count++;
+	return count;
+}
+
 static void describe_use(struct device *dev, struct json_object *object)
 {
 	struct json_object *gids = json_add_array(object, "gids");
@@ -108,8 +119,7 @@ static void describe_use(struct device *dev, struct json_object *object)
 	for (u32 i = 0; i < dev->gids_end; i++)
 		if (dev->gids[i].valid)
 			json_object_array_add(gids, new_address(dev->gids[i].gid));
-	json_set_u64(objects, "qps",
-		     dev->qps.count + !!dev->special_qps[0] + !!dev->special_qps[1]);
+	json_set_u64(objects, "qps", count_qps(dev));
 	json_set_u64(objects, "cqs", dev->cqs.count);
 	json_set_u64(objects, "srqs", dev->srqs.count);
 	json_set_u64(objects, "mrs", dev->mrs.count);
@@ -211,17 +221,36 @@ static int handle_status(struct control_request *request)
 	return 0;
 }
 
-static void describe_qp(const struct qp *qp, struct json_object *object)
+static void describe_queue(struct json_object *qp, const char *key, struct queue_use use)
+{
+	struct json_object *queue;
+
+	if (!use.size)
+		return;
+	queue = json_add_object(qp, key);
+	json_set_u64(queue, "posted", use.posted);
+	json_set_u64(queue, "size", use.size);
+}
+
+static void describe_qp(struct qp *qp, struct json_object *object)
 {
 	const struct verbena_av *av = &qp->attr.av;
+	struct qp_progress progress = qp_progress(qp);
 
 	json_set_u64(object, "qpn", qp_number(qp));
 	json_set_string(object, "type", qp_type_name(qp->type));
 	json_set_string(object, "state", qp_state_name(qp->state));
 	json_set_bool(object, "kernel", !qp->context);
+	describe_queue(object, "sends", progress.sends);
+	describe_queue(object, "receives", progress.receives);
+	if (progress.waits_for)
+		json_set_string(object, "waits_for", progress.waits_for);
 	if (verbena_is_datagram(qp->type) || qp->state < VERBENA_QPS_RTR || !qp->attr.dest_qpn)
 		return;
 
+	json_set_u64(object, "mtu", qp->attr.mtu);
+	json_set_u64(object, "sq_psn", progress.sq_psn);
+	json_set_u64(object, "rq_psn", progress.rq_psn);
 	json_set_u64(object, "peer_qpn", qp->attr.dest_qpn);
 	if (qp->dev->config.transport == VERBENA_TRANSPORT_IB)
 		json_set_u64(object, "peer_lid", le16toh(av->dlid));

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* Choices that the verbs rules or real cards have made, and what "verbena status" says of them. */
 #include "cabling.h"
+#include "transport/progress.h"
 
 #define BAD_KEY		0x55
 #define RATE_10_GBPS	3
@@ -220,6 +221,35 @@ static void status_names_a_wrong_psn(void **state)
 					"the QP expects");
 }
 
+static struct qp_progress progress_of(const struct end *end)
+{
+	return qp_progress(qp_find(sim_device(end->guest), end->qp->qpn));
+}
+
+static void status_says_what_a_qp_waits_for(void **state)
+{
+	struct end a, b;
+
+	ends_connect(*state, VERBENA_QP_RC, &a, &b);
+	assert_null(progress_of(&a).waits_for);
+	for (int i = 0; i < 37; i++)
+		post(a.qp, .op = VERBENA_OP_SEND);
+	sim_settle(*state);
+	assert_string_equal(progress_of(&a).waits_for, "the peer to post a receive");
+	assert_string_equal(progress_of(&b).waits_for, "its program to post a receive");
+	assert_int_equal(progress_of(&a).sends.posted, 37);
+	assert_int_equal(progress_of(&a).sends.size, 64);
+
+	sim_fault(a.guest, FAULT_DROP);
+	post_recv(b.qp, 1, mr_sge(b.mr, 0, 8));
+	sim_run(*state, 2 * NSEC_PER_MSEC);
+	assert_string_equal(progress_of(&a).waits_for, "an acknowledgement");
+	assert_string_equal(progress_of(&b).waits_for, "a message");
+	assert_int_equal(progress_of(&b).receives.posted, 1);
+	assert_int_equal(progress_of(&a).sq_psn, le32toh(a.qp->attr.sq_psn));
+	assert_int_equal(progress_of(&b).rq_psn, progress_of(&a).sq_psn);
+}
+
 /* Users look vendor_err up by number. */
 static void reasons_keep_their_numbers(void **state)
 {
@@ -237,4 +267,4 @@ RUN_TESTS(SIM_TEST(unreliable_qps_drop_what_is_too_long_and_keep_the_receive),
 	  SIM_TEST(a_responder_rounds_its_read_depth_up),
 	  SIM_TEST(a_static_rate_limits_what_a_qp_sends),
 	  SIM_TEST(status_names_the_key_that_is_at_fault), SIM_TEST(status_names_a_wrong_psn),
-	  cmocka_unit_test(reasons_keep_their_numbers))
+	  SIM_TEST(status_says_what_a_qp_waits_for), cmocka_unit_test(reasons_keep_their_numbers))
