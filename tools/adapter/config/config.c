@@ -48,13 +48,13 @@ static int parse_parts(const char *text, setting_fn *apply, void *data, struct e
 
 	if (snprintf(copy, sizeof(copy), "%s", text) >= (int)sizeof(copy))
 		return error_set(err, "it is longer than %d characters", MAX_LINE - 1);
-	if (apply(data, NULL, next_part(&cursor), err))
+	if (apply(data, NULL, unquote(next_part(&cursor)), err))
 		return -1;
 	while (cursor) {
 		char *value = next_part(&cursor);
 		char *key = lower_case(trim(strsep(&value, "=")));
 
-		if ((*key || value) && apply(data, key, value ? trim(value) : "", err))
+		if ((*key || value) && apply(data, key, value ? unquote(trim(value)) : "", err))
 			return -1;
 	}
 	return 0;
@@ -72,6 +72,58 @@ static int set_text(char *to, size_t size, const char *what, const char *text, s
 static bool is_name_character(char c)
 {
 	return isalnum((unsigned char)c) || c == '-' || c == '_' || c == '.';
+}
+
+/* Whether the last word of @path, if it has several, is one that stands alone as an option. */
+static bool ends_in_keyword(const char *path)
+{
+	static const char *const keywords[] = { "roce", "iwarp", "ib", "msi", "msix", "server" };
+	const char *word = path + strlen(path);
+
+	while (word > path && is_name_character(word[-1]))
+		word--;
+	for (size_t i = 0; word > path && word[-1] != '/' && i < ARRAY_SIZE(keywords); i++)
+		if (!strcasecmp(word, keywords[i]))
+			return true;
+	return false;
+}
+
+/* Whether more follows ".sock" than the rest of a name, or a file below it. */
+static bool goes_on_after_suffix(const char *path)
+{
+	for (const char *at = path; (at = strcasestr(at, ".sock"));) {
+		at += strlen(".sock");
+		if (*at && *at != '/' && !is_name_character(*at))
+			return true;
+	}
+	return false;
+}
+
+/* Whether @path has "=" anywhere but in the name of a directory, such as "/run/job=7/a.sock". */
+static bool has_assignment(const char *path)
+{
+	for (const char *equals = path; (equals = strchr(equals, '=')); equals++) {
+		const char *key = equals;
+
+		while (key > path && is_name_character(key[-1]))
+			key--;
+		if (key == path || key[-1] != '/' || !strchr(equals, '/'))
+			return true;
+	}
+	return false;
+}
+
+int check_path(const char *path, struct error *err)
+{
+	if (has_assignment(path) || goes_on_after_suffix(path) || ends_in_keyword(path))
+		return error_set(err, "\"%.200s\" looks like more than a path or name: that comes first, and one comma goes before each option, as in a.sock,network=b",
+				 path);
+	return 0;
+}
+
+static int set_path(char *to, size_t size, const char *what, const char *text, struct error *err)
+{
+	return check_path(text, err) ?: set_text(to, size, what, text, err);
 }
 
 static int set_name(char *to, const char *what, const char *text, struct error *err)
@@ -148,7 +200,7 @@ static int set_port_option(void *data, const char *key, const char *value, struc
 	struct port_config *config = data;
 
 	if (!key)
-		return set_text(config->socket.path, SOCKET_PATH_SIZE, "socket's path", value, err);
+		return set_path(config->socket.path, SOCKET_PATH_SIZE, "socket's path", value, err);
 	if (!strcmp(key, "name"))
 		return set_name(config->name, "port's name", value, err);
 	if (!strcmp(key, "network"))
@@ -191,11 +243,11 @@ static int set_uplink_target(struct uplink_config *config, const char *text, str
 		target += 1 + strspn(target + 1, BLANKS);
 	if (!strncasecmp(text, "tap:", strlen("tap:"))) {
 		config->kind = UPLINK_TAP;
-		return set_text(config->target, IFNAMSIZ, "TAP device's name", target, err);
+		return set_path(config->target, IFNAMSIZ, "TAP device's name", target, err);
 	}
 	if (!strncasecmp(text, "stream:", strlen("stream:"))) {
 		config->kind = UPLINK_STREAM;
-		return set_text(config->target, sizeof(config->target), "socket's path", target,
+		return set_path(config->target, sizeof(config->target), "socket's path", target,
 				err);
 	}
 	return error_set(err, "an uplink is tap:NAME or stream:PATH");

@@ -43,6 +43,12 @@ int port_config_parse(struct port_config *config, const char *text, struct error
 int uplink_config_parse(struct uplink_config *config, const char *text, struct error *err);
 int guard_setting_parse(struct guard_setting *setting, const char *text, struct error *err);
 
+/*
+ * Almost any text is a valid path, so options that follow one after a space, or any other
+ * wrong separator, would silently become part of it. Returns -1 if @path looks like that.
+ */
+int check_path(const char *path, struct error *err);
+
 const char *transport_name(enum verbena_transport transport);
 /* A number of Gb/s, which "G" or "Gb/s" may follow. */
 int parse_speed(u16 *gbps, const char *text, struct error *err);

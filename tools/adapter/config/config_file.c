@@ -9,16 +9,6 @@
 #define MAX_LINES	10000
 #define BYTE_ORDER_MARK	"\xef\xbb\xbf"
 
-static char *unquote(char *text)
-{
-	size_t len = strlen(text);
-
-	if (len < 2 || (*text != '"' && *text != '\'') || text[len - 1] != *text)
-		return text;
-	text[len - 1] = '\0';
-	return text + 1;
-}
-
 static int parse_line(char *line, setting_fn *apply, void *data, struct error *err)
 {
 	char *key, *key_end, *value;

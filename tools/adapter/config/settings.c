@@ -52,7 +52,7 @@ int serve_config_apply(void *data, const char *key, const char *value, struct er
 		return guard_setting_parse(&settings->guards[settings->guard_count++], value, err);
 	}
 	if (!strcmp(key, "control"))
-		return settings_set_control(settings, value, err);
+		return check_path(value, err) ?: settings_set_control(settings, value, err);
 	if (!strcmp(key, "stall-limit"))
 		return parse_setting(&settings->stall_seconds, key, value, 0, MAX_STALL_SECONDS,
 				     err);

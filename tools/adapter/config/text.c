@@ -23,6 +23,16 @@ char *lower_case(char *text)
 	return text;
 }
 
+char *unquote(char *text)
+{
+	char *end = *text == '"' || *text == '\'' ? strchr(text + 1, *text) : NULL;
+
+	if (!end || end[1])
+		return text;
+	*end = '\0';
+	return text + 1;
+}
+
 int parse_number(const char *text, u64 low, u64 high, u64 *value, struct error *err)
 {
 	char *end;

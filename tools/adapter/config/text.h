@@ -8,9 +8,11 @@
 #define MAX_LINE	1024
 #define BLANKS		" \t\r\n\f\v"
 
-/* These two work in place. */
+/* These three work in place. */
 char *trim(char *text);
 char *lower_case(char *text);
+/* Takes off a pair of quotes that encloses all of @text. */
+char *unquote(char *text);
 
 /* In decimal, or after "0x" in hexadecimal. */
 int parse_number(const char *text, u64 low, u64 high, u64 *value, struct error *err);

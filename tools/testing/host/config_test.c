@@ -6,6 +6,7 @@
 
 #include "config/config.h"
 #include "config/config_file.h"
+#include "config/settings.h"
 #include "plumbing.h"
 
 static struct error err;
@@ -84,6 +85,54 @@ static void uplinks_parse(void **state)
 		assert_int_equal(uplink_config_parse(&uplink, bad[i], &err), -1);
 }
 
+static void options_never_become_part_of_a_path(void **state)
+{
+	static const char *const lines[][2] = {
+		{ "port", "a.sock transport=ib" },
+		{ "port", "/run/a\tTransport = ib" },
+		{ "port", "/run/a transprot=ib,name=a" },
+		{ "port", "a.sock;transport=ib" },
+		{ "port", "a.sock:transport=ib" },
+		{ "port", "a.sock.transport=ib" },
+		{ "port", "a.sock,,transport=ib" },
+		{ "port", "a.sock\xc2\xa0ib" },
+		{ "port", "a.sock transport ib" },
+		{ "port", "/run/a iWARP" },
+		{ "port", "transport=ib" },
+		{ "port", "path=/run/a.sock" },
+		{ "port", "/run/a.sock /run/b.sock" },
+		{ "port", "a.sock ; the first" },
+		{ "port", "\"a.sock\" name=\"a\"" },
+		{ "uplink", "stream:/run/up server" },
+		{ "uplink", "stream:up.sock mtu=1500" },
+		{ "uplink", "tap:t network=n" },
+		{ "control", "c.sock verbose" },
+	};
+	static struct serve_config config;
+
+	for_each_in(line, lines) {
+		serve_config_init(&config);
+		assert_int_equal(serve_config_apply(&config, (*line)[0], (*line)[1], &err), -1);
+		assert_contains(err.text, "one comma goes before each option");
+	}
+}
+
+static void odd_paths_are_still_paths(void **state)
+{
+	static const char *const paths[][2] = {
+		{ "/run/job=7/my vm.sock", "/run/job=7/my vm.sock" },
+		{ "/run/x.sock/ib", "/run/x.sock/ib" },
+		{ "vm-ib.socket", "vm-ib.socket" },
+		{ "\"my vm.sock\",name='a'", "my vm.sock" },
+	};
+	struct port_config port;
+
+	for_each_in(path, paths) {
+		assert_int_equal(port_config_parse(&port, (*path)[0], &err), 0);
+		assert_string_equal(port.socket.path, (*path)[1]);
+	}
+}
+
 static char seen[256];
 
 static int note_setting(void *data, const char *key, const char *value, struct error *error)
@@ -139,5 +188,7 @@ RUN_TESTS(cmocka_unit_test(port_has_defaults),
 	  cmocka_unit_test(case_and_blanks_make_no_difference),
 	  cmocka_unit_test(bad_port_is_explained),
 	  cmocka_unit_test(uplinks_parse),
+	  cmocka_unit_test(options_never_become_part_of_a_path),
+	  cmocka_unit_test(odd_paths_are_still_paths),
 	  cmocka_unit_test(file_reads_the_same_however_it_is_typed),
 	  cmocka_unit_test(bad_file_is_explained))
