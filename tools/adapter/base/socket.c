@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 #include <errno.h>
 #include <fcntl.h>
+#include <libgen.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/socket.h>
@@ -11,7 +13,7 @@
 #include "base/socket.h"
 
 #define BACKLOG		64
-#define REST_TIME	(100 * NSEC_PER_MSEC)
+#define ACCEPT_BACKOFF	(100 * NSEC_PER_MSEC)
 
 #define EXIT_TRIES		50
 #define EXIT_POLL_MICROSECONDS	10000
@@ -48,17 +50,10 @@ int socket_connect(const char *path)
 	return open_socket(path, SOCK_STREAM, false);
 }
 
-void socket_hang_up(int fd)
-{
-	char unread[4096];
-
-	/* Nothing more can arrive after this, so the loop ends. */
-	if (!shutdown(fd, SHUT_RDWR))
-		while (recv(fd, unread, sizeof(unread), MSG_DONTWAIT) > 0)
-			;
-}
-
-/* A datagram probe tells a live socket from a dead one, unseen by its owner. */
+/*
+ * Whether a socket is open behind @path. Connecting a datagram socket tells, and the
+ * owner of a stream socket never notices: the kernel refuses it with EPROTOTYPE.
+ */
 static bool in_use(const char *path)
 {
 	int probe = open_socket(path, SOCK_DGRAM, false);
@@ -143,6 +138,41 @@ void socket_file_remove(const struct socket_file *file)
 		unlink(file->path);
 }
 
+static bool pinned_in_use(const struct pinned_socket *pinned)
+{
+	char path[32];
+
+	snprintf(path, sizeof(path), "/proc/self/fd/%d", pinned->file);
+	return in_use(path);
+}
+
+void socket_pin(struct pinned_socket *pinned, const char *path)
+{
+	char copy[PATH_MAX];
+
+	/* Both functions may change their argument. */
+	snprintf(copy, sizeof(copy), "%.*s", PATH_MAX - 1, path);
+	snprintf(pinned->name, sizeof(pinned->name), "%s", basename(copy));
+	pinned->directory = open(dirname(copy), O_PATH | O_DIRECTORY | O_CLOEXEC);
+	pinned->file = openat(pinned->directory, pinned->name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
+	pinned->was_in_use = pinned_in_use(pinned);
+}
+
+void socket_remove_if_closed(struct pinned_socket *pinned)
+{
+	struct stat then, now;
+
+	if (pinned->was_in_use && !pinned_in_use(pinned) && errno == ECONNREFUSED &&
+	    !fstat(pinned->file, &then) &&
+	    !fstatat(pinned->directory, pinned->name, &now, AT_SYMLINK_NOFOLLOW) &&
+	    now.st_ino == then.st_ino)
+		unlinkat(pinned->directory, pinned->name, 0);
+	if (pinned->file >= 0)
+		close(pinned->file);
+	if (pinned->directory >= 0)
+		close(pinned->directory);
+}
+
 static void listener_ready(struct watch *watch, u32 events)
 {
 	struct listener *listener = container_of(watch, struct listener, watch);
@@ -153,13 +183,13 @@ static void listener_ready(struct watch *watch, u32 events)
 	} else if (errno != EAGAIN) {
 		log_warn("cannot accept a connection: %m");
 		loop_modify(listener->loop, watch, 0);
-		timer_arm(listener->loop, &listener->rest, REST_TIME);
+		timer_arm(listener->loop, &listener->backoff, ACCEPT_BACKOFF);
 	}
 }
 
-static void listener_rested(struct timer *timer)
+static void resume_accepting(struct timer *timer)
 {
-	struct listener *listener = container_of(timer, struct listener, rest);
+	struct listener *listener = container_of(timer, struct listener, backoff);
 
 	loop_modify(listener->loop, &listener->watch, EPOLLIN);
 }
@@ -167,12 +197,12 @@ static void listener_rested(struct timer *timer)
 int listener_start(struct listener *listener, struct loop *loop, int fd, listener_fn *accepted)
 {
 	*listener = (struct listener){ .loop = loop, .accepted = accepted };
-	timer_init(&listener->rest, listener_rested);
+	timer_init(&listener->backoff, resume_accepting);
 	return loop_watch(loop, &listener->watch, fd, EPOLLIN, listener_ready);
 }
 
 void listener_stop(struct listener *listener)
 {
-	timer_cancel(listener->loop, &listener->rest);
+	timer_cancel(listener->loop, &listener->backoff);
 	loop_unwatch(listener->loop, &listener->watch);
 }

@@ -21,8 +21,6 @@ int socket_listen(const char *path, gid_t group, struct error *err);
 int socket_remove_stale(const char *path, struct error *err);
 /* Returns the descriptor, or -1 with errno set. */
 int socket_connect(const char *path);
-/* Ends a connection so that the peer sees the end of the stream, and never ECONNRESET. */
-void socket_hang_up(int fd);
 
 /* A listening socket's name in the file system. */
 struct socket_file {
@@ -35,15 +33,32 @@ int socket_file_create(struct socket_file *file, gid_t group, struct error *err)
 /* Leaves the path alone if another program has taken it since. */
 void socket_file_remove(const struct socket_file *file);
 
+/*
+ * For removing a socket whose path comes from the engine, which is not trusted. Pin the
+ * path, have the port's socket closed, and then remove the file if that closed it too.
+ * No other file passes this test.
+ */
+struct pinned_socket {
+	int directory;
+	int file;
+	bool was_in_use;
+	char name[NAME_MAX + 1];
+};
+
+/* @path need not be terminated if it has PATH_MAX bytes. */
+void socket_pin(struct pinned_socket *pinned, const char *path);
+/* Also unpins it. */
+void socket_remove_if_closed(struct pinned_socket *pinned);
+
 struct listener;
 typedef void listener_fn(struct listener *listener, int fd);
 
-/* Accepts connections from the event loop, and rests a while when descriptors run out. */
+/* Accepts connections from the event loop, and pauses when descriptors run out. */
 struct listener {
 	struct loop *loop;
 	listener_fn *accepted;
 	struct watch watch;
-	struct timer rest;
+	struct timer backoff;
 };
 
 /* Returns 0 or a negative errno. @fd stays the caller's. */

@@ -60,7 +60,12 @@ struct bus_frontend {
 /* Embedded in the device, so that translating an address follows no extra pointer. */
 struct bus {
 	struct dma_map dma;	/* the front end fills it, and the device reads through it */
-	const char *failure;	/* why the front end last failed the attached driver, or NULL */
+	const char *failure;	/* the latest trouble with the attached driver, or NULL */
+	/*
+	 * DMA has stopped, but the device is still freeing what a reset left, a batch in
+	 * each round of the event loop. The front end holds the driver's requests meanwhile.
+	 */
+	bool resetting;
 
 	/* The device sets the rest before bus_start(). */
 	struct bus_frontend *frontend;

@@ -14,9 +14,14 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/release.h"
 #include "bus/dma.h"
 
 #define DMA_PAGE_SIZE	4096
+/* Each of these amounts takes about a millisecond. */
+#define UNMAP_STEP	(16ULL << 20)
+#define REMOVE_BATCH	1024
+
 #define NO_FILE		UINT16_MAX
 #define NO_ENTRY	UINT32_MAX
 
@@ -91,16 +96,19 @@ int dma_write(struct dma_map *map, u64 iova, const void *from, u64 len)
 	return dma_copy(map, iova, (void *)from, len, true);
 }
 
-/* Lets the interrupted access finish on scratch memory, and shuts the map. */
+/* Lets the interrupted access finish on scratch memory, and makes every later translation fail. */
 static bool absorb_fault(struct dma_map *map, uintptr_t address)
 {
 	for (unsigned int i = 0; i < DMA_MAX_FILES; i++) {
 		struct dma_window *window = &map->windows[i];
+		u64 offset = address - (uintptr_t)window->base;
 		u64 size = map->table->files[i].size;
 
-		if (!window->base || address - (uintptr_t)window->base >= size)
+		if (!window->base || offset >= size)
 			continue;
-		if (mmap(window->base, size, PROT_READ | PROT_WRITE,
+		offset -= offset % window->step;
+		if (mmap(window->base + offset, min(window->step, size - offset),
+			 PROT_READ | PROT_WRITE,
 			 MAP_FIXED | MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1,
 			 0) == MAP_FAILED)
 			return false;
@@ -133,14 +141,22 @@ static void handle_sigbus(int signo, siginfo_t *info, void *context)
 
 static int open_window(struct dma_map *map, unsigned int index, const struct dma_file *file)
 {
-	void *base = mmap(NULL, file->size, PROT_READ | (file->writable ? PROT_WRITE : 0),
-			  MAP_SHARED | MAP_NORESERVE, file->fd, 0);
+	struct stat st;
+	void *base;
 
+	if (fstat(file->fd, &st))
+		return -errno;
+	base = mmap(NULL, file->size, PROT_READ | (file->writable ? PROT_WRITE : 0),
+		    MAP_SHARED | MAP_NORESERVE, file->fd, 0);
 	if (base == MAP_FAILED)
 		return -errno;
 	/* A core dump must neither disclose guest memory nor delay the next engine. */
 	madvise(base, file->size, MADV_DONTDUMP);
-	map->windows[index] = (struct dma_window){ .base = base };
+	map->windows[index] = (struct dma_window){
+		.base = base,
+		/* On hugetlbfs the block size is that of a huge page, which cannot be split. */
+		.step = max_t(u64, UNMAP_STEP, st.st_blksize),
+	};
 	map->file_bytes += file->size;
 	return 0;
 }
@@ -152,7 +168,7 @@ static void close_window(struct dma_map *map, unsigned int index)
 
 	if (!window->base)
 		return;
-	munmap(window->base, size);
+	release_mapping(window->base, size, window->step);
 	map->file_bytes -= size;
 	*window = (struct dma_window){};
 }
@@ -164,12 +180,25 @@ static void release_file(struct dma_map *map, unsigned int index)
 	close_window(map, index);
 	file->size = 0;
 	barrier();
-	close(file->fd);
+	release_fd(file->fd);
 
 	map->faulted = false;
 	for (unsigned int i = 0; i < DMA_MAX_FILES; i++)
 		if (map->windows[i].faulted)
 			map->faulted = true;
+}
+
+static bool is_file(const struct dma_file *entry, const struct stat *file)
+{
+	return entry->size && entry->inode == file->st_ino && entry->device == file->st_dev;
+}
+
+bool dma_has_file(const struct dma_map *map, const struct stat *file)
+{
+	for (unsigned int i = 0; i < DMA_MAX_FILES; i++)
+		if (is_file(&map->table->files[i], file))
+			return true;
+	return false;
 }
 
 /* Returns the index of an entry that maps @fd's file up to @end at least. */
@@ -186,8 +215,7 @@ static int get_file(struct dma_map *map, int fd, u64 end, bool write)
 		return -EINVAL;
 
 	for (int i = 0; i < DMA_MAX_FILES; i++) {
-		if (files[i].size >= end && files[i].inode == st.st_ino &&
-		    files[i].device == st.st_dev && (files[i].writable || !write))
+		if (is_file(&files[i], &st) && files[i].size >= end && (files[i].writable || !write))
 			return i;
 		if (!files[i].size && index < 0)
 			index = i;
@@ -330,8 +358,11 @@ int dma_remove(struct dma_map *map, u64 iova, u64 size)
 	mapping = find_overlap(map, last, 1);
 	if (mapping && mapping->iova + (mapping->size - 1) != last)
 		return -EINVAL;
-	while ((mapping = find_overlap(map, iova, size)))
+	for (unsigned int removed = 0; (mapping = find_overlap(map, iova, size)); removed++) {
+		if (removed == REMOVE_BATCH)
+			return -EINPROGRESS;
 		remove_mapping(map, mapping);
+	}
 	return 0;
 }
 
@@ -351,23 +382,42 @@ static void clear_index(struct dma_map *map)
 	map->generation++;
 }
 
-void dma_remove_all(struct dma_map *map)
+/* Gives the system back the pages of the entries from table->used up to @old_used. */
+static void shrink_table(struct dma_table *table, u32 old_used)
+{
+	size_t page = getpagesize();
+	u8 *start = (u8 *)&table->mappings[table->used];
+	u8 *end = (u8 *)&table->mappings[old_used];
+	u8 *table_end = (u8 *)(table + 1);
+
+	/* Round both up to a page, but stay inside the table. */
+	start += -(uintptr_t)start % page;
+	end += -(uintptr_t)end % page;
+	if (end > table_end)
+		end -= page;
+	if (start < end)
+		madvise(start, end - start, MADV_REMOVE);
+}
+
+int dma_remove_all(struct dma_map *map)
 {
 	struct dma_table *table = map->table;
-	uintptr_t page = getpagesize();
-	uintptr_t start = ALIGN((uintptr_t)table->mappings, page);
-	uintptr_t end = ALIGN_DOWN((uintptr_t)&table->mappings[table->used], page);
+	u32 old_used = table->used;
 
-	table->used = 0;
-	barrier();
-	clear_index(map);
-	for (unsigned int i = 0; i < DMA_MAX_FILES; i++)
-		if (table->files[i].size)
-			release_file(map, i);
+	while (table->used && old_used - table->used < REMOVE_BATCH) {
+		struct dma_mapping *mapping = &table->mappings[table->used - 1];
+
+		if (mapping->size)
+			remove_mapping(map, mapping);
+		barrier();
+		table->used--;
+	}
+	map->free = NO_ENTRY;
+	shrink_table(table, old_used);
+	if (table->used)
+		return -EINPROGRESS;
 	map->touched_unshared = false;
-	/* Gives the pages of a large table back to the system. */
-	if (start < end)
-		madvise((u8 *)table + (start - (uintptr_t)table), end - start, MADV_REMOVE);
+	return 0;
 }
 
 static int adopt_table(struct dma_map *map)

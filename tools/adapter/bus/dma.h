@@ -5,14 +5,14 @@
  *
  * A pointer is good until the map's generation changes. That happens only
  * inside loop_run_once(), with one exception: if the client shrinks its memory
- * file, the access that would raise SIGBUS goes to zeroed scratch memory, as do
- * later ones through old pointers. So check dma_faulted() on the source after a
- * copy, before the data is called good.
+ * file, an access that would raise SIGBUS goes to zeroed scratch memory instead.
+ * So check dma_faulted() on the source after a copy, before the data is called good.
  */
 #ifndef VERBENA_BUS_DMA_H
 #define VERBENA_BUS_DMA_H
 
 #include <signal.h>
+#include <sys/stat.h>
 
 #include "base/list.h"
 
@@ -72,6 +72,7 @@ struct dma_map {
 	const struct dma_mapping *hints[DMA_HINTS];
 	struct dma_window {
 		u8 *base;
+		u64 step;	/* the most that one call unmaps: a multiple of the page size */
 		u32 users;
 		bool faulted;
 	} windows[DMA_MAX_FILES];
@@ -133,10 +134,18 @@ void dma_map_destroy(struct dma_map *map);
 
 /* Whether @fd is a file on tmpfs or hugetlbfs, where no access waits for I/O. */
 bool dma_can_share(int fd);
+/* Whether the map holds a reference to @file. */
+bool dma_has_file(const struct dma_map *map, const struct stat *file);
 /* @fd stays the caller's. With -1, the range is recorded but cannot be reached. */
 int dma_add(struct dma_map *map, u64 iova, u64 size, unsigned int access, int fd, u64 offset);
+
+/*
+ * Behind an IOMMU a guest can have millions of mappings. So these two remove a batch and
+ * return -EINPROGRESS if more are left. Repeat the call, and add nothing meanwhile.
+ */
+
 /* Removes the mappings inside a range. One that crosses its edge is -EINVAL. */
 int dma_remove(struct dma_map *map, u64 iova, u64 size);
-void dma_remove_all(struct dma_map *map);
+int dma_remove_all(struct dma_map *map);
 
 #endif

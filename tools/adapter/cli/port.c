@@ -44,13 +44,13 @@ static struct json_object *add_port(const char *spec)
 	if (fd < 0)
 		cli_die("%s", err.text);
 	unwanted_socket = config.socket;
+	atexit(remove_unwanted_socket);
 	give_to_adapter(config.socket.path);
 
 	format_mac(mac, config.mac);
 	request = cli_request("port-add");
 	json_set_string(request, "spec", spec);
 	json_set_string(request, "socket", config.socket.path);
-	json_set_u64(request, "inode", config.socket.inode);
 	json_set_string(request, "mac", mac);
 	reply = cli_call(request, fd);
 	unwanted_socket.path[0] = '\0';
@@ -67,7 +67,7 @@ struct change {
 static struct json_object *change_port(const char *action, const char *name,
 				       const struct change *change)
 {
-	struct json_object *request, *reply;
+	struct json_object *request;
 	char request_name[16];
 
 	snprintf(request_name, sizeof(request_name), "port-%s", action);
@@ -77,14 +77,21 @@ static struct json_object *change_port(const char *action, const char *name,
 	json_set_bool(request, "silent", change->silent);
 	if (change->speed)
 		json_set_string(request, "speed", change->speed);
-	reply = cli_call(request, -1);
+	return cli_call(request, -1);
+}
 
-	if (!strcmp(action, "del")) {
-		snprintf(unwanted_socket.path, sizeof(unwanted_socket.path), "%s",
-			 json_get_string(reply, "socket") ?: "");
-		unwanted_socket.inode = json_get_u64(reply, "inode");
-		json_object_object_del(reply, "inode");
-	}
+static struct json_object *delete_port(const char *name, const struct change *change)
+{
+	struct json_object *request = cli_request("status"), *reply;
+	struct pinned_socket pinned;
+
+	cli_set_port(request, name);
+	reply = cli_call(request, -1);
+	socket_pin(&pinned, json_get_string(json_element(reply, "ports", 0), "socket") ?: "");
+	json_object_put(reply);
+
+	reply = change_port("del", name, change);
+	socket_remove_if_closed(&pinned);
 	return reply;
 }
 
@@ -119,11 +126,11 @@ static int run_port(int argc, char **argv)
 	if (change.silent && strcmp(action, "down") != 0)
 		cli_usage_error("--silent goes only with down");
 
-	atexit(remove_unwanted_socket);
 	if (!strcmp(action, "add"))
 		reply = add_port(argv[optind + 1]);
-	else if (!strcmp(action, "del") || !strcmp(action, "up") || !strcmp(action, "down") ||
-		 change.speed)
+	else if (!strcmp(action, "del"))
+		reply = delete_port(argv[optind + 1], &change);
+	else if (!strcmp(action, "up") || !strcmp(action, "down") || change.speed)
 		reply = change_port(action, argv[optind + 1], &change);
 	else
 		cli_usage_error("expected add, del, up, down or speed, not \"%s\"", action);

@@ -13,6 +13,7 @@ void serve_config_init(struct serve_config *config)
 	config->port_count = 0;
 	config->settings = (struct settings){
 		.kept_fd = -1,
+		.maps_reader_fd = -1,
 		.sandbox = true,
 		.log_level = LOG_LEVEL_INFO,
 		.stall_seconds = DEFAULT_STALL_SECONDS,

@@ -11,6 +11,7 @@ struct settings {
 	struct socket_file control;
 	int control_fd;
 	int kept_fd;
+	int maps_reader_fd;	/* an eventfd; see vfio/sharing.h */
 	u64 started;
 	bool sandbox;
 	enum log_level log_level;

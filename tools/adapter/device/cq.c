@@ -189,10 +189,12 @@ enum verbena_cmd_status cq_destroy_cmd(struct device *dev, struct verbena_cmd *c
 	return VERBENA_CMD_OK;
 }
 
-void cq_destroy_all(struct device *dev)
+bool cq_destroy_any(struct device *dev)
 {
-	struct object *object;
+	struct cq *cq = (struct cq *)table_any(&dev->cqs);
 
-	for (u32 slot = 0; (object = table_next(&dev->cqs, &slot));)
-		cq_destroy((struct cq *)object);
+	if (!cq)
+		return false;
+	cq_destroy(cq);
+	return true;
 }

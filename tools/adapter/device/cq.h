@@ -50,6 +50,7 @@ enum verbena_cmd_status cq_create_cmd(struct device *dev, struct verbena_cmd *cm
 enum verbena_cmd_status cq_moderate_cmd(struct device *dev, struct verbena_cmd *cmd);
 enum verbena_cmd_status cq_resize_cmd(struct device *dev, struct verbena_cmd *cmd);
 enum verbena_cmd_status cq_destroy_cmd(struct device *dev, struct verbena_cmd *cmd);
-void cq_destroy_all(struct device *dev);
+/* For a reset. Returns false if there is none. */
+bool cq_destroy_any(struct device *dev);
 
 #endif

@@ -7,6 +7,9 @@
 #include "device/cq.h"
 #include "device/qp.h"
 
+/* How many objects a reset frees before the other ports get a turn. */
+#define RESET_BATCH 1024
+
 #define CHANNEL_QP_TYPES (BIT(VERBENA_QP_GSI) | BIT(VERBENA_QP_RC) | BIT(VERBENA_QP_UC) | \
 			  BIT(VERBENA_QP_UD) | BIT(VERBENA_QP_XRC_INI) | BIT(VERBENA_QP_XRC_TGT))
 
@@ -102,15 +105,40 @@ void device_fail(struct device *dev, const char *why)
 	bus_interrupt(&dev->bus, 0);
 }
 
+/* Objects go before those that they refer to. */
+static bool destroy_any_object(struct device *dev)
+{
+	return qp_destroy_any(dev) || srq_destroy_any(dev) || cq_destroy_any(dev) ||
+	       mr_destroy_any(dev);
+}
+
+static void continue_reset(struct timer *timer)
+{
+	struct device *dev = container_of(timer, struct device, reset_timer);
+
+	for (unsigned int i = 0; i < RESET_BATCH; i++) {
+		if (!destroy_any_object(dev)) {
+			events_reset(dev);
+			timer_cancel(dev->loop, timer);
+			dev->bus.resetting = false;
+			return;
+		}
+	}
+	timer_arm(dev->loop, timer, 0);
+}
+
+static void finish_reset(struct device *dev)
+{
+	while (dev->bus.resetting)
+		continue_reset(&dev->reset_timer);
+}
+
 static void device_reset(struct device *dev)
 {
 	set_state(dev, VERBENA_HW_DISABLED);
 	dev->link_ops->reset(dev);
-	qp_destroy_all(dev);
-	srq_destroy_all(dev);
-	cq_destroy_all(dev);
-	mr_destroy_all(dev);
-	events_reset(dev);
+	dev->bus.resetting = true;
+	continue_reset(&dev->reset_timer);
 	addresses_reset(dev);
 	dev->link_ops->changed(dev);
 }
@@ -119,6 +147,8 @@ static void device_enable(struct device *dev)
 {
 	if (dev->state != VERBENA_HW_DISABLED)
 		return;
+	/* Only a driver that did not wait to read DISABLED leaves anything to do here. */
+	finish_reset(dev);
 	if (dev->cmd_ring % RING_PAGE_SIZE) {
 		device_fail(dev, "the command ring is not aligned to 4 KiB");
 		return;
@@ -265,6 +295,7 @@ int device_init(struct device *dev, struct loop *loop, struct bus_frontend *fron
 	list_init(&dev->raw_qps);
 	list_init(&dev->mcast_groups);
 	list_init(&dev->filled_cqs);
+	timer_init(&dev->reset_timer, continue_reset);
 	events_init(dev);
 	addresses_reset(dev);
 
@@ -281,6 +312,7 @@ int device_init(struct device *dev, struct loop *loop, struct bus_frontend *fron
 void device_destroy(struct device *dev)
 {
 	device_reset(dev);
+	finish_reset(dev);
 	bus_stop(&dev->bus);
 	destroy_tables(dev);
 }

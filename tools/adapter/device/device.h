@@ -142,6 +142,7 @@ struct device {
 	u32 num_raw_qps;
 	u32 num_mcast_groups;
 	u64 memory_used;
+	struct timer reset_timer;	/* armed while bus.resetting */
 
 	struct stats stats;
 	struct events events;

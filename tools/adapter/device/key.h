@@ -64,7 +64,8 @@ enum reason key_bind(const struct key_user *user, enum verbena_mr_type type, u32
 enum verbena_cmd_status mr_create_cmd(struct device *dev, struct verbena_cmd *cmd);
 enum verbena_cmd_status mr_modify_cmd(struct device *dev, struct verbena_cmd *cmd);
 enum verbena_cmd_status mr_destroy_cmd(struct device *dev, struct verbena_cmd *cmd);
-void mr_destroy_all(struct device *dev);
+/* For a reset. Returns false if there is none. */
+bool mr_destroy_any(struct device *dev);
 void window_unbind(struct mr *window);
 
 #endif

@@ -79,10 +79,12 @@ enum verbena_cmd_status mr_destroy_cmd(struct device *dev, struct verbena_cmd *c
 	return VERBENA_CMD_OK;
 }
 
-void mr_destroy_all(struct device *dev)
+bool mr_destroy_any(struct device *dev)
 {
-	struct object *object;
+	struct mr *mr = (struct mr *)table_any(&dev->mrs);
 
-	for (u32 slot = 0; (object = table_next(&dev->mrs, &slot));)
-		mr_destroy(dev, (struct mr *)object);
+	if (!mr)
+		return false;
+	mr_destroy(dev, mr);
+	return true;
 }

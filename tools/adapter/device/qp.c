@@ -190,10 +190,12 @@ enum verbena_cmd_status qp_destroy_cmd(struct device *dev, struct verbena_cmd *c
 	return VERBENA_CMD_OK;
 }
 
-void qp_destroy_all(struct device *dev)
+bool qp_destroy_any(struct device *dev)
 {
-	struct qp *qp, *next;
+	struct qp *qp = list_first(&dev->all_qps, struct qp, node);
 
-	list_for_each_entry_safe(qp, next, &dev->all_qps, node)
-		qp_destroy(qp);
+	if (!qp)
+		return false;
+	qp_destroy(qp);
+	return true;
 }

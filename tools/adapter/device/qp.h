@@ -116,6 +116,7 @@ enum verbena_cmd_status qp_create_cmd(struct device *dev, struct verbena_cmd *cm
 enum verbena_cmd_status qp_modify_cmd(struct device *dev, struct verbena_cmd *cmd);
 enum verbena_cmd_status qp_query_cmd(struct device *dev, struct verbena_cmd *cmd);
 enum verbena_cmd_status qp_destroy_cmd(struct device *dev, struct verbena_cmd *cmd);
-void qp_destroy_all(struct device *dev);
+/* For a reset. Returns false if there is none. */
+bool qp_destroy_any(struct device *dev);
 
 #endif

@@ -151,10 +151,12 @@ enum verbena_cmd_status srq_destroy_cmd(struct device *dev, struct verbena_cmd *
 	return VERBENA_CMD_OK;
 }
 
-void srq_destroy_all(struct device *dev)
+bool srq_destroy_any(struct device *dev)
 {
-	struct object *object;
+	struct srq *srq = (struct srq *)table_any(&dev->srqs);
 
-	for (u32 slot = 0; (object = table_next(&dev->srqs, &slot));)
-		srq_destroy(dev, (struct srq *)object);
+	if (!srq)
+		return false;
+	srq_destroy(dev, srq);
+	return true;
 }

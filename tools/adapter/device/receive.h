@@ -57,6 +57,7 @@ enum verbena_cmd_status srq_arm_cmd(struct device *dev, struct verbena_cmd *cmd)
 enum verbena_cmd_status srq_resize_cmd(struct device *dev, struct verbena_cmd *cmd);
 enum verbena_cmd_status srq_query_cmd(struct device *dev, struct verbena_cmd *cmd);
 enum verbena_cmd_status srq_destroy_cmd(struct device *dev, struct verbena_cmd *cmd);
-void srq_destroy_all(struct device *dev);
+/* For a reset. Returns false if there is none. */
+bool srq_destroy_any(struct device *dev);
 
 #endif

@@ -55,3 +55,12 @@ struct object *table_next(const struct table *table, u32 *slot)
 	}
 	return NULL;
 }
+
+struct object *table_any(struct table *table)
+{
+	if (!table->count)
+		return NULL;
+	while (!table->slots[table->sweep])
+		table->sweep = (table->sweep + 1) & table->mask;
+	return table->slots[table->sweep];
+}

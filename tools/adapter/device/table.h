@@ -22,6 +22,7 @@ struct table {
 	u32 count;
 	u32 limit;
 	u32 next_id;
+	u32 sweep;		/* the slot at which table_any() looks first */
 };
 
 /* @limit is a power of two. Pages are touched only as slots are used. */
@@ -32,6 +33,8 @@ bool table_add(struct table *table, struct object *object);
 void table_remove(struct table *table, struct object *object);
 /* Returns the first object at or after slot *@slot and steps past it, or NULL. */
 struct object *table_next(const struct table *table, u32 *slot);
+/* Returns some object, or NULL. Emptying the table in this way visits each slot once. */
+struct object *table_any(struct table *table);
 
 static inline struct object *table_find(const struct table *table, u32 id)
 {

@@ -32,6 +32,7 @@ static struct engine_port *start_port(struct engine *engine, unsigned int index,
 	memcpy(config.mac, kept->config.mac, sizeof(config.mac));
 	guid_from_mac(config.guid, config.mac);
 	vfio_dev_init(&port->vfio, &engine->kept->vfio[index], kept->config.msix);
+	port->vfio.maps_reader_fd = engine->settings->maps_reader_fd;
 	if (fabric_add_port(&engine->fabric, &port->link, &port->vfio.frontend, &config,
 			    kept->config.network, err)) {
 		free(port);

@@ -11,7 +11,7 @@
  * structures agree. Raise it with any change to them, to what they contain, or to
  * the PCI function's configuration space, of which QEMU keeps a copy.
  */
-#define KEPT_VERSION		1
+#define KEPT_VERSION		2
 
 #define HEARTBEAT_PERIOD	(100 * NSEC_PER_MSEC)
 
@@ -35,6 +35,8 @@ struct kept {
 	pid_t engine_pid;
 	u64 restarts;
 	char last_restart[64];	/* its cause */
+	u64 crashes;		/* the restarts that nobody asked for */
+	char last_crash[64];
 	struct upgrade upgrade;
 	struct kept_port ports[MAX_PORTS];
 	struct vfio_state vfio[MAX_PORTS];

@@ -28,7 +28,6 @@ static int handle_add(struct control_request *request)
 	    parse_mac(config.mac, json_get_string(request->args, "mac") ?: "", &request->error))
 		return -1;
 	snprintf(config.socket.path, sizeof(config.socket.path), "%s", path);
-	config.socket.inode = json_get_u64(request->args, "inode");
 
 	port = engine_add_port(request->engine, &config, request->fd, &request->error);
 	if (!port)
@@ -48,7 +47,6 @@ static int handle_del(struct control_request *request)
 				 "port \"%s\" is attached to process %d: unplug the device or stop the guest first, or use --force",
 				 port->kept->config.name, vfio_client_pid(&port->vfio));
 	status_describe_port(port, request->reply);
-	json_set_u64(request->reply, "inode", port->kept->config.socket.inode);
 	engine_remove_port(request->engine, port);
 	return 0;
 }

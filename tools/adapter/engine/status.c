@@ -183,6 +183,9 @@ static void describe_adapter(const struct engine *engine, struct json_object *ob
 	json_set_u64(object, "restarts", engine->kept->restarts);
 	if (engine->kept->restarts)
 		json_set_string(object, "last_restart", engine->kept->last_restart);
+	json_set_u64(object, "crashes", engine->kept->crashes);
+	if (engine->kept->crashes)
+		json_set_string(object, "last_crash", engine->kept->last_crash);
 }
 
 /* With "port", it tells of that port alone. */

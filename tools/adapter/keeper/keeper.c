@@ -11,6 +11,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/eventfd.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
 #include <systemd/sd-daemon.h>
@@ -22,6 +23,8 @@
 #include "keeper/keeper.h"
 #include "keeper/kept_memory.h"
 #include "keeper/launch.h"
+#include "keeper/maps_reader.h"
+#include "keeper/requirements.h"
 #include "keeper/sockets.h"
 
 /*
@@ -34,7 +37,7 @@
 #define NUDGE_SIGNAL		SIGALRM
 #define NUDGE_TICKS		2
 #define STOP_TIMEOUT		NSEC_PER_SEC
-#define CLOSER_TIMEOUT		(10 * NSEC_PER_SEC)
+#define CHILD_TIMEOUT		(10 * NSEC_PER_SEC)
 /* After this many engines in a row have lived under a second, one is started each second. */
 #define QUICK_DEATHS		5
 
@@ -45,6 +48,8 @@ struct keeper {
 	sigset_t signals;
 	pid_t engine;		/* 0 between engines */
 	pid_t closer;
+	pid_t maps_reader;
+	u64 maps_reader_started;
 	u64 started;
 	u64 heartbeat;
 	unsigned int late_ticks;
@@ -67,24 +72,40 @@ static void start_engine(struct keeper *keeper)
 	keeper->engine = max(pid, 0);
 }
 
-static void tend_closer(struct keeper *keeper)
+static bool has_exited(pid_t child)
+{
+	return child <= 0 || waitpid(child, NULL, WNOHANG);
+}
+
+static void ensure_closer(struct keeper *keeper)
 {
 	pid_t self = getpid();
 
-	if (keeper->closer > 0 && !waitpid(keeper->closer, NULL, WNOHANG))
+	if (!has_exited(keeper->closer))
 		return;
 	keeper->closer = child_start(CLOSER_SIGNAL);
 	if (!keeper->closer)
 		closer_main(keeper->settings, keeper->kept, self, keeper->argv);
 }
 
-static void stop_closer(struct keeper *keeper, int signo)
+static void ensure_maps_reader(struct keeper *keeper)
 {
-	if (keeper->closer <= 0)
+	/* One that cannot run must not keep the keeper busy. */
+	if (clock_now() - keeper->maps_reader_started < TICK || !has_exited(keeper->maps_reader))
 		return;
-	kill(keeper->closer, signo);
-	child_wait(keeper->closer, CLOSER_TIMEOUT);
-	keeper->closer = 0;
+	keeper->maps_reader_started = clock_now();
+	keeper->maps_reader = child_start(SIGKILL);
+	if (!keeper->maps_reader)
+		maps_reader_main(keeper->settings, keeper->kept);
+}
+
+static void stop_child(pid_t *child, int signo)
+{
+	if (*child <= 0)
+		return;
+	kill(*child, signo);
+	child_wait(*child, CHILD_TIMEOUT);
+	*child = 0;
 }
 
 /* Returns whether it stopped in good order. */
@@ -115,7 +136,7 @@ static bool stalled(const struct keeper *keeper)
 
 static void engine_died(struct keeper *keeper, int status)
 {
-	char cause[sizeof(keeper->kept->last_restart)];
+	char cause[sizeof(keeper->kept->last_crash)] = "";
 
 	if (stalled(keeper))
 		snprintf(cause, sizeof(cause), "the engine stalled for %u s",
@@ -127,6 +148,8 @@ static void engine_died(struct keeper *keeper, int status)
 		snprintf(cause, sizeof(cause), "the engine exited with status %d",
 			 WEXITSTATUS(status));
 	log_error("%s; starting another", cause);
+	memcpy(keeper->kept->last_crash, cause, sizeof(cause));
+	keeper->kept->crashes++;
 	record_restart(keeper, cause);
 	keeper->quick_deaths = clock_now() - keeper->started < NSEC_PER_SEC ?
 			       keeper->quick_deaths + 1 : 0;
@@ -148,22 +171,25 @@ static void upgrade(struct keeper *keeper)
 {
 	struct upgrade *upgrade = &keeper->kept->upgrade;
 	u64 ticket = READ_ONCE(upgrade->requested);
+	struct error err;
 
-	if (!handover_probe(&upgrade->error)) {
+	if (!handover_probe(&err)) {
 		stop_engine(keeper);
 		record_restart(keeper, "it was asked for");
 		upgrade->error.text[0] = '\0';
 		upgrade->answered = ticket;
-		stop_closer(keeper, SIGKILL);
-		handover_execute(keeper->settings, keeper->kept, keeper->argv, &upgrade->error);
+		stop_child(&keeper->closer, SIGKILL);
+		stop_child(&keeper->maps_reader, SIGKILL);
+		handover_execute(keeper->settings, keeper->kept, keeper->argv, &err);
 	}
-	log_error("%.*s", (int)sizeof(upgrade->error.text), upgrade->error.text);
+	log_error("%s", err.text);
+	upgrade->error = err;
 	barrier();
 	upgrade->answered = ticket;
 }
 
 /* Returns false if the very first engine could not start. */
-static bool tend_engine(struct keeper *keeper)
+static bool ensure_engine(struct keeper *keeper)
 {
 	int status;
 
@@ -186,10 +212,11 @@ static int supervise(struct keeper *keeper)
 	const struct timespec tick = { .tv_nsec = TICK };
 	struct kept *kept = keeper->kept;
 
-	while (tend_engine(keeper)) {
+	while (ensure_engine(keeper)) {
 		int signo;
 
-		tend_closer(keeper);
+		ensure_closer(keeper);
+		ensure_maps_reader(keeper);
 		signo = sigtimedwait(&keeper->signals, NULL, &tick);
 		if (signo == SIGINT || signo == SIGTERM) {
 			sd_notify(false, "STOPPING=1");
@@ -243,6 +270,11 @@ static void prepare_process(struct keeper *keeper)
 	if (!getrlimit(RLIMIT_NOFILE, &files)) {
 		files.rlim_cur = files.rlim_max;
 		setrlimit(RLIMIT_NOFILE, &files);
+		/*
+		 * Grow the descriptor table now. Once it is shared, the kernel waits for an RCU
+		 * grace period to grow it, and a guest's arrival would hold up every port.
+		 */
+		close(fcntl(STDIN_FILENO, F_DUPFD, min_t(int, files.rlim_cur - 1, KEPT_MAX_FDS)));
 	}
 }
 
@@ -251,12 +283,23 @@ static int keep_engines(struct keeper *keeper)
 	int status;
 
 	kept_set_close_on_exec(keeper->settings, keeper->kept, true);
-	tend_closer(keeper);
+	ensure_closer(keeper);
 	status = supervise(keeper);
-	tend_closer(keeper);
-	stop_closer(keeper, CLOSER_SIGNAL);
+	ensure_closer(keeper);
+	stop_child(&keeper->closer, CLOSER_SIGNAL);
+	stop_child(&keeper->maps_reader, SIGKILL);
 	kept_close_other_fds(keeper->settings, keeper->kept);
 	return status;
+}
+
+static int first_start(struct serve_config *config, struct kept *kept, struct error *err)
+{
+	if (requirements_check(err))
+		return -1;
+	config->settings.maps_reader_fd = eventfd(0, EFD_CLOEXEC);
+	if (config->settings.maps_reader_fd < 0)
+		return error_set_errno(err, "cannot make an eventfd");
+	return sockets_make(config, kept, err);
 }
 
 /* @config is NULL after an upgrade, when the sockets exist already. */
@@ -273,7 +316,7 @@ static int run(struct settings *settings, struct serve_config *config, char **ar
 		return EXIT_FAILURE;
 	}
 
-	if (config && sockets_make(config, keeper.kept, &err))
+	if (config && first_start(config, keeper.kept, &err))
 		log_error("%s", err.text);
 	else
 		status = keep_engines(&keeper);

@@ -31,7 +31,7 @@ void kept_unmap(struct kept *kept)
 }
 
 struct fd_set_builder {
-	int fds[MAX_PORTS * (DMA_MAX_FILES + VFIO_MAX_VECTORS + VFU_MAX_FDS + 2) + 2];
+	int fds[KEPT_MAX_FDS];
 	size_t count;
 };
 
@@ -40,6 +40,7 @@ static void for_each_kept_fd(const struct settings *settings, const struct kept 
 {
 	visit(settings->control_fd, data);
 	visit(settings->kept_fd, data);
+	visit(settings->maps_reader_fd, data);
 	for (unsigned int i = 0; i < MAX_PORTS; i++)
 		if (kept->ports[i].used)
 			vfio_state_for_each_fd(&kept->vfio[i], visit, data);

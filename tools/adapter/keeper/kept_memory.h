@@ -5,6 +5,9 @@
 
 #include "engine/kept.h"
 
+/* The most descriptors that the settings and the kept state can name. */
+#define KEPT_MAX_FDS (MAX_PORTS * (DMA_MAX_FILES + VFIO_MAX_VECTORS + VFU_MAX_FDS + 2) + 3)
+
 /* Maps the memfd *@fd, after making an empty one if that is -1. Returns NULL on failure. */
 struct kept *kept_map(int *fd, struct error *err);
 void kept_unmap(struct kept *kept);

@@ -1,9 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 #include <stdlib.h>
+#include <string.h>
 #include <sys/prctl.h>
 #include <sys/signalfd.h>
 #include <unistd.h>
 
+#include "base/release.h"
 #include "engine/engine.h"
 #include "keeper/launch.h"
 #include "keeper/sandbox.h"
@@ -41,10 +43,13 @@ static int open_stop_signal(void)
 static int confine_and_run(struct engine *engine, const struct settings *settings,
 			   struct kept *kept, struct error *err)
 {
-	int stop_fd = open_stop_signal();
+	int stop_fd = open_stop_signal(), failure;
 
 	if (stop_fd < 0)
 		return error_set_errno(err, "cannot start the engine");
+	failure = release_start();
+	if (failure)
+		return error_set(err, "cannot start a thread: %s", strerror(-failure));
 	if (engine_init(engine, settings, kept, err) || open_uplinks(engine, err))
 		return -1;
 	if (settings->sandbox && sandbox_enter(settings, err))

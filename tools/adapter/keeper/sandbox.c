@@ -50,7 +50,10 @@ static int allow_basics(scmp_filter_ctx filter)
 	for (size_t i = 0; i < ARRAY_SIZE(plain_calls) && !err; i++) {
 		int call = seccomp_syscall_resolve_name(plain_calls[i]);
 
-		if (call >= 0)
+		/* A libseccomp that is too old to know a call would have the filter refuse it. */
+		if (call == __NR_SCMP_ERROR)
+			err = -ENOSYS;
+		else if (call >= 0)
 			err = seccomp_rule_add(filter, SCMP_ACT_ALLOW, call, 0);
 	}
 	for (size_t i = 0; i < ARRAY_SIZE(fcntl_commands) && !err; i++)
@@ -82,6 +85,9 @@ int sandbox_enter(const struct settings *settings, struct error *error)
 
 	for (unsigned int i = 0; i < settings->uplink_count && !err; i++)
 		err = allow_uplink(filter, &settings->uplinks[i]);
+	/* The filter is for every thread. */
+	if (!err)
+		err = seccomp_attr_set(filter, SCMP_FLTATR_CTL_TSYNC, 1);
 	if (!err)
 		err = seccomp_load(filter);
 	seccomp_release(filter);

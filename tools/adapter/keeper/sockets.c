@@ -103,6 +103,16 @@ int sockets_make(struct serve_config *config, struct kept *kept, struct error *e
 	return 0;
 }
 
+/* An engine could have written anything to either argument. */
+static void remove_port_socket(const char *path, int listen_fd)
+{
+	struct pinned_socket pinned;
+
+	socket_pin(&pinned, path);
+	close(listen_fd);
+	socket_remove_if_closed(&pinned);
+}
+
 void sockets_remove(const struct settings *settings, const struct kept *kept)
 {
 	struct error ignored;
@@ -110,7 +120,8 @@ void sockets_remove(const struct settings *settings, const struct kept *kept)
 	socket_file_remove(&settings->control);
 	for (unsigned int i = 0; i < MAX_PORTS; i++)
 		if (kept->ports[i].used)
-			socket_file_remove(&kept->ports[i].config.socket);
+			remove_port_socket(kept->ports[i].config.socket.path,
+					   kept->vfio[i].listen_fd);
 	/* Each engine makes these anew, and they are closed by now. */
 	for (unsigned int i = 0; i < settings->uplink_count; i++)
 		if (settings->uplinks[i].server)

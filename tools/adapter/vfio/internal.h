@@ -16,8 +16,11 @@ static_assert(VERBENA_MAX_VECTORS <= VFIO_MAX_VECTORS);
 /* server.c */
 void vfio_break(struct vfio_dev *dev, const char *reason);
 
-/* requests.c: fills in the payload of the stream's reply, and returns its size or an error. */
-int vfio_handle_request(struct vfio_dev *dev, const struct vfio_request *request);
+/*
+ * requests.c: fills in the payload of the stream's reply, and returns its size or an
+ * error. -EINPROGRESS means that the same request must be run again in a while.
+ */
+int vfio_handle_request(struct vfio_dev *dev, struct vfio_request *request);
 
 /* pci.c */
 u64 vfio_bar_size(const struct vfio_dev *dev, unsigned int bar);

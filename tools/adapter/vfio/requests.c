@@ -19,6 +19,7 @@ struct call {
 	size_t data_size;
 	const int *fds;
 	unsigned int fd_count;
+	bool fds_held;		/* the handler's answer to that of struct vfio_request */
 	void *out;
 };
 
@@ -68,12 +69,42 @@ static int negotiate(struct call *call)
 	return (int)sizeof(*version) + len + 1;
 }
 
+/* Whether the guest and the adapter would see the same bytes through @fd. */
+static enum sharing check_file(struct vfio_dev *dev, int fd)
+{
+	struct bus *bus = dev->bus;
+	enum sharing sharing;
+	struct stat file;
+
+	if (!dma_can_share(fd) || fstat(fd, &file))
+		return SHARING_PRIVATE;
+	if (dma_has_file(&bus->dma, &file))
+		return SHARING_SHARED;
+
+	sharing = vfio_check_sharing(dev, &file);
+	if (dev->warned_of_sharing)
+		return sharing;
+	if (sharing == SHARING_PRIVATE) {
+		log_warn("port %s: a memory backend of %llu MiB has share=off, so DMA to it will fail",
+			 bus->name, (u64)file.st_size >> 20);
+		dev->warned_of_sharing = true;
+	}
+	/* A guest's only file needs no check: its driver could not start if that were private. */
+	if (sharing == SHARING_UNKNOWN && bus->dma.file_bytes) {
+		log_warn("port %s: cannot read the mappings of process %d to check that each memory backend has share=on; one that does not gives wrong data",
+			 bus->name, dev->state->client_pid);
+		dev->warned_of_sharing = true;
+	}
+	return sharing;
+}
+
 static int map_memory(struct call *call)
 {
 	const struct vfu_dma_map *map = call->in;
 	int fd = call->fd_count ? call->fds[0] : -1;
 	struct vfio_dev *dev = call->dev;
 	unsigned int access = 0;
+	enum sharing sharing;
 	int err;
 
 	if (call->fd_count > 1 || (map->flags & ~(VFU_MAP_READ | VFU_MAP_WRITE | BY_DESCRIPTOR)) ||
@@ -88,9 +119,13 @@ static int map_memory(struct call *call)
 	 * Memory that we cannot use is no error until the guest wants DMA to it:
 	 * ROM and video memory are like that, and QEMU can abort on a refusal.
 	 */
-	if (fd >= 0 && !dma_can_share(fd))
+	sharing = fd >= 0 ? check_file(dev, fd) : SHARING_PRIVATE;
+	if (sharing == SHARING_PENDING)
+		return -EINPROGRESS;
+	if (sharing == SHARING_PRIVATE)
 		fd = -1;
 	err = dma_add(&dev->bus->dma, map->iova, map->size, access, fd, map->offset);
+	call->fds_held = !err && fd >= 0;
 	if (err == -EEXIST && dev->replaying)
 		return 0;
 	if (err == -ENOSPC)
@@ -109,12 +144,10 @@ static int unmap_memory(struct call *call)
 
 	if (unmap->argsz < sizeof(*unmap))
 		return -EINVAL;
-	if (!unmap->flags) {
+	if (!unmap->flags)
 		err = dma_remove(&call->dev->bus->dma, unmap->iova, unmap->size);
-	} else if (unmap->flags == VFU_UNMAP_ALL && !unmap->iova && !unmap->size) {
-		dma_remove_all(&call->dev->bus->dma);
-		err = 0;
-	}
+	else if (unmap->flags == VFU_UNMAP_ALL && !unmap->iova && !unmap->size)
+		err = dma_remove_all(&call->dev->bus->dma);
 	memcpy(call->out, unmap, sizeof(*unmap));
 	return err ?: (int)sizeof(*unmap);
 }
@@ -213,16 +246,20 @@ static int set_irqs(struct call *call)
 	return 0;
 }
 
+/*
+ * A guest's process can make an access of any width and alignment to its doorbell page.
+ * None of those gets an error, because an error reply is shorter than a good one, and
+ * some clients wait for the rest of it for ever.
+ */
 static bool valid_access(const struct vfio_dev *dev, const struct vfu_access *access)
 {
-	u64 size = region_size(dev, access->region);
+	return access->offset < region_size(dev, access->region) && access->count <= VFU_MAX_DATA;
+}
 
-	if (access->offset >= size || access->count > size - access->offset)
-		return false;
-	if (access->region == VFIO_PCI_CONFIG_REGION_INDEX)
-		return true;
-	return access->count <= sizeof(u64) && is_power_of_2(access->count) &&
-	       !(access->offset & (access->count - 1));
+/* Registers and doorbells take aligned 32-bit accesses. Others read as zero, and write nothing. */
+static bool is_word(const struct vfu_access *access)
+{
+	return access->count == sizeof(u32) && access->offset % sizeof(u32) == 0;
 }
 
 /* The client emulates the MSI-X table, so that BAR only has to exist. */
@@ -233,27 +270,27 @@ static int read_region(struct call *call)
 	struct vfio_dev *dev = call->dev;
 	struct bus *bus = dev->bus;
 	u8 *data = (u8 *)(reply + 1);
-	u64 value = 0;
 
 	if (!valid_access(dev, access))
 		return -EINVAL;
 	if (access->region == VFIO_PCI_CONFIG_REGION_INDEX) {
 		vfio_config_read(dev, access->offset, data, access->count);
+	} else if (access->region == VERBENA_BAR_REGS && is_word(access)) {
+		__le32 value = htole32(bus->device_ops->read_register(bus, access->offset));
+
+		memcpy(data, &value, sizeof(value));
 	} else {
-		if (access->region == VERBENA_BAR_REGS && access->count == sizeof(u32))
-			value = htole64(bus->device_ops->read_register(bus, access->offset));
-		memcpy(data, &value, access->count);
+		memset(data, 0, access->count);
 	}
 	*reply = *access;
 	return (int)(sizeof(*reply) + access->count);
 }
 
-/* Registers and doorbells are 32 bits wide, and a store of another width does nothing. */
 static void write_bar(struct bus *bus, const struct vfu_access *access, const u8 *data)
 {
 	__le32 value;
 
-	if (access->count != sizeof(value))
+	if (!is_word(access))
 		return;
 	memcpy(&value, data, sizeof(value));
 	if (access->region == VERBENA_BAR_DOORBELL)
@@ -324,13 +361,14 @@ static const struct handler {
 	[VFU_REGION_WRITE_MULTI] = { write_regions, sizeof(u64) },
 };
 
-static int dispatch(struct vfio_dev *dev, const struct vfio_request *request)
+static int dispatch(struct vfio_dev *dev, struct vfio_request *request)
 {
 	const struct vfu_message *message = &request->message;
 	size_t size = message->header.size - sizeof(message->header);
 	u16 command = message->header.command;
 	const struct handler *handler;
 	struct call call;
+	int result;
 
 	/* QEMU takes EINVAL, and nothing else, to mean that a feature is absent. */
 	if (command >= ARRAY_SIZE(handlers) || !handlers[command].run)
@@ -355,14 +393,16 @@ static int dispatch(struct vfio_dev *dev, const struct vfio_request *request)
 		.fd_count = request->fd_count,
 		.out = dev->state->stream.reply.payload,
 	};
-	return handler->run(&call);
+	result = handler->run(&call);
+	request->fds_held = call.fds_held;
+	return result;
 }
 
-int vfio_handle_request(struct vfio_dev *dev, const struct vfio_request *request)
+int vfio_handle_request(struct vfio_dev *dev, struct vfio_request *request)
 {
 	int result = dispatch(dev, request);
 
-	if (result < 0)
+	if (result < 0 && result != -EINPROGRESS)
 		log_debug("port %s: refused vfio-user command %u: %s", dev->bus->name,
 			  request->message.header.command, strerror(-result));
 	return result;

@@ -5,14 +5,22 @@
 #include <sys/eventfd.h>
 #include <unistd.h>
 
+#include "base/release.h"
 #include "vfio/internal.h"
 
 /* A request that has killed this many engines in replay is refused. */
 #define MAX_REPLAYS 2
+/* Requests that have removed this many mappings give the other ports a turn. */
+#define UNMAPS_PER_TURN 1024
+/* How often to look for the maps reader's answer. */
+#define SHARING_POLL (100 * NSEC_PER_USEC)
 
 #define UNSHARED_RAM \
 	"guest RAM is not shared through memfd, tmpfs or hugetlbfs: start QEMU with " \
 	"-object memory-backend-memfd,id=ram,size=SIZE,share=on -machine memory-backend=ram"
+#define PARTLY_UNSHARED_RAM \
+	"DMA failed, because part of the guest's RAM is not shared: give every memory backend " \
+	"share=on, on memfd, tmpfs or hugetlbfs"
 
 void vfio_state_init(struct vfio_state *state, int listen_fd)
 {
@@ -69,37 +77,63 @@ void vfio_break(struct vfio_dev *dev, const char *reason)
 	timer_arm(dev->bus->loop, &dev->deferred, 0);
 }
 
-static void run_request(struct vfio_dev *dev, const struct vfio_request *request)
+/* Returns 0 or -EINPROGRESS. */
+static int run_request(struct vfio_dev *dev, struct vfio_request *request)
 {
 	struct vfio_state *state = dev->state;
 	int result = -EIO;
 
-	if (unlikely(dev->replaying) && state->replays++ >= MAX_REPLAYS) {
+	if (unlikely(dev->replaying) && !dev->in_progress && state->replays++ >= MAX_REPLAYS) {
 		log_error("port %s: refused a request that keeps stopping the engine",
 			  dev->bus->name);
 	} else {
 		barrier();
 		result = vfio_handle_request(dev, request);
 	}
+	dev->in_progress = result == -EINPROGRESS;
+	if (unlikely(dev->in_progress))
+		return result;
+
 	vfio_stream_finish(&state->stream, request, result);
 	state->replays = 0;
 	dev->replaying = false;
+	return 0;
+}
+
+/* Takes one step in clearing up after a reset or a client. Returns 0 or -EINPROGRESS. */
+static int clear_up(struct vfio_dev *dev)
+{
+	if (unlikely(dev->bus->resetting))
+		return -EINPROGRESS;
+	if (unlikely(dev->state->stale_memory)) {
+		if (dma_remove_all(&dev->bus->dma))
+			return -EINPROGRESS;
+		barrier();
+		dev->state->stale_memory = false;
+	}
+	return 0;
 }
 
 /*
- * Runs the buffered requests. Returns -EAGAIN if a reply has to wait for room;
- * the requests behind it wait too, so a client that does not read stalls itself.
+ * Runs the buffered requests. Returns -EAGAIN if a reply has to wait for room, or
+ * -EINPROGRESS if there is more to do after other ports have had their turn. Later
+ * requests wait in both cases, so a client can stall only itself.
  */
 static int run_requests(struct vfio_dev *dev)
 {
 	struct vfio_stream *stream = &dev->state->stream;
+	u32 mappings = dev->bus->dma.count;
 	struct vfio_request request;
 	int err;
 
 	for (;;) {
 		err = stream->reply_size ? vfio_stream_flush(stream) : 0;
+		if (!err)
+			err = clear_up(dev);
 		if (err)
 			return err;
+		if (unlikely(dev->bus->dma.count + UNMAPS_PER_TURN <= mappings))
+			return -EINPROGRESS;
 		if (unlikely(dev->state->broken)) {
 			vfio_stream_discard(stream);
 			return 0;
@@ -114,10 +148,12 @@ static int run_requests(struct vfio_dev *dev)
 			vfio_break(dev, "the client sent a message of an impossible size");
 		else if ((request.message.header.flags & VFU_TYPE_MASK) != VFU_TYPE_COMMAND)
 			vfio_break(dev, "the client sent a message that is not a command");
-		else
-			run_request(dev, &request);
+		else if (run_request(dev, &request))
+			return -EINPROGRESS;
 	}
 }
+
+static void detach_client(struct vfio_dev *dev);
 
 static void serve_client(struct vfio_dev *dev)
 {
@@ -128,11 +164,15 @@ static void serve_client(struct vfio_dev *dev)
 		if (!err)
 			err = run_requests(dev);
 	}
-	if (err && err != -EAGAIN)
-		vfio_dev_disconnect(dev);
-	else
+	if (err == -EINPROGRESS) {
+		loop_modify(dev->bus->loop, &dev->client, 0);
+		timer_arm(dev->bus->loop, &dev->deferred, dev->sharing_deadline ? SHARING_POLL : 0);
+	} else if (err && err != -EAGAIN) {
+		detach_client(dev);
+	} else {
 		loop_modify(dev->bus->loop, &dev->client,
 			    dev->state->stream.reply_size ? EPOLLOUT : EPOLLIN);
+	}
 }
 
 static void client_ready(struct watch *watch, u32 events)
@@ -148,7 +188,10 @@ static void run_deferred(struct timer *timer)
 	dev->breakage = NULL;
 	if (breakage)
 		fail(dev, breakage);
-	serve_client(dev);
+	if (vfio_attached(dev))
+		serve_client(dev);
+	else if (clear_up(dev))
+		timer_arm(dev->bus->loop, timer, 0);
 }
 
 /* The device may have failed already, over a symptom, so the cause is logged here. */
@@ -161,42 +204,59 @@ static void fail_memory(struct vfio_dev *dev, const char *reason)
 static void dma_event_ready(struct watch *watch, u32 events)
 {
 	struct vfio_dev *dev = container_of(watch, struct vfio_dev, dma_event);
+	struct bus *bus = dev->bus;
 	eventfd_t count;
 
 	eventfd_read(watch->fd, &count);
-	if (dev->bus->dma.faulted)
+	if (dev->state->stale_memory)
+		return;
+	if (bus->dma.faulted) {
 		fail_memory(dev, "guest memory has vanished: its file was shrunk, or its tmpfs or huge page pool is full");
-	else if (dev->bus->dma.touched_unshared && !dev->bus->dma.file_bytes)
+	} else if (bus->dma.touched_unshared && !bus->dma.file_bytes) {
 		fail_memory(dev, UNSHARED_RAM);
-	else if (dev->bus->dma.touched_unshared)
-		log_warn("port %s: the guest asked for DMA to memory that is not shared: give every memory backend share=on, on memfd, tmpfs or hugetlbfs",
-			 dev->bus->name);
+	} else if (bus->dma.touched_unshared) {
+		/* Only the request fails, as it does for any address that cannot be reached. */
+		bus->failure = PARTLY_UNSHARED_RAM;
+		log_error("port %s: %s", bus->name, bus->failure);
+	}
 }
 
 /* Safe to repeat, for when an engine dies part of the way through. */
 static void release_client(struct vfio_dev *dev)
 {
+	dev->state->stale_memory = true;
+	barrier();
 	vfio_stream_close(&dev->state->stream);
 	vfio_irq_unbind_all(dev);
-	dma_remove_all(&dev->bus->dma);
 	vfio_config_init(dev);
 	dev->state->negotiated = false;
 	dev->state->broken = false;
 	dev->state->replays = 0;
 	dev->replaying = false;
+	dev->in_progress = false;
+	dev->sharing_deadline = 0;
+	dev->warned_of_sharing = false;
 	dev->breakage = NULL;
 	dev->bus->failure = NULL;
+	if (clear_up(dev))
+		timer_arm(dev->bus->loop, &dev->deferred, 0);
 }
 
-void vfio_dev_disconnect(struct vfio_dev *dev)
+static void detach_client(struct vfio_dev *dev)
 {
-	if (!vfio_attached(dev))
-		return;
 	vfio_reset(dev);
 	loop_unwatch(dev->bus->loop, &dev->client);
 	timer_cancel(dev->bus->loop, &dev->deferred);
 	release_client(dev);
 	log_info("port %s: detached", dev->bus->name);
+}
+
+void vfio_dev_disconnect(struct vfio_dev *dev)
+{
+	if (vfio_attached(dev))
+		detach_client(dev);
+	while (dma_remove_all(&dev->bus->dma))
+		;
 }
 
 static bool client_has_gone(const struct vfio_dev *dev)
@@ -214,7 +274,7 @@ int vfio_dev_connect(struct vfio_dev *dev, int fd)
 
 	/* A new QEMU can arrive before we have read to the end of the old one. */
 	if (vfio_attached(dev) && client_has_gone(dev))
-		vfio_dev_disconnect(dev);
+		detach_client(dev);
 	if (vfio_attached(dev))
 		return -EBUSY;
 	err = loop_watch(dev->bus->loop, &dev->client, fd, EPOLLIN, client_ready);
@@ -237,10 +297,8 @@ static void client_accepted(struct listener *listener, int fd)
 	if (err == -EBUSY)
 		log_warn("port %s: refused a second client: it is in use by process %d, and each guest needs a port of its own",
 			 dev->bus->name, dev->state->client_pid);
-	if (!err)
-		return;
-	socket_hang_up(fd);
-	close(fd);
+	if (err)
+		release_connection(fd);
 }
 
 static int resume_client(struct vfio_dev *dev)
@@ -329,6 +387,11 @@ static const struct bus_frontend_ops frontend_ops = {
 
 void vfio_dev_init(struct vfio_dev *dev, struct vfio_state *state, bool msix)
 {
-	*dev = (struct vfio_dev){ .frontend.ops = &frontend_ops, .state = state, .msix = msix };
+	*dev = (struct vfio_dev){
+		.frontend.ops = &frontend_ops,
+		.maps_reader_fd = -1,
+		.state = state,
+		.msix = msix,
+	};
 	timer_init(&dev->deferred, run_deferred);
 }

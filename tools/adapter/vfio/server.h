@@ -15,6 +15,7 @@ struct vfio_state;
 
 struct vfio_dev {
 	struct bus_frontend frontend;
+	int maps_reader_fd;	/* the eventfd that wakes it, or -1; see vfio/sharing.h */
 
 	/* The rest is private to vfio/. */
 	struct bus *bus;
@@ -23,9 +24,12 @@ struct vfio_dev {
 	struct listener listener;
 	struct watch client;
 	struct watch dma_event;
-	struct timer deferred;
+	struct timer deferred;	/* goes on with whatever could not be done at once */
+	u64 sharing_deadline;	/* not 0 while the maps reader is being waited for */
 	const char *breakage;	/* which the device has yet to hear of */
 	bool replaying;		/* the last engine may have run the next request */
+	bool in_progress;	/* the next request has been begun by this engine */
+	bool warned_of_sharing;
 };
 
 /*
@@ -36,7 +40,7 @@ void vfio_dev_init(struct vfio_dev *dev, struct vfio_state *state, bool msix);
 
 /* Serves @fd, a connected stream socket, as if it had come through the listener. */
 int vfio_dev_connect(struct vfio_dev *dev, int fd);
-/* Closes the connection, if there is one, as if the client had. */
+/* Closes the connection, if there is one, and empties the state so that the port can go. */
 void vfio_dev_disconnect(struct vfio_dev *dev);
 
 /* The process at the other end, while one is attached. */

@@ -10,6 +10,7 @@
 #include <linux/pci_regs.h>
 
 #include "vfio/server.h"
+#include "vfio/sharing.h"
 #include "vfio/stream.h"
 
 struct vfio_state {
@@ -17,9 +18,11 @@ struct vfio_state {
 	pid_t client_pid;
 	bool negotiated;
 	bool broken;		/* the client is no longer listened to */
+	bool stale_memory;	/* @dma still has mappings of a client that has gone */
 	u8 replays;		/* engines that died in replaying the current request */
 	int irq_fds[VFIO_MAX_VECTORS];
 	u8 config[PCI_CFG_SPACE_SIZE];
+	struct sharing_query sharing;
 	struct vfio_stream stream;
 	struct dma_table dma;	/* large, but sparse */
 };

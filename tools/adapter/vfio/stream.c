@@ -9,7 +9,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "base/socket.h"
+#include "base/release.h"
 #include "vfio/stream.h"
 
 /* Adds the last call's bytes to @end. Any prefix of this can be repeated. */
@@ -32,8 +32,12 @@ unsigned int vfio_stream_fds(const struct vfio_stream *stream, const int **fds)
 	return min_t(size_t, (rights->cmsg_len - CMSG_LEN(0)) / sizeof(int), VFU_MAX_FDS);
 }
 
-/* Forgetting comes first: the keeper closes a forgotten descriptor, but a stale one is reused. */
-static void close_fds(struct vfio_stream *stream)
+/*
+ * The descriptors leave the kept state before they are closed. If the engine dies in
+ * between, the keeper closes them. In the other order, the next engine would close
+ * numbers that may have been given out again.
+ */
+static void close_fds(struct vfio_stream *stream, bool held)
 {
 	struct cmsghdr *rights = (void *)stream->rights;
 	const int *fds;
@@ -41,8 +45,12 @@ static void close_fds(struct vfio_stream *stream)
 
 	rights->cmsg_len = 0;
 	barrier();
-	for (unsigned int i = 0; i < count; i++)
-		close(fds[i]);
+	for (unsigned int i = 0; i < count; i++) {
+		if (held)
+			close(fds[i]);
+		else
+			release_fd(fds[i]);
+	}
 }
 
 void vfio_stream_open(struct vfio_stream *stream, int fd)
@@ -62,7 +70,7 @@ void vfio_stream_recover(struct vfio_stream *stream)
 		stream->consumed = stream->reply_consumes;
 	}
 	if (stream->consumed == stream->rx.end)
-		close_fds(stream);
+		close_fds(stream, false);
 }
 
 static size_t buffered(const struct vfio_stream *stream)
@@ -131,6 +139,7 @@ int vfio_stream_peek(struct vfio_stream *stream, struct vfio_request *request)
 	copy_out(stream, &request->message, size);
 	request->fd_count = last ? vfio_stream_fds(stream, &request->fds) : 0;
 	request->fds_lost = last && (stream->rx.call.msg_hdr.msg_flags & MSG_CTRUNC);
+	request->fds_held = false;
 	return 0;
 }
 
@@ -156,13 +165,13 @@ void vfio_stream_finish(struct vfio_stream *stream, const struct vfio_request *r
 	stream->consumed = next;
 	barrier();
 	if (request->fd_count)
-		close_fds(stream);
+		close_fds(stream, request->fds_held);
 }
 
 void vfio_stream_discard(struct vfio_stream *stream)
 {
 	stream->consumed = stream->rx.end;
-	close_fds(stream);
+	close_fds(stream, false);
 }
 
 int vfio_stream_flush(struct vfio_stream *stream)
@@ -209,12 +218,10 @@ void vfio_stream_close(struct vfio_stream *stream)
 {
 	int fd = stream->fd;
 
-	if (fd >= 0) {
-		refuse_the_rest(stream);
-		socket_hang_up(fd);
-	}
-	stream->fd = -1;
-	close_fds(stream);
 	if (fd >= 0)
-		close(fd);
+		refuse_the_rest(stream);
+	stream->fd = -1;
+	close_fds(stream, false);
+	if (fd >= 0)
+		release_connection(fd);
 }

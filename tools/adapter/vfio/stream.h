@@ -39,6 +39,7 @@ struct vfio_request {
 	unsigned int fd_count;
 	const int *fds;		/* closed by vfio_stream_finish() */
 	bool fds_lost;		/* the kernel dropped some */
+	bool fds_held;		/* the port has other references, so closing these is quick */
 	struct vfu_message message;
 };
 

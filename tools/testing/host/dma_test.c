@@ -39,7 +39,8 @@ static int teardown(void **state)
 {
 	struct fixture *f = *state;
 
-	dma_remove_all(&f->map);
+	while (dma_remove_all(&f->map))
+		;
 	dma_map_destroy(&f->map);
 	munmap(f->table, sizeof(*f->table));
 	close(f->fd);
@@ -197,7 +198,8 @@ static void a_gibibyte_of_single_pages_costs_one_descriptor(void **state)
 	assert_int_equal(count_fds(getpid()), fds + 1);
 	for (u64 i = 0; i < pages; i += 61)
 		assert_int_equal(word_at(f, i * PAGE), i * 7 % FILE_PAGES * PAGE);
-	assert_int_equal(dma_remove(&f->map, 0, pages * PAGE), 0);
+	while (dma_remove(&f->map, 0, pages * PAGE) == -EINPROGRESS)
+		;
 	assert_int_equal(f->map.count, 0);
 	assert_int_equal(count_fds(getpid()), fds);
 }

@@ -72,6 +72,10 @@ static void guests_outlive_crashes_and_nothing_leaks(void **state)
 	assert_contains(status_text(server, "/last_restart"), "SIGKILL");
 	assert_string_equal(status_text(server, "/ports/0/guid"), guid);
 	eventually(count_fds(server->pid) <= fds);
+
+	assert_int_equal(server_ctl(server, output, "restart"), 0);
+	assert_int_equal(status_number(server, "/crashes"), 3);
+	assert_contains(status_text(server, "/last_crash"), "SIGKILL");
 }
 
 static void request_to_a_stalled_engine_is_answered_by_the_next(void **state)

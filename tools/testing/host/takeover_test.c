@@ -168,18 +168,18 @@ static void map_and_read(struct fixture *f, const int *files)
 	u16 id = f->client.next_id;
 
 	for (u64 i = 0; i < BATCH; i++) {
-		struct vfu_access read = { .offset = 8 * i, .count = 8 };
+		struct vfu_access read = { .offset = 4 * i, .count = 4 };
 
 		send_map(f, i * PAGE, files[i]);
 		must(!client_send(&f->client, VFU_REGION_READ, 0, &read, sizeof(read), NULL, 0));
 	}
 	for (u64 i = 0; i < BATCH; i++) {
-		u64 value;
+		u32 value;
 
 		expect_reply(f, id++, VFU_DMA_MAP);
 		expect_reply(f, id++, VFU_REGION_READ);
 		memcpy(&value, f->client.reply.payload + sizeof(struct vfu_access), sizeof(value));
-		assert_int_equal(le64toh(value), 8 * i);
+		assert_int_equal(le32toh(value), 4 * i);
 	}
 }
 

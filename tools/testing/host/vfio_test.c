@@ -123,8 +123,6 @@ static void bad_requests_get_errors_and_do_no_harm(void **state)
 			 -EINVAL);
 	assert_int_equal(client_read(client, 0, VERBENA_BAR_REGS_SIZE, 4, &value), -EINVAL);
 	assert_int_equal(client_read(client, 0, -4ULL, 8, &value), -EINVAL);
-	assert_int_equal(client_read(client, 0, 2, 4, &value), -EINVAL);
-	assert_int_equal(client_read(client, 0, 0, 3, &value), -EINVAL);
 	assert_int_equal(client_read(client, 1, 0, 4, &value), -EINVAL);
 	assert_int_equal(client_read(client, 77, 0, 4, &value), -EINVAL);
 	assert_int_equal(client_map(client, GUEST_RAM_BUS, PAGE, MAP_RW, guest->ram_fd, 0),
@@ -139,6 +137,38 @@ static void bad_requests_get_errors_and_do_no_harm(void **state)
 	assert_int_equal(guest_read(guest, VERBENA_REG_STATE), VERBENA_HW_READY);
 }
 
+/* A guest's process can cause these, and some clients never get over an error reply. */
+static void odd_accesses_are_answered_and_ignored(void **state)
+{
+	static const u64 places[][2] = {
+		{ VERBENA_BAR_DOORBELL, VERBENA_DOORBELL_STRIDE },
+		{ VERBENA_BAR_DOORBELL, VERBENA_BAR_DOORBELL_SIZE - 4 },
+		{ VERBENA_BAR_REGS, VERBENA_REG_MAGIC },
+		{ VERBENA_BAR_REGS, VERBENA_REG_CONTROL },
+	};
+	struct guest *guest = sim_guest(*state);
+	struct client *client = &guest->client;
+
+	for_each_in(place, places) {
+		for (u32 skew = 0; skew < 4; skew++) {
+			for (u32 size = 1; size <= 8; size++) {
+				u64 bar = (*place)[0], offset = (*place)[1] + skew, value = 1;
+
+				if (!skew && size == 4)
+					continue;
+				assert_int_equal(client_write(client, bar, offset, size,
+							      VERBENA_CONTROL_RESET), 0);
+				assert_int_equal(client->reply.header.size,
+						 sizeof(struct vfu_header) +
+						 sizeof(struct vfu_access));
+				assert_int_equal(client_read(client, bar, offset, size, &value), 0);
+				assert_int_equal(value, 0);
+			}
+		}
+	}
+	expect_counter(guest, DOORBELLS, 0);
+}
+
 static void coalesced_writes_survive_a_bad_one(void **state)
 {
 	struct guest *guest = sim_guest(*state);
@@ -146,7 +176,7 @@ static void coalesced_writes_survive_a_bad_one(void **state)
 		u64 count;
 		struct vfu_short_write writes[2];
 	} batch = { 2, {
-		{ { .offset = 1, .region = VERBENA_BAR_DOORBELL, .count = 4 }, {} },
+		{ { .region = 77, .count = 4 }, {} },
 		{ { .offset = VERBENA_REG_CONTROL, .count = 4 }, { VERBENA_CONTROL_RESET } },
 	} };
 
@@ -262,6 +292,7 @@ RUN_TESTS(SIM_TEST(version_comes_first_and_offers_only_what_was_proposed),
 	  SIM_TEST(function_reset_stops_dma_and_keeps_interrupts),
 	  SIM_TEST(d3hot_stops_dma),
 	  SIM_TEST(bad_requests_get_errors_and_do_no_harm),
+	  SIM_TEST(odd_accesses_are_answered_and_ignored),
 	  SIM_TEST(coalesced_writes_survive_a_bad_one),
 	  SIM_TEST(full_eventfd_blocks_nothing),
 	  SIM_TEST(broken_framing_fails_the_port_and_keeps_the_socket),
