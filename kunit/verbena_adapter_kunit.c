@@ -37,7 +37,7 @@ struct listener {
 };
 
 struct fixture {
-	struct pci_dev pdev;
+	struct device bus_dev;
 	struct verbena_adapter adapter;
 	struct listener objects[RECIPIENTS];
 };
@@ -63,7 +63,7 @@ static int adapter_test_init(struct kunit *test)
 		return -ENOMEM;
 
 	test->priv = f;
-	f->adapter.pdev = &f->pdev;
+	f->adapter.bus_dev = &f->bus_dev;
 	f->adapter.wq = system_long_wq;
 	init_waitqueue_head(&f->adapter.cmdq.wait);
 	INIT_WORK(&f->adapter.event_work, leave_pending);

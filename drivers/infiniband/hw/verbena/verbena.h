@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
 /*
- * The PCI function and the ib_device. The verbs objects are in verbena_verbs.h.
+ * The adapter and its ib_device. The verbs objects are in verbena_verbs.h.
  *
  * Lock order: lifecycle_lock, RTNL, event_lock, a verbs object's mutex, the command
  * queue's lock, fail_lock; then the spinlocks.
@@ -12,7 +12,6 @@
 #include <linux/idr.h>
 #include <linux/mutex.h>
 #include <linux/netdevice.h>
-#include <linux/pci.h>
 #include <linux/refcount.h>
 #include <linux/workqueue.h>
 #include <linux/xarray.h>
@@ -20,10 +19,19 @@
 #include <rdma/verbena-abi.h>
 #include <rdma/verbena_hw.h>
 
+#include "verbena_bus.h"
 #include "verbena_compat.h"
 
 #define VERBENA_NAME_PATTERN	"verbena%d"
 #define VERBENA_PORT		1
+
+/* A process maps a whole page, which has several doorbells if pages are large. */
+#define VERBENA_DOORBELLS_PER_PAGE	(PAGE_SIZE / VERBENA_DOORBELL_STRIDE)
+#define VERBENA_DOORBELL_PAGES		(VERBENA_BAR_DOORBELL_SIZE / PAGE_SIZE)
+
+/* Says through dynamic debug why a request is refused, and evaluates to @err. */
+#define verbena_refuse(ibdev, err, fmt, ...) \
+	({ ibdev_dbg(ibdev, fmt "\n", ##__VA_ARGS__); (err); })
 
 /* Raised by the driver, for each object, once the adapter is dead and fenced. */
 #define VERBENA_EV_DEAD		VERBENA_EV_COUNT
@@ -53,29 +61,32 @@ enum verbena_table_pool {
 
 /* Lives from probe to removal. What a reset destroys is rebuilt by verbena_start(). */
 struct verbena_adapter {
-	struct pci_dev *pdev;
-	void __iomem *regs;
-	void __iomem *doorbell;		/* the kernel's page */
+	const struct verbena_bus_ops *bus;
+	struct device *bus_dev;		/* for DMA and the log; the ib_device's parent */
+	struct verbena_bus_id bus_id;
+
 	struct workqueue_struct *wq;
 	struct dma_pool *table_pools[VERBENA_POOLS];
+	u32 features;			/* VERBENA_FEATURE_* */
 	struct verbena_cmd_device caps;
 	struct verbena_cmdq cmdq;
 
 	struct verbena_eq *eqs;		/* 0 is for commands and asynchronous events */
 	unsigned int num_eqs;
-	struct verbena_vector *vectors;
-	unsigned int num_vectors;
 	bool eqs_running;
 
 	struct xarray cqs;
 	struct xarray srqs;
 	struct xarray qps;
 
-	struct mutex lifecycle_lock;	/* starting and stopping; protects the next four */
+	struct mutex lifecycle_lock;	/* starting and stopping; protects this group */
 	bool started;
 	bool wanted;			/* false while suspended, in reset or being removed */
-	unsigned int restart_attempts;
+	unsigned long restart_delay;	/* in jiffies; 0 unless the last start failed */
+	char start_error[128];		/* the last one logged, so as not to repeat it */
+	/* Where the next ib_device goes. @ib_net is a reference, or NULL for init_net. */
 	char ib_name[IB_DEVICE_NAME_MAX];
+	struct net *ib_net;
 
 	struct mutex fail_lock;		/* protects changes of @dead and @status */
 	bool dead;			/* set only after a fence */
@@ -100,7 +111,8 @@ struct verbena_dev {
 	void *link_data;		/* the link's own */
 	u32 port_cap_flags;		/* IB_PORT_*, as query_port reports them */
 
-	struct ida contexts;
+	spinlock_t doorbell_lock;	/* protects @doorbell_users */
+	unsigned int doorbell_users[VERBENA_DOORBELL_PAGES];
 	struct ida domains;		/* PDs and XRC domains */
 	atomic_long_t dm_bytes;
 	atomic_t cookies;
@@ -155,6 +167,17 @@ static inline bool verbena_has_died(const struct verbena_adapter *adapter)
 	return READ_ONCE(adapter->dead);
 }
 
+static inline u32 verbena_read_reg(struct verbena_adapter *adapter, enum verbena_reg reg)
+{
+	return adapter->bus->read(adapter, reg);
+}
+
+static inline void verbena_write_reg(struct verbena_adapter *adapter, enum verbena_reg reg,
+				     u32 value)
+{
+	adapter->bus->write(adapter, reg, value);
+}
+
 /* verbena_cmd.c. Commands sleep. -EIO means that the adapter is dead and fenced. */
 int verbena_cmdq_init(struct verbena_adapter *adapter);
 void verbena_cmdq_enable(struct verbena_adapter *adapter);
@@ -187,18 +210,28 @@ void verbena_obj_broadcast(struct xarray *table, u32 event);
 /* verbena_eq.c */
 int verbena_eqs_start(struct verbena_adapter *adapter);
 void verbena_eqs_stop(struct verbena_adapter *adapter);
+unsigned int verbena_comp_vector_cpu(struct verbena_adapter *adapter, unsigned int comp_vector);
 
 /* verbena_health.c */
 void verbena_health_init(struct verbena_adapter *adapter);
+void verbena_health_start(struct verbena_adapter *adapter, struct verbena_ib_status *status);
+void verbena_health_stop(struct verbena_adapter *adapter);
+void verbena_health_check(struct verbena_adapter *adapter);
 void verbena_health_suspect(struct verbena_adapter *adapter);
+void verbena_fence_off(struct verbena_adapter *adapter);
 void verbena_fail(struct verbena_adapter *adapter, const char *why);
+
+/* verbena_lifecycle.c */
+void verbena_lifecycle_init(struct verbena_adapter *adapter);
 int verbena_bring_up(struct verbena_adapter *adapter);
-void verbena_take_down(struct verbena_adapter *adapter, bool orderly);
-void verbena_silence(struct verbena_adapter *adapter);
+void verbena_take_down(struct verbena_adapter *adapter);
+__printf(3, 4) int verbena_start_error(struct verbena_adapter *adapter, int err,
+				       const char *fmt, ...);
 
 /* verbena_device.c */
 int verbena_register(struct verbena_adapter *adapter);
 void verbena_unregister(struct verbena_adapter *adapter);
+void verbena_put_namespace(struct verbena_adapter *adapter);
 void verbena_format_firmware(const struct verbena_adapter *adapter, char *str, size_t size);
 
 /* verbena_event.c */

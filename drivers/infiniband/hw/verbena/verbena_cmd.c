@@ -54,7 +54,7 @@ static void verbena_cmd_submit(struct verbena_adapter *adapter, struct verbena_c
 	verbena_fence();
 	done = verbena_load(&cmd->done);
 	if (done != VERBENA_CMD_WATCHED && done != stamp)
-		writel(VERBENA_CMD_DOORBELL_RUN, adapter->regs + VERBENA_REG_CMD_DOORBELL);
+		verbena_write_reg(adapter, VERBENA_REG_CMD_DOORBELL, VERBENA_CMD_DOORBELL_RUN);
 }
 
 static bool verbena_cmd_wait(struct verbena_adapter *adapter, const struct verbena_cmd *cmd,
@@ -70,7 +70,7 @@ static bool verbena_cmd_wait(struct verbena_adapter *adapter, const struct verbe
 	} while (ktime_get_ns() < deadline);
 
 	if (READ_ONCE(adapter->eqs_running))
-		writel(VERBENA_CMD_DOORBELL_NOTIFY, adapter->regs + VERBENA_REG_CMD_DOORBELL);
+		verbena_write_reg(adapter, VERBENA_REG_CMD_DOORBELL, VERBENA_CMD_DOORBELL_NOTIFY);
 
 	for (naps = 0; naps < VERBENA_CMD_NAPS; naps++)
 		if (wait_event_timeout(adapter->cmdq.wait,
@@ -136,9 +136,9 @@ void verbena_cmdq_enable(struct verbena_adapter *adapter)
 	mutex_lock(&cmdq->lock);
 	memset(cmdq->ring, 0, VERBENA_CMD_RING_BYTES);
 	cmdq->index = VERBENA_RING_START;
-	writel(lower_32_bits(cmdq->dma), adapter->regs + VERBENA_REG_CMD_RING_LO);
-	writel(upper_32_bits(cmdq->dma), adapter->regs + VERBENA_REG_CMD_RING_HI);
-	writel(VERBENA_CONTROL_ENABLE, adapter->regs + VERBENA_REG_CONTROL);
+	verbena_write_reg(adapter, VERBENA_REG_CMD_RING_LO, lower_32_bits(cmdq->dma));
+	verbena_write_reg(adapter, VERBENA_REG_CMD_RING_HI, upper_32_bits(cmdq->dma));
+	verbena_write_reg(adapter, VERBENA_REG_CONTROL, VERBENA_CONTROL_ENABLE);
 	mutex_unlock(&cmdq->lock);
 }
 
@@ -148,7 +148,7 @@ int verbena_cmdq_init(struct verbena_adapter *adapter)
 
 	mutex_init(&cmdq->lock);
 	init_waitqueue_head(&cmdq->wait);
-	cmdq->ring = dmam_alloc_coherent(&adapter->pdev->dev, VERBENA_CMD_RING_BYTES, &cmdq->dma,
+	cmdq->ring = dmam_alloc_coherent(adapter->bus_dev, VERBENA_CMD_RING_BYTES, &cmdq->dma,
 					 GFP_KERNEL);
 	return cmdq->ring ? 0 : -ENOMEM;
 }

@@ -32,6 +32,17 @@
 #define ib_umem_get_va		ib_umem_get
 #endif
 
+#ifndef ib_alloc_device_with_net
+#define rdma_dev_net(ibdev)	read_pnet(&(ibdev)->coredev.rdma_net)
+#define ib_alloc_device_with_net(drv_struct, member, net) ({				\
+	struct drv_struct *drv_ = ib_alloc_device(drv_struct, member);			\
+											\
+	if (drv_)									\
+		write_pnet(&drv_->member.coredev.rdma_net, net);			\
+	drv_;										\
+})
+#endif
+
 /* Whether the core turns a netdev's carrier into port events. */
 #ifdef HAVE_NETDEV_PORT_EVENTS
 #define VERBENA_CORE_WATCHES_NETDEV	true

@@ -3,77 +3,124 @@
 
 #include "verbena_verbs.h"
 
-/* A context owns a whole page of doorbells, however large a page is. */
-#define VERBENA_CONTEXTS_PER_PAGE	(PAGE_SIZE / VERBENA_DOORBELL_STRIDE)
+/*
+ * Returns the doorbell page with the fewest users. A context has one to itself until there
+ * are more contexts than pages, and then shares one, so their number has no limit.
+ *
+ * Sharing gives a process no power over another's QPs. A doorbell carries no request: it only
+ * makes the adapter read a queue, in which it finds what the QP's owner has posted, or nothing.
+ */
+static unsigned int verbena_get_doorbell_page(struct verbena_dev *dev)
+{
+	unsigned int page, best = 1;
+
+	spin_lock(&dev->doorbell_lock);
+	/* Page 0 is the kernel's. */
+	for (page = best; page < VERBENA_DOORBELL_PAGES && dev->doorbell_users[best]; page++)
+		if (dev->doorbell_users[page] < dev->doorbell_users[best])
+			best = page;
+	dev->doorbell_users[best]++;
+	spin_unlock(&dev->doorbell_lock);
+	return best;
+}
+
+static void verbena_put_doorbell_page(struct verbena_dev *dev, unsigned int page)
+{
+	spin_lock(&dev->doorbell_lock);
+	dev->doorbell_users[page]--;
+	spin_unlock(&dev->doorbell_lock);
+}
 
 static int verbena_alloc_ucontext(struct ib_ucontext *ibctx, struct ib_udata *udata)
 {
 	struct verbena_dev *dev = to_vdev(ibctx->device);
-	int page, err;
+	struct verbena_context *ctx = to_vctx(ibctx);
+	int err;
 
 	err = verbena_no_udata(udata);
 	if (err)
 		return err;
 	if (verbena_has_died(dev->adapter))
-		return -EIO;
+		return verbena_refuse(&dev->ibdev, -EIO, "open: the adapter is being reset");
 
-	page = ida_alloc_range(&dev->contexts, 1,
-			       VERBENA_MAX_CONTEXTS / VERBENA_CONTEXTS_PER_PAGE - 1, GFP_KERNEL);
-	if (page < 0)
-		return -ENOMEM;
+	err = rdma_user_mmap_entry_insert_exact(ibctx, &ctx->doorbell, PAGE_SIZE,
+						VERBENA_IB_MMAP_DOORBELL);
+	if (err)
+		return err;
 
-	to_vctx(ibctx)->id = page * VERBENA_CONTEXTS_PER_PAGE;
+	err = rdma_user_mmap_entry_insert_exact(ibctx, &ctx->status, PAGE_SIZE,
+						VERBENA_IB_MMAP_STATUS);
+	if (err)
+		goto err_remove_doorbell;
+
+	ctx->id = verbena_get_doorbell_page(dev) * VERBENA_DOORBELLS_PER_PAGE;
 	return 0;
+
+err_remove_doorbell:
+	rdma_user_mmap_entry_remove(&ctx->doorbell);
+	return err;
 }
 
+/* The core has taken the doorbell's mappings away, so this drops the entries' last references. */
 static void verbena_dealloc_ucontext(struct ib_ucontext *ibctx)
 {
-	ida_free(&to_vdev(ibctx->device)->contexts, to_vctx(ibctx)->id / VERBENA_CONTEXTS_PER_PAGE);
+	struct verbena_context *ctx = to_vctx(ibctx);
+
+	rdma_user_mmap_entry_remove(&ctx->status);
+	rdma_user_mmap_entry_remove(&ctx->doorbell);
+	verbena_put_doorbell_page(to_vdev(ibctx->device), ctx->id / VERBENA_DOORBELLS_PER_PAGE);
 }
 
-/* An importer has nothing to learn from the driver, but the core requires this. */
+/* Empty: the core lets a process import a context only if the driver has this operation. */
 static int verbena_query_ucontext(struct ib_ucontext *ibctx, struct uverbs_attr_bundle *attrs)
 {
 	return 0;
 }
 
-/* That this exists lets the core take contexts from their processes. It does all the work. */
+/* Empty: having it tells the core that it may remove the device while processes have it open. */
 static void verbena_disassociate_ucontext(struct ib_ucontext *ibctx)
 {
 }
 
-static int verbena_mmap_doorbell(struct ib_ucontext *ibctx, struct vm_area_struct *vma)
+/* This maps an ordinary page, which a process can still read after the device has gone. */
+static int verbena_mmap_status(struct ib_device *ibdev, struct vm_area_struct *vma)
 {
-	resource_size_t addr = pci_resource_start(to_adapter(ibctx->device)->pdev,
-						  VERBENA_BAR_DOORBELL) +
-			       to_vctx(ibctx)->id * VERBENA_DOORBELL_STRIDE;
-
-	return rdma_user_mmap_io(ibctx, vma, PHYS_PFN(addr), PAGE_SIZE,
-				 pgprot_noncached(vma->vm_page_prot), NULL);
-}
-
-/* An ordinary page, which disassociation leaves in place for the process to read. */
-static int verbena_mmap_status(struct ib_ucontext *ibctx, struct vm_area_struct *vma)
-{
-	if (vma_pages(vma) != 1)
-		return -EINVAL;
 	if (vma->vm_flags & VM_WRITE)
-		return -EPERM;
+		return verbena_refuse(ibdev, -EPERM, "mmap: the status page is read-only");
 
 	vm_flags_mod(vma, VM_DONTEXPAND, VM_MAYWRITE);
-	return vm_insert_page(vma, vma->vm_start, virt_to_page(to_adapter(ibctx->device)->status));
+	return vm_insert_page(vma, vma->vm_start, virt_to_page(to_adapter(ibdev)->status));
 }
 
 static int verbena_mmap(struct ib_ucontext *ibctx, struct vm_area_struct *vma)
 {
-	switch (vma->vm_pgoff) {
-	case VERBENA_IB_MMAP_DOORBELL:
-		return verbena_mmap_doorbell(ibctx, vma);
-	case VERBENA_IB_MMAP_STATUS:
-		return verbena_mmap_status(ibctx, vma);
-	default:
-		return verbena_mmap_dm(ibctx, vma);
-	}
+	struct verbena_adapter *adapter = to_adapter(ibctx->device);
+	struct verbena_context *ctx = to_vctx(ibctx);
+	struct rdma_user_mmap_entry *entry;
+	int err;
+
+	entry = rdma_user_mmap_entry_get(ibctx, vma);
+	if (!entry)
+		return verbena_refuse(ibctx->device, -EINVAL,
+				      "mmap: no shared mapping of %lu pages at page %lu",
+				      vma_pages(vma), vma->vm_pgoff);
+
+	if (entry == &ctx->doorbell)
+		err = adapter->bus->mmap_doorbell(adapter, ctx->id, entry, vma);
+	else if (entry == &ctx->status)
+		err = verbena_mmap_status(ibctx->device, vma);
+	else
+		err = verbena_dm_mmap(entry, vma);
+
+	rdma_user_mmap_entry_put(entry);
+	return err;
+}
+
+/* A context's own two entries are freed with it. Any other is device memory. */
+static void verbena_mmap_free(struct rdma_user_mmap_entry *entry)
+{
+	if (entry->start_pgoff >= VERBENA_IB_MMAP_FIRST_DYNAMIC)
+		verbena_dm_free(entry);
 }
 
 const struct ib_device_ops verbena_context_ops = {
@@ -81,6 +128,7 @@ const struct ib_device_ops verbena_context_ops = {
 	.dealloc_ucontext	= verbena_dealloc_ucontext,
 	.disassociate_ucontext	= verbena_disassociate_ucontext,
 	.mmap			= verbena_mmap,
+	.mmap_free		= verbena_mmap_free,
 	.query_ucontext		= verbena_query_ucontext,
 
 	INIT_RDMA_OBJ_SIZE(ib_ucontext, verbena_context, ibctx),

@@ -8,7 +8,7 @@
 /* A fast registration must fit in one mapping, which swiotlb keeps small. */
 static u32 verbena_max_fast_reg_pages(struct verbena_adapter *adapter)
 {
-	return min_t(size_t, dma_max_mapping_size(&adapter->pdev->dev) >> VERBENA_MIN_PAGE_SHIFT,
+	return min_t(size_t, dma_max_mapping_size(adapter->bus_dev) >> VERBENA_MIN_PAGE_SHIFT,
 		     VERBENA_MAX_FAST_REG_PAGES);
 }
 
@@ -64,9 +64,9 @@ static int verbena_query_device(struct ib_device *ibdev, struct ib_device_attr *
 		.sys_image_guid = ibdev->node_guid,
 		.max_mr_size = le64_to_cpu(caps->max_mr_size),
 		.page_size_cap = GENMASK_ULL(VERBENA_MAX_PAGE_SHIFT, VERBENA_MIN_PAGE_SHIFT),
-		.vendor_id = adapter->pdev->vendor,
-		.vendor_part_id = adapter->pdev->device,
-		.hw_ver = adapter->pdev->revision,
+		.vendor_id = adapter->bus_id.vendor,
+		.vendor_part_id = adapter->bus_id.part,
+		.hw_ver = adapter->bus_id.revision,
 		.max_qp = verbena_limit(caps->max_qp),
 		.max_qp_wr = VERBENA_MAX_WR,
 		.device_cap_flags = IB_DEVICE_CURR_QP_STATE_MOD | IB_DEVICE_SYS_IMAGE_GUID |
@@ -176,7 +176,7 @@ static void verbena_describe(struct verbena_dev *dev)
 	struct ib_device *ibdev = &dev->ibdev;
 	int i;
 
-	ibdev->dev.parent = &adapter->pdev->dev;
+	ibdev->dev.parent = adapter->bus_dev;
 	ibdev->phys_port_cnt = 1;
 	ibdev->num_comp_vectors = adapter->num_eqs - 1;
 	ibdev->local_dma_lkey = VERBENA_RESERVED_LKEY;
@@ -220,7 +220,6 @@ static void verbena_stop_link(struct verbena_dev *dev)
 static void verbena_dev_free(struct verbena_dev *dev)
 {
 	verbena_await_domains(dev);
-	ida_destroy(&dev->contexts);
 	ida_destroy(&dev->domains);
 	ib_dealloc_device(&dev->ibdev);
 }
@@ -230,12 +229,12 @@ int verbena_register(struct verbena_adapter *adapter)
 	struct verbena_dev *dev;
 	int err;
 
-	dev = ib_alloc_device(verbena_dev, ibdev);
+	dev = ib_alloc_device_with_net(verbena_dev, ibdev, adapter->ib_net ?: &init_net);
 	if (!dev)
 		return -ENOMEM;
 
 	dev->adapter = adapter;
-	ida_init(&dev->contexts);
+	spin_lock_init(&dev->doorbell_lock);
 	ida_init(&dev->domains);
 	init_waitqueue_head(&dev->consumers_wait);
 	verbena_describe(dev);
@@ -250,7 +249,7 @@ int verbena_register(struct verbena_adapter *adapter)
 		goto err_free;
 	verbena_publish(adapter, dev);
 
-	err = ib_register_device(&dev->ibdev, adapter->ib_name, &adapter->pdev->dev);
+	err = ib_register_device(&dev->ibdev, adapter->ib_name, adapter->bus_dev);
 	if (err) {
 		/* Another device may have taken the old name meanwhile. */
 		if (err == -ENFILE)
@@ -258,10 +257,22 @@ int verbena_register(struct verbena_adapter *adapter)
 		goto err_stop;
 	}
 
+	/*
+	 * The core ignores the failure of its own MAD layer, without which no connection can
+	 * ever be made. That layer's QP shows whether it started.
+	 */
+	if (!verbena_is_iwarp(adapter) && !xa_load(&adapter->qps, VERBENA_QPN_GSI)) {
+		err = verbena_start_error(adapter, -EIO, "the core could not create QP 1");
+		goto err_unregister;
+	}
+
+	verbena_put_namespace(adapter);
 	/* No event could be dispatched during registration. */
 	verbena_port_event(adapter, VERBENA_EV_PORT);
 	return 0;
 
+err_unregister:
+	ib_unregister_device(&dev->ibdev);
 err_stop:
 	verbena_stop_link(dev);
 err_free:
@@ -278,10 +289,31 @@ static void verbena_keep_name(struct verbena_adapter *adapter, const char *name)
 	strscpy(adapter->ib_name, strchr(name, '%') ? VERBENA_NAME_PATTERN : name);
 }
 
+/*
+ * In the core's exclusive mode a device belongs to one network namespace, and so will the next.
+ * This must come before unregistration: until then the core moves the device out of a namespace
+ * that is being destroyed, so the pointer is good.
+ */
+static void verbena_keep_namespace(struct verbena_dev *dev)
+{
+	rcu_read_lock();
+	dev->adapter->ib_net = maybe_get_net(rdma_dev_net(&dev->ibdev));
+	rcu_read_unlock();
+}
+
+/* A registered device must not keep its namespace from being destroyed. */
+void verbena_put_namespace(struct verbena_adapter *adapter)
+{
+	if (adapter->ib_net)
+		put_net(adapter->ib_net);
+	adapter->ib_net = NULL;
+}
+
 void verbena_unregister(struct verbena_adapter *adapter)
 {
 	struct verbena_dev *dev = adapter->dev;
 
+	verbena_keep_namespace(dev);
 	WRITE_ONCE(dev->remover, current);
 	if (dev->link->leave)
 		dev->link->leave(dev);

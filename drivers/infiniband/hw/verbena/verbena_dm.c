@@ -9,88 +9,85 @@
 #define UVERBS_MODULE_NAME verbena
 #include <rdma/uverbs_named_ioctl.h>
 
-static void verbena_dm_free(struct verbena_dm *dm)
-{
-	struct verbena_dev *dev = to_vdev(dm->ibdm.device);
-
-	verbena_mem_free(dev->adapter, &dm->mem);
-	atomic_long_sub(PAGE_ALIGN(dm->ibdm.length), &dev->dm_bytes);
-	kfree(dm);
-}
-
 static struct ib_dm *verbena_alloc_dm(struct ib_device *ibdev, struct ib_ucontext *ibctx,
 				      struct ib_dm_alloc_attr *attr,
 				      struct uverbs_attr_bundle *attrs)
 {
 	struct verbena_dev *dev = to_vdev(ibdev);
 	struct verbena_dm *dm;
-	int err = -ENOMEM;
+	int err;
 
 	if (!attr->length || attr->alignment > PAGE_SHIFT)
-		return ERR_PTR(-EINVAL);
+		return ERR_PTR(verbena_refuse(ibdev, -EINVAL,
+					      "alloc_dm: no length, or alignment above a page"));
 	if (attr->length > VERBENA_DM_SIZE)
-		return ERR_PTR(-ENOMEM);
+		return ERR_PTR(verbena_refuse(ibdev, -ENOMEM, "alloc_dm: length %llu is above %u",
+					      attr->length, VERBENA_DM_SIZE));
+
+	if (atomic_long_add_return(PAGE_ALIGN(attr->length), &dev->dm_bytes) > VERBENA_DM_SIZE) {
+		err = verbena_refuse(ibdev, -ENOMEM, "alloc_dm: fewer than %llu bytes are free",
+				     attr->length);
+		goto err_uncount;
+	}
 
 	dm = kzalloc_obj(*dm);
-	if (!dm)
-		return ERR_PTR(-ENOMEM);
+	if (!dm) {
+		err = -ENOMEM;
+		goto err_uncount;
+	}
 
-	dm->ibdm.device = ibdev;
-	dm->ibdm.length = attr->length;
-	if (atomic_long_add_return(PAGE_ALIGN(attr->length), &dev->dm_bytes) > VERBENA_DM_SIZE)
-		goto err_free;
-
-	/* Single pages, each of which a mapping can keep alive after they are freed. */
+	/* As single pages, because a mapping may hold on to any of them after they are freed. */
 	err = verbena_mem_alloc(dev->adapter, &dm->mem, attr->length, PAGE_SHIFT,
 				GFP_KERNEL_ACCOUNT);
 	if (err)
-		goto err_free;
+		goto err_free_dm;
 
-	err = rdma_user_mmap_entry_insert_range(ibctx, &dm->entry, dm->mem.size,
-						VERBENA_IB_MMAP_FIRST_DYNAMIC, U32_MAX);
+	err = rdma_user_mmap_entry_insert(ibctx, &dm->entry, dm->mem.size);
 	if (err)
-		goto err_free;
+		goto err_free_mem;
 	return &dm->ibdm;
 
-err_free:
-	verbena_dm_free(dm);
+err_free_mem:
+	verbena_mem_free(dev->adapter, &dm->mem);
+err_free_dm:
+	kfree(dm);
+err_uncount:
+	atomic_long_sub(PAGE_ALIGN(attr->length), &dev->dm_bytes);
 	return ERR_PTR(err);
 }
 
+/* The core calls verbena_dm_free() once nothing holds the entry. */
 static int verbena_dealloc_dm(struct ib_dm *ibdm, struct uverbs_attr_bundle *attrs)
 {
 	rdma_user_mmap_entry_remove(&to_vdm(ibdm)->entry);
 	return 0;
 }
 
-static void verbena_mmap_free(struct rdma_user_mmap_entry *entry)
+void verbena_dm_free(struct rdma_user_mmap_entry *entry)
 {
-	verbena_dm_free(container_of(entry, struct verbena_dm, entry));
+	struct verbena_dm *dm = container_of(entry, struct verbena_dm, entry);
+	struct verbena_dev *dev = to_vdev(entry->ucontext->device);
+
+	atomic_long_sub(dm->mem.size, &dev->dm_bytes);
+	verbena_mem_free(dev->adapter, &dm->mem);
+	kfree(dm);
 }
 
-int verbena_mmap_dm(struct ib_ucontext *ibctx, struct vm_area_struct *vma)
+int verbena_dm_mmap(struct rdma_user_mmap_entry *entry, struct vm_area_struct *vma)
 {
-	struct rdma_user_mmap_entry *entry = rdma_user_mmap_entry_get(ibctx, vma);
-	struct verbena_dm *dm;
+	struct verbena_dm *dm = container_of(entry, struct verbena_dm, entry);
 	unsigned long i;
 	int err = 0;
 
-	if (!entry)
-		return -EINVAL;
-
-	dm = container_of(entry, struct verbena_dm, entry);
 	vm_flags_set(vma, VM_DONTEXPAND);
 	for (i = 0; i < entry->npages && !err; i++)
 		err = vm_insert_page(vma, vma->vm_start + i * PAGE_SIZE, dm->mem.chunks[i].page);
-
-	rdma_user_mmap_entry_put(entry);
 	return err;
 }
 
 const struct ib_device_ops verbena_dm_ops = {
 	.alloc_dm	= verbena_alloc_dm,
 	.dealloc_dm	= verbena_dealloc_dm,
-	.mmap_free	= verbena_mmap_free,
 };
 
 static int UVERBS_HANDLER(VERBENA_IB_METHOD_DM_QUERY)(struct uverbs_attr_bundle *attrs)

@@ -1,7 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* Interrupts and event queues. */
-
-#include <linux/interrupt.h>
+/* Event queues, and the interrupts that announce their entries. */
 
 #include "verbena_mem.h"
 
@@ -13,15 +11,15 @@ struct verbena_eq {
 	spinlock_t lock;		/* protects @ring */
 	struct verbena_ring ring;
 	unsigned int vector;
-	int cpu;			/* to hand the queue to, or -1 for the interrupt's own */
+	int cpu;			/* that processes it, or -1 for the interrupted one */
 	struct work_struct work;
 };
 
-struct verbena_vector {
-	struct verbena_adapter *adapter;
-	unsigned int number;
-	char name[32];
-};
+/* A work item is kept from running twice at once only within one workqueue, so this is it. */
+static void verbena_eq_defer(struct verbena_eq *eq, int cpu)
+{
+	queue_work_on(cpu, system_bh_highpri_wq, &eq->work);
+}
 
 static void verbena_eq_process(struct verbena_eq *eq)
 {
@@ -39,160 +37,155 @@ static void verbena_eq_process(struct verbena_eq *eq)
 			verbena_handle_event(eq->adapter, event, id);
 			budget--;
 		}
+		/* An entry that came before the arming raises no interrupt: go round again. */
 	} while (budget && verbena_ring_arm(&eq->ring, VERBENA_ARM_NEXT) && --budget);
 	spin_unlock_irqrestore(&eq->lock, flags);
 
 	if (!budget && READ_ONCE(eq->adapter->eqs_running))
-		queue_work(system_bh_wq, &eq->work);
+		verbena_eq_defer(eq, WORK_CPU_UNBOUND);
 }
 
 static void verbena_eq_work(struct work_struct *work)
 {
+	/* Handlers raise softirqs. Where this runs in a thread, only the enabling runs them. */
+	local_bh_disable();
 	verbena_eq_process(container_of(work, struct verbena_eq, work));
+	local_bh_enable();
 }
 
-static irqreturn_t verbena_interrupt(int irq, void *data)
+void verbena_interrupt(struct verbena_adapter *adapter, unsigned int vector)
 {
-	struct verbena_vector *vector = data;
-	struct verbena_adapter *adapter = vector->adapter;
 	bool found = false;
 	unsigned int i;
 
 	for (i = 0; i < adapter->num_eqs; i++) {
 		struct verbena_eq *eq = &adapter->eqs[i];
 
-		if (eq->vector != vector->number)
+		if (READ_ONCE(eq->vector) != vector)
 			continue;
-		/* With no lock: a CPU that holds it looks again after it has armed. */
+		/*
+		 * No lock is needed. If the index is stale, another CPU is processing the
+		 * queue, and that CPU checks for entries again after it has armed it.
+		 */
 		if (!verbena_ring_peek_at(&eq->ring, data_race(eq->ring.index)))
 			continue;
 
 		found = true;
 		if (eq->cpu >= 0 && eq->cpu != raw_smp_processor_id() && cpu_online(eq->cpu))
-			queue_work_on(eq->cpu, system_bh_highpri_wq, &eq->work);
+			verbena_eq_defer(eq, eq->cpu);
 		else
 			verbena_eq_process(eq);
 	}
 
-	/* That is how the adapter announces a fatal error. */
-	if (!found && !vector->number)
+	/* The adapter announces a fatal error by raising vector 0 with no event. */
+	if (!found && !vector)
 		verbena_health_suspect(adapter);
-	return IRQ_HANDLED;
 }
 
-static int verbena_eq_cpu(struct verbena_adapter *adapter, unsigned int comp_vector)
+unsigned int verbena_comp_vector_cpu(struct verbena_adapter *adapter, unsigned int comp_vector)
 {
-	return cpumask_local_spread(comp_vector, dev_to_node(&adapter->pdev->dev));
+	return cpumask_local_spread(comp_vector, dev_to_node(adapter->bus_dev));
 }
 
-static int verbena_eq_alloc(struct verbena_adapter *adapter, unsigned int id, unsigned int vectors)
+static void verbena_eqs_free(struct verbena_adapter *adapter)
+{
+	while (adapter->num_eqs) {
+		struct verbena_eq *eq = &adapter->eqs[--adapter->num_eqs];
+
+		cancel_work_sync(&eq->work);
+		verbena_ring_free(adapter, &eq->mem);
+	}
+	kfree(adapter->eqs);
+	adapter->eqs = NULL;
+}
+
+static int verbena_eqs_alloc(struct verbena_adapter *adapter, unsigned int count)
 {
 	struct verbena_ring_shape shape = verbena_ring_shape(VERBENA_EQ_ENTRIES,
 							     sizeof(struct verbena_eqe));
-	struct verbena_eq *eq = &adapter->eqs[id];
 	int err;
 
-	eq->adapter = adapter;
-	spin_lock_init(&eq->lock);
-	INIT_WORK(&eq->work, verbena_eq_work);
-	eq->vector = id && vectors > 1 ? 1 + (id - 1) % (vectors - 1) : 0;
-	eq->cpu = id && vectors < adapter->num_eqs ? verbena_eq_cpu(adapter, id - 1) : -1;
+	adapter->eqs = kcalloc(count, sizeof(*adapter->eqs), GFP_KERNEL);
+	if (!adapter->eqs)
+		return -ENOMEM;
 
-	err = verbena_ring_alloc(adapter, &eq->mem, shape);
-	if (err)
-		return err;
+	for (; adapter->num_eqs < count; adapter->num_eqs++) {
+		struct verbena_eq *eq = &adapter->eqs[adapter->num_eqs];
 
-	verbena_ring_init(&eq->ring, eq->mem.va, eq->mem.shape);
-	verbena_ring_arm(&eq->ring, VERBENA_ARM_NEXT);
+		err = verbena_ring_alloc(adapter, &eq->mem, shape);
+		if (err)
+			goto err_free;
+
+		eq->adapter = adapter;
+		eq->cpu = -1;
+		spin_lock_init(&eq->lock);
+		INIT_WORK(&eq->work, verbena_eq_work);
+		verbena_ring_init(&eq->ring, eq->mem.va, shape);
+		verbena_ring_arm(&eq->ring, VERBENA_ARM_NEXT);
+	}
 	return 0;
+
+err_free:
+	verbena_eqs_free(adapter);
+	return err;
 }
 
-static int verbena_eq_create(struct verbena_adapter *adapter, unsigned int id)
+/*
+ * Queue 0 has vector 0, and the completion queues share out the other vectors. If there are
+ * too few for one each, the interrupt hands each queue to its own CPU.
+ */
+static int verbena_eq_create(struct verbena_adapter *adapter, unsigned int id, unsigned int vectors)
 {
-	struct verbena_cmd_eq cmd = {
-		.ring = verbena_ring_describe(&adapter->eqs[id].mem),
-		.vector = cpu_to_le32(adapter->eqs[id].vector),
-	};
+	struct verbena_eq *eq = &adapter->eqs[id];
+	struct verbena_cmd_eq cmd = { .ring = verbena_ring_describe(&eq->mem) };
 
+	if (id && vectors > 1)
+		WRITE_ONCE(eq->vector, 1 + (id - 1) % (vectors - 1));
+	if (id && vectors < adapter->num_eqs)
+		eq->cpu = verbena_comp_vector_cpu(adapter, id - 1);
+
+	cmd.vector = cpu_to_le32(eq->vector);
 	return verbena_cmd_set(adapter, VERBENA_CMD_CREATE_EQ, id, &cmd, sizeof(cmd));
 }
 
-static int verbena_request_vector(struct verbena_adapter *adapter, unsigned int number)
-{
-	struct verbena_vector *vector = &adapter->vectors[number];
-	int irq = pci_irq_vector(adapter->pdev, number);
-	int err;
-
-	vector->adapter = adapter;
-	vector->number = number;
-	snprintf(vector->name, sizeof(vector->name), "verbena-%u@%s", number,
-		 pci_name(adapter->pdev));
-
-	err = request_irq(irq, verbena_interrupt, 0, vector->name, vector);
-	if (!err && number)
-		irq_set_affinity_and_hint(irq, cpumask_of(verbena_eq_cpu(adapter, number - 1)));
-	return err;
-}
-
-/* After a failure, the caller fences the adapter and calls verbena_eqs_stop(). */
 int verbena_eqs_start(struct verbena_adapter *adapter)
 {
-	unsigned int eqs = min_t(unsigned int, num_online_cpus() + 1, VERBENA_MAX_EQS), i;
-	int vectors, err = 0;
+	unsigned int count = min_t(unsigned int, num_online_cpus() + 1, VERBENA_MAX_EQS), id;
+	int vectors, err;
 
-	vectors = pci_alloc_irq_vectors(adapter->pdev, 1, min_t(int, eqs, VERBENA_MAX_VECTORS),
-					PCI_IRQ_MSIX | PCI_IRQ_MSI);
-	if (vectors < 0) {
-		dev_err(&adapter->pdev->dev, "cannot enable MSI or MSI-X: %pe\n", ERR_PTR(vectors));
-		return vectors;
-	}
-
-	adapter->vectors = kcalloc(vectors, sizeof(*adapter->vectors), GFP_KERNEL);
-	adapter->eqs = kcalloc(eqs, sizeof(*adapter->eqs), GFP_KERNEL);
-	if (!adapter->vectors || !adapter->eqs)
-		return -ENOMEM;
-
-	adapter->num_eqs = eqs;
-	for (i = 0; i < eqs && !err; i++)
-		err = verbena_eq_alloc(adapter, i, vectors);
+	err = verbena_eqs_alloc(adapter, count);
 	if (err)
 		return err;
 
-	for (; adapter->num_vectors < vectors; adapter->num_vectors++) {
-		err = verbena_request_vector(adapter, adapter->num_vectors);
-		if (err)
-			return err;
+	vectors = adapter->bus->request_vectors(adapter, count);
+	if (vectors < 0) {
+		err = verbena_start_error(adapter, vectors, "cannot get an interrupt: %pe",
+					  ERR_PTR(vectors));
+		goto err_free_eqs;
 	}
 
-	for (i = 0; i < eqs && !err; i++) {
-		err = verbena_eq_create(adapter, i);
-		WRITE_ONCE(adapter->eqs_running, !err);
+	for (id = 0; id < count; id++) {
+		err = verbena_eq_create(adapter, id, vectors);
+		if (err)
+			goto err_fence;
+		WRITE_ONCE(adapter->eqs_running, true);
 	}
+	return 0;
+
+err_fence:
+	/* No command destroys an event queue. Only a reset does. */
+	verbena_fail(adapter, NULL);
+	WRITE_ONCE(adapter->eqs_running, false);
+	adapter->bus->free_vectors(adapter);
+err_free_eqs:
+	verbena_eqs_free(adapter);
 	return err;
 }
 
-/* The adapter has been fenced. Also undoes a start that failed or never happened. */
+/* The caller has fenced the adapter. */
 void verbena_eqs_stop(struct verbena_adapter *adapter)
 {
-	unsigned int i;
-
 	WRITE_ONCE(adapter->eqs_running, false);
-
-	for (i = 0; i < adapter->num_vectors; i++) {
-		irq_update_affinity_hint(pci_irq_vector(adapter->pdev, i), NULL);
-		free_irq(pci_irq_vector(adapter->pdev, i), &adapter->vectors[i]);
-	}
-	pci_free_irq_vectors(adapter->pdev);
-
-	for (i = 0; i < adapter->num_eqs && adapter->eqs[i].adapter; i++) {
-		cancel_work_sync(&adapter->eqs[i].work);
-		verbena_ring_free(adapter, &adapter->eqs[i].mem);
-	}
-
-	kfree(adapter->eqs);
-	kfree(adapter->vectors);
-	adapter->eqs = NULL;
-	adapter->vectors = NULL;
-	adapter->num_eqs = 0;
-	adapter->num_vectors = 0;
+	adapter->bus->free_vectors(adapter);
+	verbena_eqs_free(adapter);
 }

@@ -16,7 +16,7 @@ static void verbena_get_drvinfo(struct net_device *netdev, struct ethtool_drvinf
 	struct verbena_adapter *adapter = verbena_netdev_adapter(netdev);
 
 	strscpy(info->driver, KBUILD_MODNAME);
-	strscpy(info->bus_info, pci_name(adapter->pdev));
+	strscpy(info->bus_info, dev_name(adapter->bus_dev));
 	verbena_format_firmware(adapter, info->fw_version, sizeof(info->fw_version));
 }
 

@@ -22,7 +22,7 @@ int verbena_pools_init(struct verbena_adapter *adapter)
 	int i;
 
 	for (i = 0; i < VERBENA_POOLS; i++) {
-		adapter->table_pools[i] = dmam_pool_create("verbena_tables", &adapter->pdev->dev,
+		adapter->table_pools[i] = dmam_pool_create("verbena_tables", adapter->bus_dev,
 							   sizes[i], sizes[i], 0);
 		if (!adapter->table_pools[i])
 			return -ENOMEM;
@@ -75,7 +75,7 @@ void verbena_mem_free(struct verbena_adapter *adapter, struct verbena_mem *mem)
 		return;
 
 	for (i = 0; i < verbena_mem_chunks(mem) && mem->chunks[i].page; i++)
-		dma_free_pages(&adapter->pdev->dev, verbena_chunk_size(mem, i),
+		dma_free_pages(adapter->bus_dev, verbena_chunk_size(mem, i),
 			       mem->chunks[i].page, mem->chunks[i].dma, DMA_BIDIRECTIONAL);
 	kvfree(mem->chunks);
 	mem->chunks = NULL;
@@ -99,7 +99,7 @@ int verbena_mem_alloc(struct verbena_adapter *adapter, struct verbena_mem *mem, 
 	for (i = 0; i < verbena_mem_chunks(mem); i++) {
 		struct verbena_chunk *chunk = &mem->chunks[i];
 
-		chunk->page = dma_alloc_pages(&adapter->pdev->dev, verbena_chunk_size(mem, i),
+		chunk->page = dma_alloc_pages(adapter->bus_dev, verbena_chunk_size(mem, i),
 					      &chunk->dma, DMA_BIDIRECTIONAL, gfp);
 		if (!chunk->page) {
 			verbena_mem_free(adapter, mem);
@@ -211,11 +211,11 @@ static bool verbena_umem_bounces(struct verbena_adapter *adapter, struct ib_umem
 	int i;
 
 	/* An IOMMU maps whole pages in place, though dma_need_sync() cannot tell. */
-	if (use_dma_iommu(&adapter->pdev->dev))
+	if (use_dma_iommu(adapter->bus_dev))
 		return false;
 
 	for_each_sgtable_dma_sg(&umem->sgt_append.sgt, sg, i)
-		if (dma_need_sync(&adapter->pdev->dev, sg_dma_address(sg)))
+		if (dma_need_sync(adapter->bus_dev, sg_dma_address(sg)))
 			return true;
 	return false;
 }
@@ -230,7 +230,7 @@ int verbena_tree_from_umem(struct verbena_adapter *adapter, struct verbena_tree 
 	int err;
 
 	if (verbena_umem_bounces(adapter, umem)) {
-		dev_warn_once(&adapter->pdev->dev,
+		dev_warn_once(adapter->bus_dev,
 			      "user memory cannot be registered through bounce buffers\n");
 		return -EOPNOTSUPP;
 	}

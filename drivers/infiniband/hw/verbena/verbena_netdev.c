@@ -167,7 +167,7 @@ static netdev_features_t verbena_fix_features(struct net_device *netdev, netdev_
 {
 	struct verbena_net *net = netdev_priv(netdev);
 
-	if (readl(net->adapter->regs + VERBENA_REG_FEATURES) & VERBENA_FEATURE_TSO)
+	if (net->adapter->features & VERBENA_FEATURE_TSO)
 		return features;
 	return features & ~NETIF_F_ALL_TSO;
 }
@@ -211,7 +211,7 @@ static int verbena_netdev_create(struct verbena_adapter *adapter)
 	INIT_WORK(&net->filter_work, verbena_filter_work);
 	INIT_WORK(&net->restart_work, verbena_restart_work);
 
-	SET_NETDEV_DEV(netdev, &adapter->pdev->dev);
+	SET_NETDEV_DEV(netdev, adapter->bus_dev);
 	eth_hw_addr_set(netdev, adapter->caps.mac);
 	netdev->netdev_ops = &verbena_netdev_ops;
 	netdev->ethtool_ops = &verbena_ethtool_ops;

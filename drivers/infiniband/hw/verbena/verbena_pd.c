@@ -34,7 +34,7 @@ void verbena_await_domains(struct verbena_dev *dev)
 {
 	if (!wait_event_timeout(dev->consumers_wait, ida_is_empty(&dev->domains),
 				VERBENA_STRAGGLER_PATIENCE))
-		dev_err(&dev->adapter->pdev->dev, "a consumer has not freed its PD\n");
+		dev_err(dev->adapter->bus_dev, "a consumer has not freed its PD\n");
 
 	/* Pairs with verbena_free_domain(). */
 	smp_rmb();

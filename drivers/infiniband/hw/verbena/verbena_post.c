@@ -115,7 +115,7 @@ static void verbena_posted(struct verbena_qp *qp, struct ib_cq *ibcq, bool ring)
 	if (unlikely(verbena_has_died(adapter)))
 		irq_work_queue(&to_vcq(ibcq)->flush_work);
 	else if (ring)
-		writel(qp->obj.id, adapter->doorbell);
+		adapter->bus->ring_doorbell(adapter, qp->obj.id);
 }
 
 static int verbena_post_send(struct ib_qp *ibqp, const struct ib_send_wr *wr,

@@ -16,7 +16,7 @@ const char *verbena_state_name(unsigned int state);
 TRACE_EVENT(verbena_cmd,
 	    TP_PROTO(const struct verbena_adapter *adapter, u16 op, u32 id, int err),
 	    TP_ARGS(adapter, op, id, err),
-	    TP_STRUCT__entry(__string(device, pci_name(adapter->pdev))
+	    TP_STRUCT__entry(__string(device, dev_name(adapter->bus_dev))
 			     __string(op, verbena_cmd_name(op))
 			     __field(u32, id)
 			     __field(int, err)),
@@ -31,7 +31,7 @@ TRACE_EVENT(verbena_cmd,
 TRACE_EVENT(verbena_async_event,
 	    TP_PROTO(const struct verbena_adapter *adapter, u32 event, u32 id),
 	    TP_ARGS(adapter, event, id),
-	    TP_STRUCT__entry(__string(device, pci_name(adapter->pdev))
+	    TP_STRUCT__entry(__string(device, dev_name(adapter->bus_dev))
 			     __string(event, verbena_event_name(event))
 			     __field(u32, id)),
 	    TP_fast_assign(__assign_str(device);

@@ -14,7 +14,7 @@
 
 static void verbena_ring_doorbell(struct verbena_queues *q)
 {
-	writel(q->qpn, q->adapter->doorbell);
+	q->adapter->bus->ring_doorbell(q->adapter, q->qpn);
 }
 
 static unsigned int verbena_tx_room(const struct verbena_queues *q)
@@ -24,7 +24,7 @@ static unsigned int verbena_tx_room(const struct verbena_queues *q)
 
 static void verbena_tx_unmap(struct verbena_queues *q, struct verbena_tx_slot *slot)
 {
-	struct device *dev = &q->adapter->pdev->dev;
+	struct device *dev = q->adapter->bus_dev;
 	struct ib_sge *sge;
 
 	for (sge = slot->sges; sge < slot->sges + slot->num_sge; sge++)
@@ -37,7 +37,7 @@ static void verbena_tx_unmap(struct verbena_queues *q, struct verbena_tx_slot *s
 static int verbena_tx_map(struct verbena_queues *q, struct verbena_tx_slot *slot,
 			  struct sk_buff *skb)
 {
-	struct device *dev = &q->adapter->pdev->dev;
+	struct device *dev = q->adapter->bus_dev;
 	const skb_frag_t *frag;
 	struct ib_sge *sge;
 
@@ -264,7 +264,7 @@ static int verbena_rx_fill(struct verbena_queues *q)
 		.flags = PP_FLAG_DMA_MAP | PP_FLAG_DMA_SYNC_DEV,
 		.pool_size = VERBENA_RX_ENTRIES * VERBENA_RX_PAGES,
 		.nid = NUMA_NO_NODE,
-		.dev = &q->adapter->pdev->dev,
+		.dev = q->adapter->bus_dev,
 		.napi = &q->napi,
 		.dma_dir = DMA_FROM_DEVICE,
 		.max_len = PAGE_SIZE,

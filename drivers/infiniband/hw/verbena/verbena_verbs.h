@@ -20,7 +20,9 @@
 
 struct verbena_context {
 	struct ib_ucontext ibctx;
-	u32 id;
+	u32 id;				/* of its doorbell, which others may share */
+	struct rdma_user_mmap_entry doorbell;
+	struct rdma_user_mmap_entry status;
 };
 
 struct verbena_pd {
@@ -153,7 +155,8 @@ int verbena_copy_request(void *req, size_t size, struct ib_udata *udata);
 int verbena_copy_response(const void *resp, size_t size, struct ib_udata *udata);
 int verbena_no_udata(struct ib_udata *udata);
 
-int verbena_mmap_dm(struct ib_ucontext *ibctx, struct vm_area_struct *vma);
+int verbena_dm_mmap(struct rdma_user_mmap_entry *entry, struct vm_area_struct *vma);
+void verbena_dm_free(struct rdma_user_mmap_entry *entry);
 
 void verbena_consumer_add(struct ib_pd *ibpd);
 void verbena_consumer_del(struct ib_device *ibdev);
