@@ -88,7 +88,11 @@
 	X(INJECTED, "injected", "a fault rule failed it") \
 	X(CONNECT_FAILED, "connect_failed", "iWARP connection could not be made") \
 	X(ATOMIC_LENGTH, "atomic_length", "atomic's buffer is not 8 bytes long") \
-	X(EARLY_RETRIES, "early_retries", "no acknowledgment came soon on a lossy path")
+	X(EARLY_RETRIES, "early_retries", "no acknowledgment came soon on a lossy path") \
+	X(ECN_MARKED, "np_ecn_marked_roce_packets", "packets received with a congestion mark") \
+	X(CNP_SENT, "np_cnp_sent", "congestion notifications sent") \
+	X(CNP_HANDLED, "rp_cnp_handled", "congestion notifications that slowed a QP down") \
+	X(CNP_IGNORED, "rp_cnp_ignored", "congestion notifications for no connected QP")
 
 #define VERBENA_COUNTER_ENUM(id, name, meaning) VERBENA_CNT_##id,
 

@@ -11,6 +11,7 @@
 /* Bits 8 to 15 of VERBENA_REG_FEATURES. */
 #define VERBENA_FEATURE_PORT_SPEED	_BITUL(8)	/* see struct verbena_cmd_port */
 #define VERBENA_FEATURE_PORT_COUNTERS	_BITUL(9)	/* an Ethernet port takes IB_MAD */
+#define VERBENA_FEATURE_DSCP_MAP	_BITUL(10)	/* VERBENA_CMD_SET_DSCP_MAP */
 
 enum verbena_width {
 	VERBENA_WIDTH_1X		= 1,
@@ -37,7 +38,23 @@ enum verbena_link_cmd_op {
 	VERBENA_CMD_IW_REJECT,		/* iw_conn: the private data */
 	VERBENA_CMD_IW_ABORT,		/* resets connection @id, with no event for this side */
 	VERBENA_CMD_IW_NEXT_EVENT,	/* iw_event */
+	VERBENA_CMD_SET_DSCP_MAP	= 0x90,		/* dscp_map */
 };
+
+/* Ethernet */
+
+#define VERBENA_DSCPS			64
+#define VERBENA_PRIORITIES		8
+
+/*
+ * The priority in the VLAN tag of a RoCE packet, by its DSCP. Where an entry is not below
+ * VERBENA_PRIORITIES, as they all are after a reset, the address vector's SL counts.
+ */
+struct verbena_cmd_dscp_map {
+	__u8 priorities[VERBENA_DSCPS];
+};
+
+static_assert(sizeof(struct verbena_cmd_dscp_map) == 64);
 
 /* InfiniBand */
 

@@ -118,6 +118,7 @@ const struct command fault_command = {
 		 "  reorder [--time T]  let the next packet overtake, if it comes within T (5ms)\n"
 		 "  corrupt [--undetected]\n"
 		 "                      make the ICRC wrong; or flip a payload bit and fix the ICRC\n"
+		 "  mark                set the ECN mark, as a congested switch does (RoCE)\n"
 		 "  fatal               fail the device now or, given any option, at the chosen packet\n"
 		 "Other actions:\n"
 		 "  error [--status S]  fail a work request with a status, such as rem-access-err\n"

@@ -39,6 +39,7 @@ static const struct word actions[] = {
 	[FAULT_DUPLICATE] = { "duplicate", FAULT_DUPLICATE },
 	[FAULT_REORDER] = { "reorder", FAULT_REORDER },
 	[FAULT_CORRUPT] = { "corrupt", FAULT_CORRUPT },
+	[FAULT_MARK] = { "mark", FAULT_MARK },
 	[FAULT_FATAL] = { "fatal", FAULT_FATAL },
 	[FAULT_REJECT] = { "reject", FAULT_REJECT },
 	[FAULT_ERROR] = { "error", FAULT_ERROR },
@@ -59,6 +60,7 @@ static const struct word packet_ops[] = {
 	{ "read-response", BIT(SEG_READ_RESPONSE) },
 	{ "atomic-ack", BIT(SEG_ATOMIC_ACK) },
 	{ "ack", BIT(SEG_ACK) },
+	{ "cnp", BIT(SEG_CNP) },
 	{}
 };
 

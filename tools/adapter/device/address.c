@@ -41,6 +41,7 @@ void addresses_reset(struct device *dev)
 {
 	memset(dev->gids, 0, sizeof(dev->gids));
 	dev->ethernet = (struct ethernet_config){ .mtu = ETH_DATA_LEN };
+	memset(&dev->dscp_map, VERBENA_PRIORITIES, sizeof(dev->dscp_map));
 	make_ib_gid(dev);
 	addresses_changed(dev);
 }
@@ -107,6 +108,12 @@ enum verbena_cmd_status ethernet_set_cmd(struct device *dev, struct verbena_cmd 
 
 	memcpy(config.macs, hw->macs, sizeof(config.macs[0]) * hw->num_macs);
 	dev->ethernet = config;
+	return commit(dev);
+}
+
+enum verbena_cmd_status dscp_map_set_cmd(struct device *dev, struct verbena_cmd *cmd)
+{
+	memcpy(&dev->dscp_map, cmd->body, sizeof(dev->dscp_map));
 	return commit(dev);
 }
 

@@ -3,7 +3,7 @@
 #ifndef VERBENA_DEVICE_DEVICE_H
 #define VERBENA_DEVICE_DEVICE_H
 
-#include <rdma/verbena_hw.h>
+#include <rdma/verbena_hw_link.h>
 
 #include "bus/bus.h"
 #include "device/event.h"
@@ -11,8 +11,6 @@
 #include "device/table.h"
 
 #define DEVICE_FIRMWARE		0x000100
-/* The speed in Mb/s that the port reports. It limits nothing. */
-#define DEVICE_LINK_RATE	100000
 
 /* What one guest may ask of the adapter. */
 #define DEVICE_MAX_QPS		131072
@@ -152,6 +150,7 @@ struct device {
 	struct device_config config;
 	struct link_status link;
 	struct ethernet_config ethernet;
+	struct verbena_cmd_dscp_map dscp_map;
 	struct gid_entry gids[VERBENA_MAX_GIDS];
 	u32 gids_end;		/* no entry at or above this index is valid */
 	u32 active_mtu;		/* bytes */

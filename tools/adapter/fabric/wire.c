@@ -13,10 +13,14 @@
 #define BTH_PAD_SHIFT		4
 #define BTH_VERSION_MASK	0x0f
 #define BTH_CONGESTION_BYTE	4
+#define BTH_BECN		0x40
 #define BTH_ACK_REQUEST		BIT(31)
 #define FETH_TYPE_MASK		0x0f
 #define FETH_LEVEL_SHIFT	4
 #define MSN_MASK		0xffffff
+/* A congestion notification is a BTH and 16 reserved bytes (annex A17.9.3). */
+#define OPCODE_CNP		0x81
+#define CNP_HEADERS		(BTH_LENGTH + 16)
 
 /* What can follow the BTH, in this order. */
 enum part {
@@ -164,6 +168,8 @@ static size_t header_length(unsigned int parts)
 
 size_t wire_length(const struct segment *seg)
 {
+	if (unlikely(seg->op == SEG_CNP))
+		return CNP_HEADERS + ICRC_LENGTH;
 	return header_length(parts_of(seg, operation_of(seg))) + ALIGN(seg->length, 4) +
 	       ICRC_LENGTH;
 }
@@ -200,12 +206,25 @@ static u8 *encode_extensions(const struct segment *seg, unsigned int parts, u8 *
 	return at;
 }
 
+static void encode_cnp(const struct segment *seg, u8 *bth)
+{
+	memset(bth, 0, CNP_HEADERS);
+	bth[0] = OPCODE_CNP;
+	put_be16(bth + 2, seg->pkey);
+	put_be32(bth + 4, seg->dest_qpn & QPN_MASK);
+	bth[BTH_CONGESTION_BYTE] = BTH_BECN;
+}
+
 bool wire_encode(struct segment *seg, u8 *bth)
 {
 	enum operation operation = operation_of(seg);
 	unsigned int pad = -seg->length & 3;
 	u8 *payload;
 
+	if (unlikely(seg->op == SEG_CNP)) {
+		encode_cnp(seg, bth);
+		return true;
+	}
 	bth[0] = service_codes[seg->service] | operation;
 	bth[1] = (seg->flags & SEG_SOLICITED ? BTH_SOLICITED : 0) | BTH_MIGRATED |
 		 pad << BTH_PAD_SHIFT;
@@ -273,6 +292,19 @@ static bool payload_fits(const struct segment *seg, unsigned int parts, unsigned
 	return true;
 }
 
+static void decode_cnp(struct segment *seg, const u8 *bth)
+{
+	*seg = (struct segment){
+		.route = seg->route,
+		.op = SEG_CNP,
+		.flags = ONLY,
+		.pkey = get_be16(bth + 2),
+		.dest_qpn = get_be32(bth + 4) & QPN_MASK,
+		.packets = 1,
+		.payload = cursor_of_bytes(bth),
+	};
+}
+
 bool wire_decode(struct segment *seg, const u8 *bth, size_t length)
 {
 	const struct layout *layout;
@@ -282,6 +314,10 @@ bool wire_decode(struct segment *seg, const u8 *bth, size_t length)
 
 	if (length < BTH_LENGTH + ICRC_LENGTH || length % 4 || (bth[1] & BTH_VERSION_MASK))
 		return false;
+	if (unlikely(bth[0] == OPCODE_CNP)) {
+		decode_cnp(seg, bth);
+		return length == CNP_HEADERS + ICRC_LENGTH;
+	}
 	service = memchr(service_codes, bth[0] & OPCODE_SERVICE_MASK, sizeof(service_codes));
 	layout = &layouts[bth[0] & OPCODE_OPERATION_MASK];
 	if (!service || !(layout->services & BIT(service - service_codes)))

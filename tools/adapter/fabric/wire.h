@@ -17,7 +17,7 @@
 static inline void wire_slice(const struct segment *seg, u32 index, struct segment *packet)
 {
 	segment_slice(seg, index, 1, packet);
-	packet->flags |= seg->flags & SEG_DAMAGED;
+	packet->flags |= seg->flags & (SEG_DAMAGED | SEG_CONGESTED);
 }
 
 /* For a segment of one packet: the bytes from the BTH to the ICRC, both included. */

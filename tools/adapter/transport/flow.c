@@ -32,8 +32,15 @@ __attribute__((noinline)) void flow_make_route(struct flow *flow)
 	};
 	flow->route_valid = route_from_av(&flow->route, dev, &flow->av) &&
 			    (flow->service == SERVICE_UD || qp->attr.has_av);
-	flow->pacer.rate = static_rate_limit(flow->av.static_rate, DEVICE_LINK_RATE);
+	ecn_update_rate(flow);
 	flow->route_generation = dev->address_generation;
+}
+
+static void pace(struct flow *flow, u32 bytes_sent)
+{
+	ecn_update_rate(flow);
+	if (flow->pacer.rate)
+		pacer_sent(&flow->pacer, flow->qp.dev->loop, bytes_sent);
 }
 
 bool flow_transmit(struct flow *flow, struct segment *seg)
@@ -54,7 +61,7 @@ bool flow_transmit(struct flow *flow, struct segment *seg)
 		return false;
 	}
 	if (unlikely(flow->pacer.rate))
-		pacer_sent(&flow->pacer, dev->loop, seg->length);
+		pace(flow, seg->length);
 	dev->stats.counters[VERBENA_CNT_TX_PACKETS] += seg->packets;
 	dev->stats.counters[VERBENA_CNT_TX_BYTES] += seg->length;
 	return true;
@@ -133,6 +140,7 @@ static void flow_reset(struct flow *flow)
 	requester_stop(flow);
 	requester_init(flow);
 	flow->resp = (struct responder){};
+	flow->ecn = (struct ecn){};
 }
 
 static void flow_changed(struct qp *qp, enum verbena_qp_state old, u32 mask)

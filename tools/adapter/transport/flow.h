@@ -9,6 +9,7 @@
 #ifndef VERBENA_TRANSPORT_FLOW_H
 #define VERBENA_TRANSPORT_FLOW_H
 
+#include "transport/ecn.h"
 #include "transport/pacing.h"
 #include "transport/port.h"
 #include "transport/requester.h"
@@ -44,6 +45,7 @@ struct flow {
 	struct segment blank;	/* what each segment starts as; made with @route */
 	struct verbena_av av;	/* what @route was made from */
 	struct pacer pacer;
+	struct ecn ecn;
 	struct requester req;
 	struct responder resp;
 };

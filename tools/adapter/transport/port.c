@@ -96,6 +96,8 @@ static enum reason deliver(struct qp *qp, struct segment *seg)
 	reason = check_peer(flow, seg->route);
 	if (unlikely(reason))
 		return reason;
+	if (unlikely(seg->flags & SEG_CONGESTED))
+		ecn_marked(flow, seg);
 	if (segment_is_response(seg))
 		requester_receive(flow, seg);
 	else
@@ -129,11 +131,25 @@ static void receive_multicast(struct device *dev, struct segment *seg)
 	}
 }
 
+/* Only a QP's own peer may slow it down. */
+static void receive_cnp(struct device *dev, struct qp *qp, const struct segment *seg)
+{
+	if (qp && to_flow(qp)->service != SERVICE_UD && qp_can_receive(qp) &&
+	    !check_peer(to_flow(qp), seg->route))
+		ecn_notified(to_flow(qp));
+	else
+		dev->stats.counters[VERBENA_CNT_CNP_IGNORED]++;
+}
+
 static enum reason receive_unicast(struct device *dev, struct segment *seg)
 {
 	const struct route *route = seg->route;
 	struct qp *qp = qp_find(dev, seg->dest_qpn);
 
+	if (unlikely(seg->op == SEG_CNP)) {
+		receive_cnp(dev, qp, seg);
+		return REASON_NONE;
+	}
 	/* For a connected QP, check_peer() does this. */
 	if (seg->service == SERVICE_UD && route->global &&
 	    !device_find_gid(dev, route->dgid, route->vlan))

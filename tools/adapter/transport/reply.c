@@ -159,6 +159,11 @@ bool responder_reply(struct flow *flow, int *budget)
 	struct responder *resp = &flow->resp;
 	bool worked = false;
 
+	if (unlikely(resp->cnp_pending) && flow->qp.dev->running) {
+		if (!ecn_send_cnp(flow))
+			return false;
+		worked = true;
+	}
 	while (resp->next_response != resp->num_responses && flow->qp.dev->running) {
 		struct response *response = response_at(resp, resp->next_response);
 

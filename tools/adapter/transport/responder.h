@@ -43,6 +43,7 @@ struct responder {
 
 	/* An acknowledgement follows the responses, and a later one replaces it. */
 	bool ack_pending;
+	bool cnp_pending;
 	u8 syndrome;
 	/* Not 0 once a request is refused: the QP fails with it after the NAK. */
 	enum verbena_event failure;
@@ -55,12 +56,14 @@ struct responder {
 
 static inline bool responder_has_replies(const struct responder *resp)
 {
-	return resp->ack_pending || resp->next_response != resp->num_responses;
+	return resp->ack_pending || resp->cnp_pending ||
+	       resp->next_response != resp->num_responses;
 }
 
 static inline void responder_stop(struct responder *resp)
 {
 	resp->ack_pending = false;
+	resp->cnp_pending = false;
 	resp->next_response = resp->num_responses;
 }
 

@@ -7,6 +7,7 @@
 #include "transport/route.h"
 
 #define SL_MASK			0xf
+#define DSCP_SHIFT		2
 #define NEXT_HEADER_BTH		0x1b
 
 bool route_from_av(struct route *route, const struct device *dev, const struct verbena_av *av)
@@ -33,6 +34,10 @@ bool route_from_av(struct route *route, const struct device *dev, const struct v
 	route->traffic_class = av->traffic_class;
 	route->flow_label = le32toh(av->flow_label) & FLOW_LABEL_MASK;
 	if (dev->rules->ethernet) {
+		u8 priority = dev->dscp_map.priorities[av->traffic_class >> DSCP_SHIFT];
+
+		if (priority < VERBENA_PRIORITIES)
+			route->sl = priority;
 		memcpy(route->smac, source->mac, sizeof(route->smac));
 		memcpy(route->dmac, av->dmac, sizeof(route->dmac));
 		route->vlan = source->vlan;

@@ -15,6 +15,7 @@ const char *segment_op_name(enum segment_op op)
 		[SEG_READ_RESPONSE] = "READ response",
 		[SEG_ATOMIC_ACK] = "atomic response",
 		[SEG_ACK] = "acknowledgement",
+		[SEG_CNP] = "congestion notification",
 	};
 
 	return names[op];

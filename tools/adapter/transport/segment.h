@@ -35,6 +35,7 @@ enum segment_op {
 	SEG_READ_RESPONSE,
 	SEG_ATOMIC_ACK,
 	SEG_ACK,
+	SEG_CNP,		/* a congestion notification; it has no service of its own */
 	SEG_OPS,
 };
 
@@ -46,6 +47,7 @@ enum segment_flags {
 	SEG_INV		= BIT(3),
 	SEG_SOLICITED	= BIT(4),
 	SEG_ACK_REQUEST	= BIT(5),
+	SEG_CONGESTED	= BIT(6),	/* all its packets have the ECN mark */
 };
 
 /* The AETH syndrome: a kind, and a credit count, an RNR timer or a code. */

@@ -115,7 +115,7 @@ static void random_message_part(struct segment *seg, u64 *seed)
 static void random_packet(struct segment *seg, u64 *seed)
 {
 	static const u8 op_counts[] = {
-		[SERVICE_RC] = SEG_OPS, [SERVICE_UC] = 2, [SERVICE_UD] = 1, [SERVICE_XRC] = SEG_OPS,
+		[SERVICE_RC] = SEG_CNP, [SERVICE_UC] = 2, [SERVICE_UD] = 1, [SERVICE_XRC] = SEG_CNP,
 	};
 	bool atomic;
 

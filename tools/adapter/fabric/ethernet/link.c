@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "device/address.h"
 #include "fabric/ethernet/ethernet.h"
 #include "fabric/ethernet/roce.h"
 #include "fabric/ethernet/uplink.h"
@@ -36,12 +37,10 @@ void ethernet_carrier_changed(struct fabric_port *port)
 }
 
 /* The only management agent of an Ethernet port is the one for its counters. */
-enum verbena_cmd_status ethernet_command(struct fabric_port *port, struct verbena_cmd *cmd)
+static enum verbena_cmd_status run_mad(struct fabric_port *port, struct verbena_cmd *cmd)
 {
 	struct mad mad;
 
-	if (le16toh(cmd->op) != VERBENA_CMD_IB_MAD)
-		return VERBENA_CMD_UNKNOWN;
 	memcpy(&mad, cmd->body, sizeof(mad));
 	if (!mad_wants_answer(&mad))
 		return VERBENA_CMD_INVALID;
@@ -49,6 +48,20 @@ enum verbena_cmd_status ethernet_command(struct fabric_port *port, struct verben
 		&mad);
 	memcpy(cmd->body, &mad, sizeof(mad));
 	return VERBENA_CMD_OK;
+}
+
+enum verbena_cmd_status ethernet_command(struct fabric_port *port, struct verbena_cmd *cmd)
+{
+	struct device *dev = &port->port.dev;
+
+	switch (le16toh(cmd->op)) {
+	case VERBENA_CMD_IB_MAD:
+		return run_mad(port, cmd);
+	case VERBENA_CMD_SET_DSCP_MAP:
+		return dscp_map_set_cmd(dev, cmd);
+	default:
+		return VERBENA_CMD_UNKNOWN;
+	}
 }
 
 const struct link_layer roce_link_layer = {

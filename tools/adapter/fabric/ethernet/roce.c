@@ -5,6 +5,7 @@
 
 #include "fabric/bytes.h"
 #include "fabric/ethernet/roce.h"
+#include "transport/ecn.h"
 
 #define ETHER_TYPE_OFFSET	12
 #define VLAN_ID_MASK		0xfff
@@ -74,13 +75,27 @@ static u16 source_port(const struct segment *seg)
 	return FIRST_DYNAMIC_PORT | (flow ^ flow >> 14);
 }
 
+/* As on a card, the ECN bits of a connected QP's traffic class are not the user's to set. */
+static u8 traffic_class(const struct segment *seg)
+{
+	u8 given = seg->route->traffic_class;
+
+	if (seg->service == SERVICE_UD)
+		return given;
+	given &= ~IPTOS_ECN_MASK;
+	if (!segment_is_ecn_capable(seg))
+		return given;
+	return given | (seg->flags & SEG_CONGESTED ? IPTOS_ECN_CE : IPTOS_ECN_ECT0);
+}
+
 size_t roce_encode(struct segment *seg, u8 *frame)
 {
-	const struct route *route = seg->route;
+	struct route on_wire = *seg->route, *route = &on_wire;
 	size_t length = wire_length(seg), ip_length;
 	u8 *at = frame + ETHER_TYPE_OFFSET, *ip;
 	u8 masked[MAX_MASKED];
 
+	on_wire.traffic_class = traffic_class(seg);
 	memcpy(frame, route->dmac, ETH_ALEN);
 	memcpy(frame + ETH_ALEN, route->smac, ETH_ALEN);
 	if (route->vlan != VERBENA_NO_VLAN) {
@@ -199,5 +214,9 @@ enum reason roce_decode(struct roce_frame *roce, struct segment *seg)
 		return REASON_DROP_BAD_ICRC;
 
 	seg->route = &roce->route;
-	return wire_decode(seg, bth, length) ? REASON_NONE : REASON_DROP_MALFORMED;
+	if (!wire_decode(seg, bth, length))
+		return REASON_DROP_MALFORMED;
+	if (IPTOS_ECN(roce->route.traffic_class) == IPTOS_ECN_CE && segment_is_ecn_capable(seg))
+		seg->flags |= SEG_CONGESTED;
+	return REASON_NONE;
 }

@@ -49,6 +49,10 @@ struct fault *fault_add(struct fabric_port *port, const struct fault_spec *spec,
 			  FAULT_MAX_RULES);
 		return NULL;
 	}
+	if (spec->action == FAULT_MARK && port->port.dev.config.transport != VERBENA_TRANSPORT_ROCE) {
+		error_set(err, "only RoCE packets can be marked");
+		return NULL;
+	}
 	if (check_peer(port, spec, err) ||
 	    (spec->action == FAULT_REJECT && check_rejection(port, &spec->rejection, err)))
 		return NULL;

@@ -24,6 +24,7 @@ enum fault_action {
 	FAULT_DUPLICATE,
 	FAULT_REORDER,
 	FAULT_CORRUPT,
+	FAULT_MARK,
 	FAULT_FATAL,
 	FAULT_REJECT,
 	/* These strike inside the port. */

@@ -4,6 +4,7 @@
 
 #include "fabric/inspect/inspect.h"
 #include "fabric/wire.h"
+#include "transport/ecn.h"
 
 #define MAX_HELD_BYTES		(64U << 20)
 #define RELEASE_BATCH		256
@@ -140,6 +141,7 @@ static struct verdict judge(struct fabric_port *port, enum direction direction,
 		}
 		if (!fault_is_for_packets(spec) || !(spec->directions & direction) ||
 		    (spec->undetected && !seg->length) ||
+		    (spec->action == FAULT_MARK && !segment_is_ecn_capable(seg)) ||
 		    !fault_strikes(fault, own_qpn(seg, direction), seg->op, peer_of(seg, direction)))
 			continue;
 
@@ -184,6 +186,8 @@ static void fault_packet(struct fabric_port *port, enum direction direction, str
 		return;
 	}
 
+	if (verdict.actions & BIT(FAULT_MARK))
+		seg->flags |= SEG_CONGESTED;
 	if (verdict.damaged)
 		seg->flags |= SEG_DAMAGED;
 	if (verdict.altered) {
