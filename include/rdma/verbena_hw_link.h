@@ -12,6 +12,7 @@
 #define VERBENA_FEATURE_PORT_SPEED	_BITUL(8)	/* see struct verbena_cmd_port */
 #define VERBENA_FEATURE_PORT_COUNTERS	_BITUL(9)	/* an Ethernet port takes IB_MAD */
 #define VERBENA_FEATURE_DSCP_MAP	_BITUL(10)	/* VERBENA_CMD_SET_DSCP_MAP */
+#define VERBENA_FEATURE_STEERING	_BITUL(11)	/* VERBENA_QP_STEERED and flows */
 
 enum verbena_width {
 	VERBENA_WIDTH_1X		= 1,
@@ -39,6 +40,8 @@ enum verbena_link_cmd_op {
 	VERBENA_CMD_IW_ABORT,		/* resets connection @id, with no event for this side */
 	VERBENA_CMD_IW_NEXT_EVENT,	/* iw_event */
 	VERBENA_CMD_SET_DSCP_MAP	= 0x90,		/* dscp_map */
+	VERBENA_CMD_CREATE_FLOW,	/* flow; returns @id */
+	VERBENA_CMD_DESTROY_FLOW,
 };
 
 /* Ethernet */
@@ -55,6 +58,91 @@ struct verbena_cmd_dscp_map {
 };
 
 static_assert(sizeof(struct verbena_cmd_dscp_map) == 64);
+
+/* A flag of a raw QP on a RoCE port: it gets only the frames that flows send to it. */
+#define VERBENA_QP_STEERED		_BITUL(7)
+
+#define VERBENA_MAX_FLOWS		1024
+/* Of the flows that match one frame, only this many get a copy. */
+#define VERBENA_MAX_FLOW_COPIES		64
+#define VERBENA_RSS_KEY_SIZE		40
+#define VERBENA_RSS_MAX_LOG_SIZE	6
+
+enum verbena_flow_layer {
+	VERBENA_FLOW_VLAN		= 0x01,
+	VERBENA_FLOW_IPV4		= 0x02,
+	VERBENA_FLOW_IPV6		= 0x04,
+	VERBENA_FLOW_TCP		= 0x08,
+	VERBENA_FLOW_UDP		= 0x10,
+};
+
+/* A frame's headers. The fields of a layer that it lacks are zero. */
+struct verbena_flow_fields {
+	__u8 dmac[6];
+	__u8 smac[6];
+	__be16 ether_type;		/* after the VLAN tag, if there is one */
+	__be16 vlan_tag;
+	__u8 src_ip[16];		/* an IPv4 address takes the first four bytes */
+	__u8 dst_ip[16];
+	__be32 flow_label;
+	__be16 src_port;
+	__be16 dst_port;
+	__u8 layers;			/* enum verbena_flow_layer */
+	__u8 protocol;			/* these three are IPv6's counterparts too */
+	__u8 tos;
+	__u8 ttl;
+	__u8 ip_flags;
+	__u8 reserved[3];
+};
+
+static_assert(sizeof(struct verbena_flow_fields) == 64);
+
+enum verbena_hash_field {
+	VERBENA_HASH_SRC_IPV4		= 0x01,
+	VERBENA_HASH_DST_IPV4		= 0x02,
+	VERBENA_HASH_SRC_IPV6		= 0x04,
+	VERBENA_HASH_DST_IPV6		= 0x08,
+	VERBENA_HASH_SRC_PORT_TCP	= 0x10,
+	VERBENA_HASH_DST_PORT_TCP	= 0x20,
+	VERBENA_HASH_SRC_PORT_UDP	= 0x40,
+	VERBENA_HASH_DST_PORT_UDP	= 0x80,
+};
+
+/* 1 << @log_size QPs, of which the low bits of a frame's Toeplitz hash choose one. */
+struct verbena_rss {
+	__u8 key[VERBENA_RSS_KEY_SIZE];
+	__u8 hashed;			/* enum verbena_hash_field */
+	__u8 log_size;
+	__u8 reserved[2];
+	__le32 qpns[1 << VERBENA_RSS_MAX_LOG_SIZE];
+};
+
+static_assert(sizeof(struct verbena_rss) == 300);
+
+/* In the order in which they see a frame. */
+enum verbena_flow_type {
+	VERBENA_FLOW_SNIFFER,		/* a copy of all that is sent or received, RoCE included */
+	VERBENA_FLOW_NORMAL,		/* traps the frame: later priorities and types miss it */
+	VERBENA_FLOW_DEFAULT,		/* a copy of what QPs that are not steered get */
+	VERBENA_FLOW_TYPES,
+};
+
+#define VERBENA_FLOW_DONT_TRAP		_BITUL(0)
+
+/*
+ * A frame matches if it has @value in the bits that @mask sets. While a port has flows, it
+ * also takes frames for addresses that no port claims. Priority 0 comes first.
+ */
+struct verbena_cmd_flow {
+	struct verbena_flow_fields value;
+	struct verbena_flow_fields mask;
+	struct verbena_rss to;
+	__le16 priority;
+	__u8 type;
+	__u8 flags;
+};
+
+static_assert(sizeof(struct verbena_cmd_flow) == 432);
 
 /* InfiniBand */
 

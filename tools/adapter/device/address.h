@@ -7,7 +7,7 @@
 
 /* The features of verbena_hw_link.h that a port has. */
 #define LINK_FEATURES	(VERBENA_FEATURE_PORT_SPEED | VERBENA_FEATURE_PORT_COUNTERS | \
-			 VERBENA_FEATURE_DSCP_MAP)
+			 VERBENA_FEATURE_DSCP_MAP | VERBENA_FEATURE_STEERING)
 
 /* Forgets what the guest has set. */
 void addresses_reset(struct device *dev);

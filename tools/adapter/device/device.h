@@ -83,7 +83,7 @@ struct link_ops {
 	 */
 	bool (*transmit)(struct device *dev, struct segment *seg);
 	/* The same for a frame in the adapter's own memory, whose sum it made if @csum_ok. */
-	bool (*transmit_frame)(struct device *dev, const u8 *frame, size_t length, bool csum_ok);
+	bool (*transmit_frame)(const struct qp *qp, const u8 *frame, size_t length, bool csum_ok);
 
 	/* dev->gids, dev->ethernet or dev->running changed. */
 	void (*changed)(struct device *dev);

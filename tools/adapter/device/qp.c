@@ -78,11 +78,17 @@ static bool may_create(const struct device *dev, const struct verbena_cmd_qp *hw
 	       (context == VERBENA_KERNEL_CONTEXT && !dev->special_qps[special_qpn(hw->type)]);
 }
 
-static struct qp *qp_new(struct device *dev, enum verbena_qp_type type)
+/* Such a QP gets a copy of every frame, so a port may have only a few. */
+static bool takes_all_frames(enum verbena_qp_type type, u8 flags)
+{
+	return type == VERBENA_QP_RAW && !(flags & VERBENA_QP_STEERED);
+}
+
+static struct qp *qp_new(struct device *dev, enum verbena_qp_type type, u8 flags)
 {
 	struct qp *qp;
 
-	if (type == VERBENA_QP_RAW && dev->num_raw_qps == DEVICE_MAX_RAW_QPS)
+	if (takes_all_frames(type, flags) && dev->num_raw_qps == DEVICE_MAX_RAW_QPS)
 		return NULL;
 	if (!is_special(type))
 		return device_new_object(dev, &dev->qps, dev->qp_ops->size);
@@ -107,8 +113,8 @@ static void qp_link(struct qp *qp)
 	struct device *dev = qp->dev;
 
 	list_add_tail(&qp->node, &dev->all_qps);
-	link_if(qp->type == VERBENA_QP_RAW, &qp->raw_node, &dev->raw_qps);
-	if (qp->type == VERBENA_QP_RAW)
+	link_if(takes_all_frames(qp->type, qp->flags), &qp->raw_node, &dev->raw_qps);
+	if (takes_all_frames(qp->type, qp->flags))
 		dev->num_raw_qps++;
 	link_if(qp->send_cq, &qp->send_cq_node, qp->send_cq ? &qp->send_cq->send_qps : NULL);
 	link_if(qp->recv_cq, &qp->recv_cq_node, qp->recv_cq ? &qp->recv_cq->recv_qps : NULL);
@@ -124,7 +130,7 @@ enum verbena_cmd_status qp_create_cmd(struct device *dev, struct verbena_cmd *cm
 	if (!may_create(dev, hw) || !find_send_parts(dev, hw, &parts) ||
 	    !find_recv_parts(dev, hw, &parts))
 		return VERBENA_CMD_INVALID;
-	qp = qp_new(dev, hw->type);
+	qp = qp_new(dev, hw->type, hw->flags);
 	if (!qp)
 		return VERBENA_CMD_NO_RESOURCES;
 
@@ -166,7 +172,7 @@ static void qp_destroy(struct qp *qp)
 	mcast_detach_all(qp);
 	list_del(&qp->node);
 	list_del(&qp->raw_node);
-	if (qp->type == VERBENA_QP_RAW)
+	if (takes_all_frames(qp->type, qp->flags))
 		dev->num_raw_qps--;
 	list_del(&qp->send_cq_node);
 	list_del(&qp->recv_cq_node);

@@ -75,7 +75,8 @@ struct fabric_port {
 	bool enabled;		/* the cable is in: see fabric_enable_port() */
 	bool silent;		/* it loses all traffic, although its link is up */
 	u8 group;		/* in a partition, or NO_GROUP */
-	bool tapped;		/* it has captures, or rules for packets */
+	bool sniffed;		/* its guest wants a copy of all its traffic */
+	bool tapped;		/* it is sniffed, or has captures or fault rules for packets */
 	bool forwarding;	/* it is sending, so what it receives now is its own packet */
 	u64 link_downed;
 	struct list node;

@@ -37,8 +37,9 @@ struct link_layer {
 	 */
 	void (*forward)(struct fabric_port *from, struct segment *seg);
 	/* As in struct link_ops, for a port that passes traffic. Required where there are raw QPs. */
-	bool (*transmit_frame)(struct fabric_port *from, const u8 *frame, size_t length,
-			       bool csum_ok);
+	bool (*transmit_frame)(const struct qp *qp, const u8 *frame, size_t length, bool csum_ok);
+	/* Gets what a capture would, while port->sniffed is set. */
+	void (*sniff)(struct fabric_port *port, const u8 *frame, size_t length);
 
 	/*
 	 * For captures: writes a segment of one packet into WIRE_MAX_FRAME bytes.

@@ -129,12 +129,13 @@ bool path_transmit(struct device *dev, struct segment *seg)
 	return true;
 }
 
-bool path_transmit_frame(struct device *dev, const u8 *frame, size_t length, bool csum_ok)
+bool path_transmit_frame(const struct qp *qp, const u8 *frame, size_t length, bool csum_ok)
 {
+	struct device *dev = qp->dev;
 	struct fabric_port *from = to_fabric_port(dev);
 
 	if (fabric_port_passes_traffic(from))
-		return from->layer->transmit_frame(from, frame, length, csum_ok);
+		return from->layer->transmit_frame(qp, frame, length, csum_ok);
 	stats_failure(&dev->stats, "frame", OUTCOME_DROPPED,
 		      fabric_port_has_link(from) ? REASON_PORT_SILENT : REASON_DROP_LINK_DOWN, NO_QPN);
 	return true;

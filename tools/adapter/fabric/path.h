@@ -30,7 +30,7 @@ static inline u32 own_qpn(const struct segment *seg, enum direction direction)
 
 /* These two are members of struct link_ops. */
 bool path_transmit(struct device *dev, struct segment *seg);
-bool path_transmit_frame(struct device *dev, const u8 *frame, size_t length, bool csum_ok);
+bool path_transmit_frame(const struct qp *qp, const u8 *frame, size_t length, bool csum_ok);
 /* fabric_deliver() for a packet that has been captured already. */
 void path_receive(struct fabric_port *to, struct segment *seg);
 /* Sends a packet on from where the rules of @port act. */

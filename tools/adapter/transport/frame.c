@@ -21,9 +21,9 @@ static bool fill_checksum(u8 *frame, u32 length, const struct verbena_send_wqe *
 
 static bool send_frame(struct flow *flow, const struct verbena_send_wqe *wqe, u8 *frame, u32 length)
 {
-	struct device *dev = flow->qp.dev;
+	bool csum_ok = fill_checksum(frame, length, wqe);
 
-	if (!dev->link_ops->transmit_frame(dev, frame, length, fill_checksum(frame, length, wqe))) {
+	if (!flow->qp.dev->link_ops->transmit_frame(&flow->qp, frame, length, csum_ok)) {
 		flow_move(flow, FLOW_BLOCKED);
 		return false;
 	}
@@ -66,19 +66,19 @@ bool frame_transmit(struct flow *flow, const struct verbena_send_wqe *wqe, struc
 	       send_frame(flow, wqe, frame, seg->length);
 }
 
-void port_receive_frame(struct port *port, const u8 *frame, size_t length, bool csum_ok)
+void qp_receive_frame(struct qp *qp, const u8 *frame, size_t length, bool csum_ok)
 {
 	struct segment seg = { .length = length, .payload = cursor_of_bytes(frame) };
-	struct device *dev = &port->dev;
+	struct verbena_cqe cqe = { .flags = csum_ok ? VERBENA_CQE_CSUM_OK : 0 };
+
+	if (qp->dev->running && qp_can_receive(qp))
+		datagram_deliver(to_flow(qp), &seg, NULL, 0, &cqe);
+}
+
+void port_receive_frame(struct port *port, const u8 *frame, size_t length, bool csum_ok)
+{
 	struct qp *qp;
 
-	if (!dev->running)
-		return;
-	dev->stats.counters[VERBENA_CNT_RX_FRAMES]++;
-	list_for_each_entry(qp, &dev->raw_qps, raw_node) {
-		struct verbena_cqe cqe = { .flags = csum_ok ? VERBENA_CQE_CSUM_OK : 0 };
-
-		if (qp_can_receive(qp))
-			datagram_deliver(to_flow(qp), &seg, NULL, 0, &cqe);
-	}
+	list_for_each_entry(qp, &port->dev.raw_qps, raw_node)
+		qp_receive_frame(qp, frame, length, csum_ok);
 }

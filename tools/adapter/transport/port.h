@@ -54,10 +54,12 @@ void port_destroy(struct port *port);
 /*
  * Takes a segment that the fabric has steered here, or a multicast one; it may be
  * the port's own. Only seg->payload.faulted changes, and nothing is transmitted
- * before the return. The port counts its own packets, bytes and frames.
+ * before the return. The port counts its own packets and bytes.
  */
 void port_receive(struct port *port, struct segment *seg);
-/* Takes a frame that is not RoCE and is for this port, by dev.ethernet. */
+/* Gives a frame to one raw QP. */
+void qp_receive_frame(struct qp *qp, const u8 *frame, size_t length, bool csum_ok);
+/* Gives it to each raw QP that is not steered by flow rules, such as the netdev's. */
 void port_receive_frame(struct port *port, const u8 *frame, size_t length, bool csum_ok);
 /* The link that refused a transmission has room again. */
 void port_resume(struct port *port);

@@ -12,17 +12,22 @@
 #define SLOT		(64U << 10)
 #define COUNTER_OFFSET	(END_MEMORY - 8)
 
-struct end netdev(struct guest *guest)
+struct end raw_end(struct guest *guest, struct qp_spec spec)
 {
 	struct end end = { guest, guest_create_cq(guest, NULL) };
 
 	end.mr = guest_register(guest, END_MEMORY);
-	end.qp = guest_create_qp(guest, VERBENA_QP_RAW,
-				 &(struct qp_spec){ .send_cq = end.cq, .kernel = true });
+	spec.send_cq = end.cq;
+	end.qp = guest_create_qp(guest, VERBENA_QP_RAW, &spec);
 	qp_start(end.qp);
 	for (u64 i = 0; i < 32; i++)
 		post_recv(end.qp, i, mr_sge(end.mr, i * FRAME_SIZE, FRAME_SIZE));
 	return end;
+}
+
+struct end netdev(struct guest *guest)
+{
+	return raw_end(guest, (struct qp_spec){ .kernel = true });
 }
 
 void make_frame(u8 *frame, const u8 *to, const u8 *from)

@@ -24,7 +24,8 @@ static inline const u8 *mac(const struct end *end)
 	return end->guest->device.mac;
 }
 
-/* The QP of a guest's netdev, with receives posted. */
+/* A raw QP with receives posted: any, or that of the guest's netdev. */
+struct end raw_end(struct guest *guest, struct qp_spec spec);
 struct end netdev(struct guest *guest);
 void make_frame(u8 *frame, const u8 *to, const u8 *from);
 /* Sends the frame at SEND_OFFSET. */

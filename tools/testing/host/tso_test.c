@@ -78,7 +78,7 @@ static struct verbena_send_wqe *prepare(struct end *end, const struct stream *st
 	return wqe;
 }
 
-static void expect_frames(struct sim *sim, int peer, struct end *end, const struct stream *stream)
+static void expect_pieces(struct sim *sim, int peer, struct end *end, const struct stream *stream)
 {
 	u32 headers = headers_of(stream), tcp = headers - TCP_HEADER;
 	u8 wanted[FRAME_SIZE], got[FRAME_SIZE];
@@ -128,7 +128,7 @@ static void every_frame_is_what_a_stack_would_send(void **state)
 	assert_false(list_empty(&port_of(end.guest)->port.blocked));
 
 	for_each_in(stream, streams) {
-		expect_frames(*state, peer, &end, stream);
+		expect_pieces(*state, peer, &end, stream);
 		expect_wc(end.cq, 0, SUCCESS);
 	}
 	assert_int_equal(peer_receive(*state, peer, frame), 0);

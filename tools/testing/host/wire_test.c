@@ -82,7 +82,8 @@ static void random_route(struct route *route, u64 *seed)
 	random_fill(seed, route->smac, sizeof(route->smac));
 	random_fill(seed, route->dmac, sizeof(route->dmac));
 	route->hop_limit = 1 + random_below(seed, 255);
-	route->traffic_class = random_next(seed);
+	/* The ECN bits are not carried as they are given; ecn_test.c covers them. */
+	route->traffic_class = random_next(seed) & ~3U;
 	if (random_below(seed, 2)) {
 		route->vlan = 1 + random_below(seed, 4094);
 		route->sl = random_below(seed, 8);
@@ -177,7 +178,7 @@ static void assert_same_route(const struct route *a, const struct route *b)
 	assert_same(a, b, vlan);
 	assert_same(a, b, sl);
 	assert_same(a, b, hop_limit);
-	assert_same(a, b, traffic_class);
+	assert_int_equal(a->traffic_class >> 2, b->traffic_class >> 2);
 	assert_same(a, b, flow_label);
 }
 

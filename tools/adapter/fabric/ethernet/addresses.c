@@ -258,12 +258,17 @@ void addresses_remove_port(struct fabric_port *port)
 
 /* Forwarding */
 
-bool port_takes_unknown_macs(const struct fabric_port *port)
+bool netdev_takes_unknown_macs(const struct fabric_port *port)
 {
 	const struct ethernet_config *config = &port->port.dev.ethernet;
 
 	/* A guest whose table is full may have further addresses. */
 	return config->promiscuous || config->num_macs == VERBENA_MAX_MACS;
+}
+
+bool port_takes_unknown_macs(const struct fabric_port *port)
+{
+	return netdev_takes_unknown_macs(port) || port->ethernet->steering.num_rules;
 }
 
 static u64 learned_key(const u8 *mac, u16 vlan)

@@ -13,7 +13,7 @@
 #ifndef VERBENA_FABRIC_ETHERNET_ADDRESSES_H
 #define VERBENA_FABRIC_ETHERNET_ADDRESSES_H
 
-#include "fabric/fabric.h"
+#include "fabric/ethernet/steering.h"
 #include "fabric/pma.h"
 
 /* The GID table's entries name MACs too, and a new MAC table overlaps the old for a moment. */
@@ -38,6 +38,7 @@ struct claim {
 struct ethernet_port {
 	bool had_link;
 	struct pma_port counters;
+	struct steering steering;
 	struct claim claims[MAX_CLAIMS];
 };
 
@@ -70,7 +71,8 @@ bool mac_is_claimed_by(const struct fabric_port *port, const u8 *mac);
 struct fabric_port *mac_claimant(const struct network *network, const u8 *mac);
 struct fabric_port *gid_claimant(const struct network *network, const u8 *gid, u16 vlan);
 
-/* Whether frames for an address that nobody claims reach @port. */
+/* Whether frames for an address that nobody claims reach the netdev; or any QP of @port. */
+bool netdev_takes_unknown_macs(const struct fabric_port *port);
 bool port_takes_unknown_macs(const struct fabric_port *port);
 struct location mac_locate(const struct network *network, const u8 *mac, u16 vlan);
 /* Of the ports that share a MAC with @holder, the one that has the QP that @seg is for. */

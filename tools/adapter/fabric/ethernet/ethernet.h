@@ -23,8 +23,7 @@ void ethernet_forward(struct fabric_port *from, struct segment *seg);
 bool ethernet_must_wait(struct fabric_port *from, const struct route *route, size_t length);
 
 /* switch_frames.c */
-bool ethernet_transmit_frame(struct fabric_port *from, const u8 *frame, size_t length,
-			     bool csum_ok);
+bool ethernet_transmit_frame(const struct qp *qp, const u8 *frame, size_t length, bool csum_ok);
 /* Takes whatever an uplink has read as one frame. */
 void ethernet_receive(struct uplink *from, const u8 *frame, size_t length);
 

@@ -18,6 +18,7 @@ int ethernet_add_port(struct fabric_port *port, struct error *err)
 		port->ethernet = calloc(1, sizeof(*port->ethernet));
 	if (!port->ethernet)
 		return error_set_errno(err, "cannot add port %s", fabric_port_name(port));
+	list_init(&port->ethernet->steering.rules);
 	pma_port_init(&port->ethernet->counters, port, false);
 	return 0;
 }
@@ -64,16 +65,30 @@ enum verbena_cmd_status ethernet_command(struct fabric_port *port, struct verben
 	}
 }
 
+static enum verbena_cmd_status roce_command(struct fabric_port *port, struct verbena_cmd *cmd)
+{
+	switch (le16toh(cmd->op)) {
+	case VERBENA_CMD_CREATE_FLOW:
+		return steering_create_cmd(port, cmd);
+	case VERBENA_CMD_DESTROY_FLOW:
+		return steering_destroy_cmd(port, cmd);
+	default:
+		return ethernet_command(port, cmd);
+	}
+}
+
 const struct link_layer roce_link_layer = {
 	.add_port = ethernet_add_port,
 	.remove_port = ethernet_remove_port,
 	.destroy = uplink_remove_all,
 	.carrier_changed = ethernet_carrier_changed,
 	.changed = addresses_update_port,
-	.command = ethernet_command,
+	.reset = steering_reset,
+	.command = roce_command,
 	.must_wait = ethernet_must_wait,
 	.forward = ethernet_forward,
 	.transmit_frame = ethernet_transmit_frame,
+	.sniff = steering_sniff,
 	.encode = roce_encode,
 	.pcap_link_type = DLT_EN10MB,
 };

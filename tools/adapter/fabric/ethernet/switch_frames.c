@@ -12,6 +12,7 @@ struct frame {
 	const u8 *bytes;
 	size_t length;
 	bool csum_ok;
+	const struct qp *sender;	/* or NULL, from an uplink */
 	bool is_roce;
 	struct roce_frame roce;	/* its MACs and VLAN are filled in for any frame */
 
@@ -47,6 +48,25 @@ static void roce_to_port(struct frame *frame, struct fabric_port *to)
 		path_receive(to, &seg);
 }
 
+static void frame_to_raw_qps(const struct frame *frame, struct fabric_port *to, bool addressed)
+{
+	const struct steered_frame steered = { frame->bytes, frame->length, frame->csum_ok, NULL };
+
+	to->port.dev.stats.counters[VERBENA_CNT_RX_FRAMES]++;
+	if (!steering_receive(to, &steered) && (addressed || netdev_takes_unknown_macs(to)))
+		port_receive_frame(&to->port, frame->bytes, frame->length, frame->csum_ok);
+}
+
+/* The switch sends no frame back. The sender's adapter offers a copy to its own flow rules. */
+static bool loop_back(const struct frame *frame)
+{
+	const struct steered_frame steered = {
+		frame->bytes, frame->length, frame->csum_ok, frame->sender
+	};
+
+	return frame->source.port && steering_receive(frame->source.port, &steered);
+}
+
 /* @addressed is false for what a port sees only because it is promiscuous. */
 static enum reason frame_to_port(struct frame *frame, struct fabric_port *to, bool addressed)
 {
@@ -68,7 +88,7 @@ static enum reason frame_to_port(struct frame *frame, struct fabric_port *to, bo
 	if (!fits)
 		drop_frame(&dev->stats, REASON_DROP_TOO_LONG);
 	else if (!for_rdma)
-		port_receive_frame(&to->port, frame->bytes, frame->length, frame->csum_ok);
+		frame_to_raw_qps(frame, to, addressed);
 	return REASON_NONE;
 }
 
@@ -83,7 +103,7 @@ static enum reason frame_to_uplink(struct frame *frame, struct uplink *to)
 
 static enum reason flood_frame(struct frame *frame)
 {
-	bool multicast = mac_is_group(frame->bytes), taken = multicast;
+	bool multicast = mac_is_group(frame->bytes), taken = loop_back(frame) || multicast;
 	struct fabric_port *port;
 	struct uplink *uplink;
 	enum reason reason;
@@ -154,13 +174,15 @@ static bool parse_frame(struct frame *frame)
 	return true;
 }
 
-bool ethernet_transmit_frame(struct fabric_port *from, const u8 *bytes, size_t length, bool csum_ok)
+bool ethernet_transmit_frame(const struct qp *qp, const u8 *bytes, size_t length, bool csum_ok)
 {
-	struct device *dev = &from->port.dev;
+	struct device *dev = qp->dev;
+	struct fabric_port *from = to_fabric_port(dev);
 	struct frame frame = {
 		.bytes = bytes,
 		.length = length,
 		.csum_ok = csum_ok,
+		.sender = qp,
 		.network = from->network,
 		.source.port = from,
 		.group = from->group,

@@ -128,10 +128,20 @@ void capture_stop_all(struct fabric_port *port)
 	}
 }
 
+void capture_set_sniffed(struct fabric_port *port, bool sniffed)
+{
+	if (port->sniffed == sniffed)
+		return;
+	port->sniffed = sniffed;
+	inspect_update(port);
+}
+
 void capture_frame(struct fabric_port *port, const u8 *frame, size_t length)
 {
 	struct capture *capture;
 
+	if (port->sniffed)
+		port->layer->sniff(port, frame, length);
 	list_for_each_entry(capture, &port->captures, node) {
 		if (capture->stopping)
 			continue;
@@ -146,6 +156,8 @@ static bool all_readers_miss(struct fabric_port *port, u32 packets)
 {
 	struct capture *capture;
 
+	if (port->sniffed)
+		return false;
 	list_for_each_entry(capture, &port->captures, node)
 		if (!capture->stopping && frame_queue_reserve(&capture->queue, WIRE_MAX_FRAME))
 			return false;

@@ -23,6 +23,8 @@ struct capture_record {
 /* Keeps @fd if it returns 0. Each packet is cut to @snap_length bytes. */
 int capture_start(struct fabric_port *port, int fd, u32 snap_length, struct error *err);
 void capture_stop_all(struct fabric_port *port);
+/* While set, the port's link layer gets each packet too, through its sniff(). */
+void capture_set_sniffed(struct fabric_port *port, bool sniffed);
 
 void capture_frame(struct fabric_port *port, const u8 *frame, size_t length);
 void capture_segment(struct fabric_port *port, struct segment *seg);

@@ -29,7 +29,7 @@ void inspect_update(struct fabric_port *port)
 		port->inspector = &inspector;
 		held_init(port);
 	}
-	port->tapped = !list_empty(&port->captures);
+	port->tapped = port->sniffed || !list_empty(&port->captures);
 	port->port.dev.inject = false;
 	list_for_each_entry(fault, &port->faults, node) {
 		if (fault_is_for_packets(&fault->spec))
