@@ -19,7 +19,7 @@ void verbena_attach_source(struct ibv_cq *ibv, struct verbena_cq_source *source,
 {
 	struct verbena_cq *cq = to_cq(ibv);
 
-	verbena_lock(&cq->lock);
+	verbena_cq_lock(cq);
 	verbena_cq_attach(&cq->ring, source, cookie, receives);
 	verbena_unlock(&cq->lock);
 }
@@ -28,13 +28,14 @@ void verbena_detach_source(struct ibv_cq *ibv, struct verbena_cq_source *source)
 {
 	struct verbena_cq *cq = to_cq(ibv);
 
-	verbena_lock(&cq->lock);
+	verbena_cq_lock(cq);
 	verbena_cq_detach(&cq->ring, source);
 	verbena_unlock(&cq->lock);
 }
 
 static void free_cq(struct verbena_cq *cq)
 {
+	pthread_mutex_destroy(&cq->resize_mutex);
 	verbena_cq_ring_cleanup(&cq->ring);
 	verbena_memory_free(&cq->memory);
 	free(cq);
@@ -83,6 +84,8 @@ static struct ibv_cq_ex *verbena_create_cq_ex(struct ibv_context *context,
 	cq = calloc(1, sizeof(*cq));
 	if (!cq)
 		return NULL;
+	pthread_mutex_init(&cq->resize_mutex, NULL);
+	verbena_lock_init(&cq->lock);
 	cq->lock.elided = flags & IBV_CREATE_CQ_ATTR_SINGLE_THREADED ||
 			  verbena_pd_is_single_threaded(pd);
 	err = verbena_memory_alloc(&cq->memory, pd, VERBENA_RESOURCE_CQ, shape, &ring);
@@ -111,31 +114,46 @@ static struct ibv_cq *verbena_create_cq(struct ibv_context *context, int cqe,
 	return ibv_cq_ex_to_cq(verbena_create_cq_ex(context, &attr));
 }
 
-static int verbena_resize_cq(struct ibv_cq *ibv, int cqe)
+/* Called with the CQ's lock held, and returns with it held. */
+void verbena_cq_wait_for_resize(struct verbena_cq *cq)
+{
+	while (cq->resizing) {
+		verbena_unlock(&cq->lock);
+		pthread_mutex_lock(&cq->resize_mutex);
+		pthread_mutex_unlock(&cq->resize_mutex);
+		verbena_lock(&cq->lock);
+	}
+}
+
+static int resize(struct verbena_cq *cq, int cqe, struct verbena_ring_shape shape)
 {
 	struct {
 		struct ibv_resize_cq ibv;
 		struct verbena_ib_resize_cq driver;
 	} cmd = {};
-	struct verbena_cq *cq = to_cq(ibv);
 	struct ib_uverbs_resize_cq_resp resp;
-	struct verbena_ring_shape shape;
 	struct verbena_memory spare;
+	uint32_t pending;
 	int err;
 
-	if (verbena_cq_size(&shape, cqe))
-		return EINVAL;
 	err = verbena_memory_alloc(&spare, cq->memory.pd, VERBENA_RESOURCE_CQ, shape,
 				   &cmd.driver.ring);
 	if (err)
 		return err;
 
 	verbena_lock(&cq->lock);
+	cq->resizing = true;
 	verbena_cq_resize_begin(&cq->ring, spare.addr, shape);
-	if (verbena_cq_pending(&cq->ring) > (uint32_t)cqe)
+	pending = verbena_cq_pending(&cq->ring);
+	verbena_unlock(&cq->lock);
+
+	if (pending > (uint32_t)cqe)
 		err = EINVAL;
 	else
-		err = ibv_cmd_resize_cq(ibv, cqe, &cmd.ibv, sizeof(cmd), &resp, sizeof(resp));
+		err = ibv_cmd_resize_cq(&cq->ibv.cq, cqe, &cmd.ibv, sizeof(cmd), &resp,
+					sizeof(resp));
+
+	verbena_lock(&cq->lock);
 	if (!err) {
 		struct verbena_memory old = cq->memory;
 
@@ -143,8 +161,24 @@ static int verbena_resize_cq(struct ibv_cq *ibv, int cqe)
 		cq->memory = spare;
 		spare = old;
 	}
+	cq->resizing = false;
 	verbena_unlock(&cq->lock);
+
 	verbena_memory_free(&spare);
+	return err;
+}
+
+static int verbena_resize_cq(struct ibv_cq *ibv, int cqe)
+{
+	struct verbena_cq *cq = to_cq(ibv);
+	struct verbena_ring_shape shape;
+	int err;
+
+	if (verbena_cq_size(&shape, cqe))
+		return EINVAL;
+	pthread_mutex_lock(&cq->resize_mutex);
+	err = resize(cq, cqe, shape);
+	pthread_mutex_unlock(&cq->resize_mutex);
 	return err;
 }
 

@@ -6,8 +6,6 @@
 
 #include "provider.h"
 
-#define NSEC_PER_SEC	1000000000
-
 static int verbena_query_device(struct ibv_context *context,
 				const struct ibv_query_device_ex_input *input,
 				struct ibv_device_attr_ex *attr, size_t attr_size)
@@ -39,8 +37,8 @@ static int verbena_query_rt_values(struct ibv_context *context, struct ibv_value
 	err = ibv_cmd_query_device_any(context, NULL, &attr, sizeof(attr), &resp.ibv, &resp_size);
 	if (err)
 		return err;
-	values->raw_clock.tv_sec = (time_t)(resp.driver.clock / NSEC_PER_SEC);
-	values->raw_clock.tv_nsec = (long)(resp.driver.clock % NSEC_PER_SEC);
+	/* As on cards, tv_nsec alone holds the count of ticks that completions are stamped with. */
+	values->raw_clock = (struct timespec){ .tv_nsec = (long)resp.driver.clock };
 	return 0;
 }
 

@@ -68,7 +68,7 @@ static int verbena_poll_cq(struct ibv_cq *ibv, int count, struct ibv_wc *wc)
 	struct verbena_completion done;
 	int polled;
 
-	verbena_lock(&cq->lock);
+	verbena_cq_lock(cq);
 	for (polled = 0; polled < count && verbena_cq_poll(&cq->ring, &done); polled++)
 		fill_wc(wc++, &done);
 	verbena_unlock(&cq->lock);
@@ -79,7 +79,7 @@ static int verbena_req_notify_cq(struct ibv_cq *ibv, int solicited_only)
 {
 	struct verbena_cq *cq = to_cq(ibv);
 
-	verbena_lock(&cq->lock);
+	verbena_cq_lock(cq);
 	verbena_cq_arm(&cq->ring, solicited_only);
 	verbena_unlock(&cq->lock);
 	return 0;
@@ -95,14 +95,13 @@ static struct verbena_cq *from_cq_ex(struct ibv_cq_ex *cq)
 	return container_of(cq, struct verbena_cq, ibv.cq_ex);
 }
 
-static __always_inline int next_poll(struct ibv_cq_ex *ibv)
+/* Copies the next completion to @cq->current, where the readers find it without the lock. */
+static __always_inline int take_completion(struct verbena_cq *cq)
 {
-	struct verbena_cq *cq = from_cq_ex(ibv);
-
 	if (!verbena_cq_poll(&cq->ring, &cq->current))
 		return ENOENT;
-	ibv->wr_id = cq->current.wr_id;
-	ibv->status = cq->current.cqe.status;
+	cq->ibv.cq_ex.wr_id = cq->current.wr_id;
+	cq->ibv.cq_ex.status = cq->current.cqe.status;
 	return 0;
 }
 
@@ -113,16 +112,36 @@ static int start_poll(struct ibv_cq_ex *ibv, struct ibv_poll_cq_attr *attr)
 
 	if (verbena_unlikely(attr->comp_mask))
 		return EINVAL;
-	verbena_lock(&cq->lock);
-	err = next_poll(ibv);
-	if (err)
+
+	verbena_cq_lock(cq);
+	/* Wait for another thread's batch without the lock, which that thread may need. */
+	while (verbena_unlikely(verbena_acquire(&cq->in_batch))) {
 		verbena_unlock(&cq->lock);
+		while (verbena_acquire(&cq->in_batch))
+			;
+		verbena_cq_lock(cq);
+	}
+	err = take_completion(cq);
+	if (!err)
+		verbena_release(&cq->in_batch, true);
+	verbena_unlock(&cq->lock);
+	return err;
+}
+
+static int next_poll(struct ibv_cq_ex *ibv)
+{
+	struct verbena_cq *cq = from_cq_ex(ibv);
+	int err;
+
+	verbena_cq_lock(cq);
+	err = take_completion(cq);
+	verbena_unlock(&cq->lock);
 	return err;
 }
 
 static void end_poll(struct ibv_cq_ex *cq)
 {
-	verbena_unlock(&from_cq_ex(cq)->lock);
+	verbena_release(&from_cq_ex(cq)->in_batch, false);
 }
 
 static const struct verbena_cqe *current_cqe(struct ibv_cq_ex *cq)

@@ -2,8 +2,12 @@
 /*
  * The libibverbs provider's objects.
  *
- * Locks are taken in the order CQ, work queue. Verbs return a positive errno, and
- * the shared ring code a negative one.
+ * Locks are taken in this order: a QP's send or receive queue, a CQ, an SRQ. The send queue
+ * comes first because a program may poll between ibv_wr_start() and ibv_wr_complete(). The
+ * locks of a CQ and an SRQ are never held across a system call, nor while the program's
+ * own code runs.
+ *
+ * Verbs return a positive errno, and the shared ring code a negative one.
  */
 #ifndef VERBENA_PROVIDER_H
 #define VERBENA_PROVIDER_H
@@ -56,9 +60,17 @@ struct verbena_ah {
 
 struct verbena_cq {
 	struct verbs_cq ibv;
-	struct verbena_lock lock;	/* guards @ring, its sources and @current */
+	struct verbena_lock lock;	/* guards @resizing, @ring and its sources */
+	bool resizing;			/* the ring may not be used; see verbena_cq_lock() */
+	/*
+	 * A thread is between ibv_start_poll() and ibv_end_poll(), and owns @current. It does
+	 * not keep @lock meanwhile, so any thread may call any other verb on this CQ.
+	 */
+	bool in_batch;
 	struct verbena_cq_ring ring;
-	struct verbena_completion current;	/* of the extended interface */
+	struct verbena_completion current;
+
+	pthread_mutex_t resize_mutex;	/* held throughout a resize; guards @memory */
 	struct verbena_memory memory;
 };
 
@@ -74,9 +86,10 @@ struct verbena_qp {
 	struct verbs_qp ibv;
 	volatile __le32 *doorbell;
 
-	struct verbena_lock sq_lock;	/* guards @sq and the three that follow */
+	struct verbena_lock sq_lock;	/* guards @sq and the four that follow */
 	struct verbena_sq sq;
-	/* Between ibv_wr_start() and ibv_wr_complete(). */
+	/* These are used between ibv_wr_start() and ibv_wr_complete(). */
+	void *wr_thread;		/* the thread that is there, or NULL */
 	struct verbena_wr wr;
 	int wr_error;
 	bool wr_lacks_address;
@@ -120,7 +133,7 @@ static inline struct verbena_qp *to_qp(struct ibv_qp *qp)
 	return container_of(qp, struct verbena_qp, ibv.qp);
 }
 
-/* The way out of a verb that creates something. */
+/* Frees @half_made and sets errno. A verb that creates an object returns this if it fails. */
 static inline void *verbena_fail(void *half_made, int err)
 {
 	free(half_made);
@@ -133,12 +146,22 @@ static inline bool verbena_pd_is_single_threaded(const struct verbena_pd *pd)
 	return pd && pd->parent.td;
 }
 
+void verbena_cq_wait_for_resize(struct verbena_cq *cq);
+
+/* Locks the CQ for use of its ring. During a resize, this sleeps until the resize ends. */
+static __always_inline void verbena_cq_lock(struct verbena_cq *cq)
+{
+	verbena_lock(&cq->lock);
+	if (verbena_unlikely(cq->resizing))
+		verbena_cq_wait_for_resize(cq);
+}
+
 static inline void verbena_ring_doorbell(struct verbena_qp *qp)
 {
 	*qp->doorbell = htole32(qp->ibv.qp.qp_num);
 }
 
-/* Ends the posting of sends. */
+/* Publishes the sends that were built, unlocks the send queue and wakes the adapter. */
 static __always_inline void verbena_qp_commit_sends(struct verbena_qp *qp)
 {
 	bool ring = verbena_sq_commit(&qp->sq);

@@ -27,6 +27,8 @@ static struct verbena_qp *alloc_qp(struct ibv_context *context)
 	if (!qp)
 		return NULL;
 	qp->doorbell = to_context(context)->doorbell;
+	verbena_lock_init(&qp->sq_lock);
+	verbena_lock_init(&qp->rq_lock);
 	init_absent_queue(&qp->sq.wq);
 	init_absent_queue(&qp->rq);
 	return qp;
@@ -231,30 +233,39 @@ static struct ibv_qp *verbena_open_qp(struct ibv_context *context, struct ibv_qp
 	return err ? verbena_fail(qp, err) : &qp->ibv.qp;
 }
 
+/*
+ * The queue is emptied under the CQ's lock too, because the polling of a dead adapter's CQ
+ * reads the queue to flush it.
+ */
 static void reset_sq(struct verbena_qp *qp)
 {
+	/* A thread that is inside its own ibv_wr_start() holds the send queue's lock already. */
+	bool in_batch = verbena_acquire(&qp->wr_thread) == __builtin_thread_pointer();
 	struct verbena_cq *cq = to_cq(qp->ibv.qp.send_cq);
 
-	verbena_lock(&cq->lock);
+	if (!in_batch)
+		verbena_lock(&qp->sq_lock);
+	verbena_cq_lock(cq);
 	verbena_cq_purge(&cq->ring, &qp->send_source);
-	verbena_lock(&qp->sq_lock);
 	verbena_sq_reset(&qp->sq);
-	verbena_unlock(&qp->sq_lock);
 	verbena_unlock(&cq->lock);
+	if (in_batch)
+		qp->wr_error = -EINVAL;
+	else
+		verbena_unlock(&qp->sq_lock);
 }
 
 static void reset_rq(struct verbena_qp *qp)
 {
 	struct verbena_cq *cq = to_cq(qp->ibv.qp.recv_cq);
 
-	verbena_lock(&cq->lock);
+	verbena_lock(&qp->rq_lock);
+	verbena_cq_lock(cq);
 	verbena_cq_purge(&cq->ring, &qp->recv_source);
-	if (qp->recv_source.wq) {
-		verbena_lock(&qp->rq_lock);
+	if (qp->recv_source.wq)
 		verbena_wq_reset(&qp->rq);
-		verbena_unlock(&qp->rq_lock);
-	}
 	verbena_unlock(&cq->lock);
+	verbena_unlock(&qp->rq_lock);
 }
 
 static int verbena_modify_qp(struct ibv_qp *ibv, struct ibv_qp_attr *attr, int mask)

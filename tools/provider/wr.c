@@ -15,6 +15,7 @@ static void wr_start(struct ibv_qp_ex *ibv)
 	struct verbena_qp *qp = from_qp_ex(ibv);
 
 	verbena_lock(&qp->sq_lock);
+	verbena_release(&qp->wr_thread, __builtin_thread_pointer());
 	qp->wr.op_bit = 0;
 	qp->wr_lacks_address = false;
 	qp->wr_error = verbena_sq_check_state(&qp->sq);
@@ -24,6 +25,7 @@ static void wr_abort(struct ibv_qp_ex *ibv)
 {
 	struct verbena_qp *qp = from_qp_ex(ibv);
 
+	verbena_release(&qp->wr_thread, NULL);
 	verbena_sq_abort(&qp->sq);
 	verbena_unlock(&qp->sq_lock);
 }
@@ -41,11 +43,13 @@ static int wr_complete(struct ibv_qp_ex *ibv)
 	struct verbena_qp *qp = from_qp_ex(ibv);
 	int err = batch_error(qp);
 
-	if (verbena_unlikely(err))
+	if (verbena_unlikely(err)) {
 		wr_abort(ibv);
-	else
-		verbena_qp_commit_sends(qp);
-	return -err;
+		return -err;
+	}
+	verbena_release(&qp->wr_thread, NULL);
+	verbena_qp_commit_sends(qp);
+	return 0;
 }
 
 /* Returns the new request, or NULL if the batch has failed. */

@@ -19,6 +19,10 @@
 #define __force
 #endif
 
+/*
+ * An inline spinlock. pthread_spin_lock() is a call into another page, and with it an empty
+ * ibv_poll_cq() took 65 ns in an emulated guest instead of 33, and a post 110 instead of 75.
+ */
 struct verbena_lock {
 	bool held;
 	bool elided;		/* the application promised to use one thread at a time */
@@ -31,7 +35,7 @@ static inline void verbena_lock_init(struct verbena_lock *lock)
 
 static inline void verbena_lock(struct verbena_lock *lock)
 {
-	/* Marked even so, because the holder may go on to start a thread. */
+	/* No atomic operation is needed, but the holder may yet start a thread: mark it held. */
 	if (__libc_single_threaded || lock->elided) {
 		lock->held = true;
 		return;

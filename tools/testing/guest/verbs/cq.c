@@ -178,7 +178,8 @@ static uint64_t device_clock(void)
 	struct ibv_values_ex values = { .comp_mask = IBV_VALUES_MASK_RAW_CLOCK };
 
 	assert_ok(ibv_query_rt_values_ex(context, &values));
-	return values.raw_clock.tv_sec * 1000000000ULL + values.raw_clock.tv_nsec;
+	assert_int_equal(values.raw_clock.tv_sec, 0);
+	return values.raw_clock.tv_nsec;
 }
 
 static void the_extended_cq_has_timestamps(void **state)

@@ -9,7 +9,7 @@
 
 groups=(posting states addressing cq)
 [ "$LAB_TRANSPORT" != roce ] || groups+=(ethernet)
-[ "$NODE" = 0 ] || groups=(srq memory limits threads isolation)
+[ "$NODE" = 0 ] || groups=(srq memory limits threads batches isolation)
 
 echo 2 >/proc/sys/vm/nr_hugepages
 verbs-test "${groups[@]}"
