@@ -84,7 +84,7 @@ static void buffer_unmap(struct pingpong *pp, struct buffer *buf)
 	kfree(buf->cpu);
 }
 
-/* Mapped memory is the device's, so the CPU borrows it for each access. */
+/* DMA-mapped memory belongs to the device, so each access by the CPU needs a sync. */
 static void buffer_copy(struct pingpong *pp, struct buffer *buf, void *to, const void *from)
 {
 	dma_addr_t addr = sg_dma_address(&buf->sg);
@@ -132,7 +132,7 @@ static int post_message(struct pingpong *pp, __be32 sequence)
 	return verbena_ep_post_send(pp->ep, first, NULL);
 }
 
-/* A failed work request leaves the QP useless, and only its owner sees it. */
+/* A failed work request puts the QP in error. The helpers cannot see it, so disconnect. */
 static bool succeeded(struct pingpong *pp, struct ib_wc *wc)
 {
 	if (wc->status == IB_WC_SUCCESS)
@@ -243,7 +243,7 @@ static void pingpong_closed(struct verbena_ep *ep, const struct verbena_ep_outco
 	wake_up(&pp->wait);
 }
 
-/* The final callback is waiting its turn, so the state has to tell of a disconnect. */
+/* The final callback cannot run until this one returns, so poll the state for a disconnect. */
 static int wait_for(struct pingpong *pp, atomic_t *counter, int count)
 {
 	unsigned long deadline = jiffies + STALL_TIMEOUT;
@@ -333,7 +333,7 @@ out_free:
 	return ret;
 }
 
-/* Callbacks may sleep and never overlap, so the memory stays until this returns. */
+/* The test runs inside this callback, so the final callback cannot free its memory meanwhile. */
 static void pingpong_established(struct verbena_ep *ep)
 {
 	struct pingpong *pp = verbena_ep_get_context(ep);
@@ -401,7 +401,7 @@ static int __init pingpong_init(void)
 
 	if (pp.ep)
 		verbena_ep_destroy(pp.ep);
-	/* Requests that were turned away destroy themselves, in this module's code. */
+	/* Wait for the endpoints of rejected requests, whose callbacks are in this module. */
 	verbena_cm_barrier();
 	return ret ?: pp.error;
 }

@@ -5,7 +5,8 @@
 #include <linux/slab.h>
 #include <rdma/ib_cm.h>
 
-#include "ep.h"
+#include "cm_id.h"
+#include "ep_machine.h"
 
 #define MAX_RETRY_COUNT	7
 #define MAX_TIMER_CODE	31
@@ -23,31 +24,16 @@ struct verbena_ep *verbena_ep_create(const struct verbena_ep_ops *ops, void *con
 
 	ep->ops = ops;
 	ep->context = context;
-	kref_init(&ep->kref);
 	INIT_WORK(&ep->work, verbena_ep_work);
-	timer_setup(&ep->timer, verbena_ep_timeout, 0);
-	init_waitqueue_head(&ep->wait);
-	spin_lock_init(&ep->lock);
+	verbena_ep_machine_init(ep);
 	return ep;
 }
 EXPORT_SYMBOL(verbena_ep_create);
 
-static void ep_free(struct kref *kref)
-{
-	kmem_cache_free(verbena_ep_cache, container_of(kref, struct verbena_ep, kref));
-}
-
-void verbena_ep_put(struct verbena_ep *ep)
-{
-	kref_put(&ep->kref, ep_free);
-}
-
 void verbena_ep_destroy(struct verbena_ep *ep)
 {
-	/* From here on, the final callback cannot start another connection. */
 	spin_lock_irq(&ep->lock);
-	ep->destroyed = true;
-	verbena_ep_end(ep, VERBENA_EP_LOCAL, 0);
+	verbena_ep_on_destroy(ep);
 	spin_unlock_irq(&ep->lock);
 
 	verbena_ep_wait_closed(ep);
@@ -67,28 +53,11 @@ void verbena_ep_set_context(struct verbena_ep *ep, void *context)
 }
 EXPORT_SYMBOL(verbena_ep_set_context);
 
-enum verbena_ep_state verbena_ep_get_state(const struct verbena_ep *ep)
-{
-	return READ_ONCE(ep->state);
-}
-EXPORT_SYMBOL(verbena_ep_get_state);
-
 const struct verbena_ep_peer *verbena_ep_get_peer(const struct verbena_ep *ep)
 {
 	return &ep->conn.peer;
 }
 EXPORT_SYMBOL(verbena_ep_get_peer);
-
-int verbena_cm_copy_addr(struct sockaddr_storage *to, const struct sockaddr *from)
-{
-	int size = from ? rdma_addr_size(from) : 0;
-
-	if (!size)
-		return -EAFNOSUPPORT;
-	memset(to, 0, sizeof(*to));
-	memcpy(to, from, size);
-	return 0;
-}
 
 static int check_data(const void *data, size_t len, size_t max_len)
 {
@@ -106,22 +75,10 @@ static int check_param(const struct verbena_conn_param *param, size_t max_data_l
 	return check_data(param->private_data, param->private_data_len, max_data_len);
 }
 
-/* The room in an answer whose field has @ib_size bytes on InfiniBand. */
+/* How much private data an accept or a reject takes. @ib_size is the limit except on iWARP. */
 static size_t max_answer_len(const struct verbena_ep *ep, size_t ib_size)
 {
 	return ep->conn.transport == VERBENA_CM_IWARP ? U8_MAX : ib_size;
-}
-
-static void set_param(struct verbena_ep *ep, const struct verbena_conn_param *param)
-{
-	struct verbena_ep_conn *conn = &ep->conn;
-
-	lockdep_assert_held(&ep->lock);
-
-	verbena_cm_data_set(&conn->data, param->private_data, param->private_data_len);
-	conn->param = *param;
-	conn->param.private_data = conn->data.bytes;
-	mod_timer(&ep->timer, jiffies + msecs_to_jiffies(param->timeout_ms));
 }
 
 int verbena_ep_connect(struct verbena_ep *ep, struct net *net, const struct sockaddr *src,
@@ -144,15 +101,7 @@ int verbena_ep_connect(struct verbena_ep *ep, struct net *net, const struct sock
 		return PTR_ERR(id);
 
 	spin_lock_irq(&ep->lock);
-	ret = ep->destroyed ? -ENOTCONN : verbena_ep_advance(ep, VERBENA_EP_IN_CONNECT);
-	if (!ret) {
-		ep->started++;
-		ep->conn.id = id;
-		ep->conn.src = from;
-		ep->conn.dst = to;
-		set_param(ep, param);
-		verbena_ep_schedule(ep, VERBENA_EP_STEP_RESOLVE_ADDR);
-	}
+	ret = verbena_ep_on_connect(ep, id, &from, &to, param);
 	spin_unlock_irq(&ep->lock);
 
 	if (ret)
@@ -161,11 +110,10 @@ int verbena_ep_connect(struct verbena_ep *ep, struct net *net, const struct sock
 }
 EXPORT_SYMBOL(verbena_ep_connect);
 
-/* Makes the endpoint for a request. Runs in the new ID's first event. */
-int verbena_ep_adopt(struct verbena_listener *listener, const struct verbena_listener_attr *attr,
+/* Makes the endpoint for a connection request. Runs in the event handler of the request's ID. */
+int verbena_ep_adopt(const struct verbena_listener_attr *attr, struct verbena_backlog *backlog,
 		     struct rdma_cm_id *id, const struct rdma_cm_event *event)
 {
-	struct verbena_conn_param param = { .timeout_ms = attr->timeout_ms };
 	struct verbena_ep *ep = verbena_ep_create(attr->ep_ops, attr->context);
 
 	if (IS_ERR(ep))
@@ -175,15 +123,7 @@ int verbena_ep_adopt(struct verbena_listener *listener, const struct verbena_lis
 	id->event_handler = verbena_ep_cm_event;
 
 	spin_lock_irq(&ep->lock);
-	verbena_ep_advance(ep, VERBENA_EP_IN_REQUEST);
-	ep->started++;
-	ep->conn.id = id;
-	ep->conn.transport = verbena_cm_transport(id);
-	ep->conn.listener = listener;
-	ep->conn.unanswered = true;
-	verbena_ep_note_peer(ep, event);
-	set_param(ep, &param);
-	verbena_ep_schedule(ep, VERBENA_EP_STEP_REQUEST);
+	verbena_ep_on_request(ep, id, event, backlog, attr->timeout_ms);
 	spin_unlock_irq(&ep->lock);
 	return 0;
 }
@@ -199,10 +139,7 @@ static int accept_locked(struct verbena_ep *ep, const struct verbena_conn_param 
 	ret = check_param(param, max_answer_len(ep, IB_CM_REP_PRIVATE_DATA_SIZE));
 	if (ret)
 		return ret;
-
-	set_param(ep, param);
-	verbena_ep_schedule(ep, VERBENA_EP_STEP_ACCEPT);
-	return verbena_ep_advance(ep, VERBENA_EP_IN_ACCEPT);
+	return verbena_ep_on_accept(ep, param);
 }
 
 int verbena_ep_accept(struct verbena_ep *ep, const struct verbena_conn_param *param)
@@ -227,10 +164,8 @@ int verbena_ep_reject(struct verbena_ep *ep, const void *private_data, size_t le
 	if (ret >= 0)
 		ret = check_data(private_data, len,
 				 max_answer_len(ep, IB_CM_REJ_PRIVATE_DATA_SIZE));
-	if (!ret) {
-		verbena_cm_data_set(&ep->conn.refusal, private_data, len);
-		verbena_ep_end(ep, VERBENA_EP_LOCAL, 0);
-	}
+	if (!ret)
+		ret = verbena_ep_on_reject(ep, private_data, len);
 	spin_unlock_irqrestore(&ep->lock, flags);
 	return ret;
 }
@@ -243,9 +178,9 @@ int verbena_ep_disconnect(struct verbena_ep *ep, enum verbena_ep_close how)
 
 	spin_lock_irqsave(&ep->lock, flags);
 	if (how == VERBENA_EP_GRACEFUL)
-		ret = verbena_ep_begin_graceful(ep);
+		ret = verbena_ep_on_graceful(ep);
 	else
-		ret = verbena_ep_end(ep, VERBENA_EP_LOCAL, 0);
+		ret = verbena_ep_on_abort(ep, VERBENA_EP_LOCAL, 0);
 	spin_unlock_irqrestore(&ep->lock, flags);
 	return ret;
 }
@@ -282,7 +217,7 @@ int verbena_ep_wait_closed(struct verbena_ep *ep)
 	if (verbena_ep_in_callback(ep))
 		return -EDEADLK;
 
-	/* Count attempts, because the final callback may start the next one. */
+	/* The state will not do as a condition: the final callback may start the next attempt. */
 	spin_lock_irq(&ep->lock);
 	attempt = ep->started;
 	wait_event_lock_irq(ep->wait, (long)(ep->finished - attempt) >= 0, ep->lock);
@@ -297,13 +232,7 @@ int verbena_ep_reinit(struct verbena_ep *ep)
 	int ret;
 
 	spin_lock_irqsave(&ep->lock, flags);
-	/* Another thread must not wipe the outcome while the final callback reads it. */
-	if (ep->finished != ep->started && !verbena_ep_in_callback(ep))
-		ret = -EBUSY;
-	else
-		ret = verbena_ep_advance(ep, VERBENA_EP_IN_REINIT);
-	if (!ret)
-		memset(&ep->conn, 0, sizeof(ep->conn));
+	ret = verbena_ep_on_reinit(ep);
 	spin_unlock_irqrestore(&ep->lock, flags);
 	return ret;
 }

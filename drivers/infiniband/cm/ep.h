@@ -1,14 +1,21 @@
 /* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
 /*
- * Endpoints, inside.
+ * The endpoint, as the module's own files see it. Each file calls only those below it:
  *
- * The consumer's calls, rdma_cm's events, QP events and the timer only change
- * the state under a spinlock and ask for a step. One work item runs the steps:
- * it alone uses the ID, creates and destroys the QP, and calls the consumer. So
+ *	listener.c	makes an endpoint of each connection request
+ *	ep.c		the consumer's calls
+ *	ep_event.c	rdma_cm's events
+ *	ep_work.c	the work item, which makes every call that can sleep
+ *	ep_qp.c		the QP, and posting to it
+ *	ep_machine.c	the state machine: the only code that changes an endpoint's state
+ *
+ * Calls, events and the timer tell the state machine what has happened, under a spinlock.
+ * The machine changes the state and schedules steps, and one work item runs the steps. Only
+ * the work item uses the rdma_cm ID, creates and destroys the QP, and calls the consumer. So
  * callbacks never overlap and hold no lock, and no event handler waits for them.
  *
- * Device removal waits for every ID on the device. The ID is destroyed last,
- * after the final callback, which is what keeps the device alive for it.
+ * Device removal waits for every ID on the device. The ID is destroyed only after the final
+ * callback has returned, and that keeps the device alive for the callback.
  */
 #ifndef VERBENA_CM_EP_H
 #define VERBENA_CM_EP_H
@@ -19,40 +26,29 @@
 #include <linux/wait.h>
 #include <linux/workqueue.h>
 
-#include "ep_state.h"
+#include "backlog.h"
 #include "reject.h"
 
-/* Pending steps run in this order. */
-enum verbena_ep_step {
-	VERBENA_EP_STEP_RESOLVE_ADDR,
-	VERBENA_EP_STEP_RESOLVE_ROUTE,
-	VERBENA_EP_STEP_CONNECT,
-	VERBENA_EP_STEP_REQUEST,
-	VERBENA_EP_STEP_ACCEPT,
-	VERBENA_EP_STEP_ESTABLISHED,
-	VERBENA_EP_STEP_FINISH_SENDS,
-	VERBENA_EP_STEP_CLOSE,
-};
-
-/* All that verbena_ep_reinit() forgets. */
+/* One attempt to connect, and the connection that it leads to. verbena_ep_reinit() clears it. */
 struct verbena_ep_conn {
+	/* The state machine writes these, under the endpoint's lock. */
 	struct rdma_cm_id *id;
 	enum verbena_cm_transport transport;
 	struct sockaddr_storage src;
 	struct sockaddr_storage dst;
 	struct verbena_conn_param param;
-	struct verbena_cm_data data;	/* for the request or the acceptance */
-	struct verbena_cm_data refusal;	/* for the reject */
-	bool graceful;			/* asked for, though perhaps not yet begun */
-	bool sends_finished;
+	struct verbena_cm_data data;	/* private data for the request or the accept */
+	struct verbena_cm_data refusal;	/* private data for the reject */
+	bool graceful;			/* a graceful disconnect has been asked for */
+	bool sends_finished;		/* its last send has completed */
 	struct verbena_ep_peer peer;
-	struct verbena_ep_outcome outcome;	/* fixed from CLOSING on */
+	struct verbena_ep_outcome outcome;	/* does not change from CLOSING on */
 
 	/* Only the work item uses these, once the attempt has started. */
-	struct verbena_listener *listener;	/* until prepare returns */
-	bool unanswered;	/* the peer is owed an accept or a reject */
-	bool must_disconnect;
-	bool preparing;
+	struct verbena_backlog *backlog;	/* counts this request until prepare returns */
+	bool unanswered;	/* the peer still waits for an accept or a reject */
+	bool must_disconnect;	/* the peer must be told when this side closes */
+	bool preparing;		/* the prepare callback is running */
 	void (*qp_event)(struct ib_event *event, void *context);
 	void *qp_context;
 };
@@ -60,7 +56,7 @@ struct verbena_ep_conn {
 struct verbena_ep {
 	const struct verbena_ep_ops *ops;
 	void *context;
-	struct kref kref;	/* the consumer's, and one for each queued work */
+	struct kref kref;	/* the consumer's, and one for each time the work is queued */
 	struct work_struct work;
 	struct timer_list timer;
 	wait_queue_head_t wait;
@@ -71,7 +67,7 @@ struct verbena_ep {
 
 	spinlock_t lock;	/* protects all below; taken in interrupts */
 	enum verbena_ep_state state;
-	unsigned long steps;
+	unsigned long steps;	/* a bit for each pending enum verbena_ep_step */
 	unsigned long started;	/* attempts begun */
 	unsigned long finished;	/* final callbacks that have returned */
 	bool destroyed;
@@ -87,31 +83,17 @@ static inline bool verbena_ep_in_callback(struct verbena_ep *ep)
 }
 
 /* ep.c */
-void verbena_ep_put(struct verbena_ep *ep);
-int verbena_cm_copy_addr(struct sockaddr_storage *to, const struct sockaddr *from);
-int verbena_ep_adopt(struct verbena_listener *listener, const struct verbena_listener_attr *attr,
+int verbena_ep_adopt(const struct verbena_listener_attr *attr, struct verbena_backlog *backlog,
 		     struct rdma_cm_id *id, const struct rdma_cm_event *event);
 
-/* ep_event.c; the first four need the lock */
-int verbena_ep_advance(struct verbena_ep *ep, enum verbena_ep_input input);
-int verbena_ep_end(struct verbena_ep *ep, enum verbena_ep_cause cause, int error);
-int verbena_ep_begin_graceful(struct verbena_ep *ep);
-void verbena_ep_note_peer(struct verbena_ep *ep, const struct rdma_cm_event *event);
-void verbena_ep_fail(struct verbena_ep *ep, int error);
-void verbena_ep_fail_as(struct verbena_ep *ep, enum rdma_cm_event_type type, int error);
+/* ep_event.c */
 int verbena_ep_cm_event(struct rdma_cm_id *id, struct rdma_cm_event *event);
-void verbena_ep_timeout(struct timer_list *timer);
+
+/* ep_work.c */
+void verbena_ep_work(struct work_struct *work);
 
 /* ep_qp.c, for the work item */
 void verbena_ep_stop_posting(struct verbena_ep *ep);
 void verbena_ep_finish_sends(struct verbena_ep *ep);
-
-/* ep_work.c */
-void verbena_cm_destroy_id(struct rdma_cm_id *id);
-void verbena_ep_schedule(struct verbena_ep *ep, enum verbena_ep_step step);
-void verbena_ep_work(struct work_struct *work);
-
-/* listener.c */
-void verbena_listener_request_done(struct verbena_listener *listener);
 
 #endif /* VERBENA_CM_EP_H */

@@ -4,7 +4,7 @@
 #include <linux/export.h>
 #include <linux/rcupdate.h>
 
-#include "ep.h"
+#include "ep_machine.h"
 
 /* The ID and the consumer's handler outlive the QP, so this needs no lock. */
 static void ep_qp_event(struct ib_event *event, void *context)
@@ -16,7 +16,7 @@ static void ep_qp_event(struct ib_event *event, void *context)
 
 	switch (event->event) {
 	case IB_EVENT_COMM_EST:
-		/* Data has arrived, so the peer's confirmation is late or lost. */
+		/* Data has arrived before the peer's RTU message, which is late or lost. */
 		rdma_notify(ep->conn.id, event->event);
 		break;
 	case IB_EVENT_QP_FATAL:
@@ -97,7 +97,7 @@ int verbena_ep_post_recv(struct verbena_ep *ep, const struct ib_recv_wr *wr,
 }
 EXPORT_SYMBOL(verbena_ep_post_recv);
 
-/* After this, nothing can be posted behind the requests that drain the QP. */
+/* Waits for posts that are under way, so that none lands behind the requests that drain the QP. */
 void verbena_ep_stop_posting(struct verbena_ep *ep)
 {
 	if (!rcu_access_pointer(ep->open_qp))
@@ -108,13 +108,7 @@ void verbena_ep_stop_posting(struct verbena_ep *ep)
 
 static void last_send_done(struct ib_cq *cq, struct ib_wc *wc)
 {
-	struct verbena_ep *ep = container_of(wc->wr_cqe, struct verbena_ep, last_send);
-	unsigned long flags;
-
-	spin_lock_irqsave(&ep->lock, flags);
-	ep->conn.sends_finished = true;
-	wake_up_all(&ep->wait);
-	spin_unlock_irqrestore(&ep->lock, flags);
+	verbena_ep_sends_finished(container_of(wc->wr_cqe, struct verbena_ep, last_send));
 }
 
 static bool sends_are_over(struct verbena_ep *ep)
@@ -128,8 +122,8 @@ static bool sends_are_over(struct verbena_ep *ep)
 }
 
 /*
- * Sends complete in order, so an empty RDMA WRITE, which needs no key and no
- * receive at the peer, completes after them all. The timer bounds the wait.
+ * Waits for all posted sends, by posting one more: sends complete in order. It is an empty
+ * RDMA WRITE, which needs no key and no receive at the peer. The timer bounds the wait.
  */
 void verbena_ep_finish_sends(struct verbena_ep *ep)
 {

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
-/* The endpoint state machine: every legal transition, and nothing else. */
+/* The legal transitions of an endpoint. ep_machine.c applies them. */
 #ifndef VERBENA_CM_EP_STATE_H
 #define VERBENA_CM_EP_STATE_H
 
@@ -66,7 +66,10 @@ static inline int verbena_ep_next_state(enum verbena_ep_state state, enum verben
 	case VERBENA_EP_IN_GRACEFUL:
 		if (state == VERBENA_EP_CONNECTED)
 			return VERBENA_EP_DISCONNECTING;
-		/* Data can overtake the peer's confirmation, and a reply may be posted. */
+		/*
+		 * Data can arrive before the peer's RTU message, so the consumer may have
+		 * posted a reply already. The disconnect is put off until CONNECTED.
+		 */
 		if (state == VERBENA_EP_ACCEPTING)
 			return VERBENA_EP_ACCEPTING;
 		if (verbena_ep_state_is_opening(state))

@@ -3,34 +3,13 @@
 
 #include <rdma/ib_cm.h>
 
-#include "ep.h"
+#include "cm_id.h"
+#include "ep_machine.h"
 
 /* On IP addresses, rdma_cm takes 36 bytes of a request for its own header. */
 #define IB_REQUEST_DATA_SIZE	(IB_CM_REQ_PRIVATE_DATA_SIZE - 36)
-
-void verbena_ep_schedule(struct verbena_ep *ep, enum verbena_ep_step step)
-{
-	lockdep_assert_held(&ep->lock);
-
-	__set_bit(step, &ep->steps);
-	/* The work item takes the lock before it can drop this reference. */
-	if (queue_work(verbena_cm_wq, &ep->work))
-		kref_get(&ep->kref);
-}
-
-/*
- * rdma_destroy_id() lets a pending device removal go on before it drops the ID's
- * GID, whose table could then be freed under it. So hold the device across it.
- */
-void verbena_cm_destroy_id(struct rdma_cm_id *id)
-{
-	struct ib_device *device = READ_ONCE(id->device);
-	bool held = device && ib_device_try_get(device);
-
-	rdma_destroy_id(id);
-	if (held)
-		ib_device_put(device);
-}
+/* A path query cannot be cancelled safely, so this is the longest that one delays a close. */
+#define PATH_QUERY_MS		3000U
 
 static void apply_timers(struct verbena_ep *ep)
 {
@@ -83,15 +62,34 @@ static void step_resolve_addr(struct verbena_ep *ep)
 		verbena_ep_fail_as(ep, RDMA_CM_EVENT_ADDR_ERROR, ret);
 }
 
+/* Asks again after each timeout, until the endpoint's own timer or a cancel ends the attempt. */
+static int resolve_ib_route(struct verbena_ep *ep)
+{
+	unsigned int timeout_ms = min(ep->conn.param.timeout_ms, PATH_QUERY_MS);
+	int ret;
+
+	do {
+		ret = verbena_cm_resolve_ib_path(ep->conn.id, timeout_ms);
+	} while (ret == -ETIMEDOUT && verbena_ep_get_state(ep) == VERBENA_EP_CONNECTING);
+	if (!ret)
+		verbena_ep_path_found(ep);
+	return ret;
+}
+
 static void step_resolve_route(struct verbena_ep *ep)
 {
-	int ret = rdma_resolve_route(ep->conn.id, ep->conn.param.timeout_ms);
+	struct rdma_cm_id *id = ep->conn.id;
+	int ret;
 
+	if (rdma_cap_ib_sa(id->device, id->port_num))
+		ret = resolve_ib_route(ep);
+	else
+		ret = rdma_resolve_route(id, ep->conn.param.timeout_ms);
 	if (ret)
 		verbena_ep_fail_as(ep, RDMA_CM_EVENT_ROUTE_ERROR, ret);
 }
 
-/* An iWARP driver that connects a socket, as siw does, learns these at once. */
+/* siw connects its TCP socket inside rdma_connect(), and so returns these instead of an event. */
 static enum rdma_cm_event_type connect_error_event(int error)
 {
 	switch (error) {
@@ -133,8 +131,8 @@ static void step_request(struct verbena_ep *ep)
 {
 	int ret = call_prepare(ep);
 
-	verbena_listener_request_done(ep->conn.listener);
-	ep->conn.listener = NULL;
+	verbena_backlog_remove(ep->conn.backlog);
+	ep->conn.backlog = NULL;
 	if (ret)
 		verbena_ep_fail(ep, ret);
 }
@@ -167,7 +165,7 @@ static void step_established(struct verbena_ep *ep)
 		ep->ops->established(ep);
 }
 
-/* The peer's acknowledgment, or the timer, then closes the endpoint. */
+/* After this the endpoint closes when the peer answers the disconnect, or the timer expires. */
 static void step_finish_sends(struct verbena_ep *ep)
 {
 	verbena_ep_finish_sends(ep);
@@ -185,12 +183,12 @@ static void tell_peer(struct verbena_ep *ep)
 	struct ib_qp_attr attr = { .qp_state = IB_QPS_ERR };
 	struct verbena_ep_conn *conn = &ep->conn;
 
-	/* Errors mean that the peer or the device has gone, and needs no telling. */
+	/* Errors are ignored: they mean that the peer or the device has already gone. */
 	if (conn->unanswered) {
 		rdma_reject(conn->id, conn->refusal.bytes, conn->refusal.len,
 			    IB_CM_REJ_CONSUMER_DEFINED);
 	} else if (conn->must_disconnect) {
-		/* On iWARP, rdma_disconnect() alone is a graceful close. */
+		/* On iWARP rdma_disconnect() closes gracefully, unless the QP is in error. */
 		if (conn->transport == VERBENA_CM_IWARP && conn->outcome.cause != VERBENA_EP_PEER)
 			ib_modify_qp(conn->id->qp, &attr, IB_QP_STATE);
 		rdma_disconnect(conn->id);
@@ -208,57 +206,32 @@ static void step_close(struct verbena_ep *ep)
 		ib_drain_qp(id->qp);
 		rdma_destroy_qp(id);
 	}
+	verbena_ep_drained(ep);
 
-	spin_lock_irq(&ep->lock);
-	ep->conn.id = NULL;
-	verbena_ep_advance(ep, VERBENA_EP_IN_DRAINED);
-	spin_unlock_irq(&ep->lock);
-
-	/* This may reinitialise the endpoint, so ep->conn is not used after it. */
+	/* The callback may reinitialise the endpoint, so ep->conn is not used after it. */
 	ep->ops->closed(ep, &ep->conn.outcome);
 	verbena_cm_destroy_id(id);
-
-	spin_lock_irq(&ep->lock);
-	ep->finished++;
-	wake_up_all(&ep->wait);
-	spin_unlock_irq(&ep->lock);
+	verbena_ep_attempt_finished(ep);
 }
-
-#define ANY_STATE	(-1)
-
-/* A step is dropped if the state has moved on, unless the consumer is owed it. */
-static const struct {
-	int state;
-	void (*run)(struct verbena_ep *ep);
-} steps[] = {
-	[VERBENA_EP_STEP_RESOLVE_ADDR]	= { VERBENA_EP_CONNECTING, step_resolve_addr },
-	[VERBENA_EP_STEP_RESOLVE_ROUTE]	= { VERBENA_EP_CONNECTING, step_resolve_route },
-	[VERBENA_EP_STEP_CONNECT]	= { VERBENA_EP_CONNECTING, step_connect },
-	[VERBENA_EP_STEP_REQUEST]	= { ANY_STATE, step_request },
-	[VERBENA_EP_STEP_ACCEPT]	= { VERBENA_EP_ACCEPTING, step_accept },
-	[VERBENA_EP_STEP_ESTABLISHED]	= { ANY_STATE, step_established },
-	[VERBENA_EP_STEP_FINISH_SENDS]	= { VERBENA_EP_DISCONNECTING, step_finish_sends },
-	[VERBENA_EP_STEP_CLOSE]		= { VERBENA_EP_CLOSING, step_close },
-};
 
 void verbena_ep_work(struct work_struct *work)
 {
+	static void (*const steps[])(struct verbena_ep *ep) = {
+		[VERBENA_EP_STEP_RESOLVE_ADDR]	= step_resolve_addr,
+		[VERBENA_EP_STEP_RESOLVE_ROUTE]	= step_resolve_route,
+		[VERBENA_EP_STEP_CONNECT]	= step_connect,
+		[VERBENA_EP_STEP_REQUEST]	= step_request,
+		[VERBENA_EP_STEP_ACCEPT]	= step_accept,
+		[VERBENA_EP_STEP_ESTABLISHED]	= step_established,
+		[VERBENA_EP_STEP_FINISH_SENDS]	= step_finish_sends,
+		[VERBENA_EP_STEP_CLOSE]		= step_close,
+	};
 	struct verbena_ep *ep = container_of(work, struct verbena_ep, work);
+	enum verbena_ep_step step;
 
-	spin_lock_irq(&ep->lock);
-	while (ep->steps) {
-		unsigned long step = __ffs(ep->steps);
-
-		__clear_bit(step, &ep->steps);
-		if (steps[step].state != ANY_STATE && steps[step].state != ep->state)
-			continue;
-
-		spin_unlock_irq(&ep->lock);
-		steps[step].run(ep);
+	while ((step = verbena_ep_next_step(ep)) != VERBENA_EP_STEP_NONE) {
+		steps[step](ep);
 		cond_resched();
-		spin_lock_irq(&ep->lock);
 	}
-	spin_unlock_irq(&ep->lock);
-
 	verbena_ep_put(ep);
 }

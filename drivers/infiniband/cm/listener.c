@@ -6,6 +6,7 @@
 #include <linux/slab.h>
 #include <net/net_namespace.h>
 
+#include "cm_id.h"
 #include "ep.h"
 
 #define DEFAULT_BACKLOG	1024
@@ -23,34 +24,11 @@ struct verbena_listener {
 	unsigned long deadline;		/* for listening again; only @work uses it */
 	bool device_removed;
 
-	struct mutex id_mutex;		/* protects id; never taken by its events */
+	struct mutex id_mutex;		/* protects @id; its event handler never takes it */
 	struct rdma_cm_id *id;
 
-	spinlock_t lock;		/* protects requests */
-	unsigned int requests;		/* whose prepare has not returned */
-	wait_queue_head_t wait;
+	struct verbena_backlog backlog;
 };
-
-static bool request_begin(struct verbena_listener *listener)
-{
-	bool room;
-
-	spin_lock_irq(&listener->lock);
-	room = listener->requests < listener->attr.backlog;
-	if (room)
-		listener->requests++;
-	spin_unlock_irq(&listener->lock);
-	return room;
-}
-
-/* The listener may be freed as soon as the lock is dropped. */
-void verbena_listener_request_done(struct verbena_listener *listener)
-{
-	spin_lock_irq(&listener->lock);
-	if (!--listener->requests)
-		wake_up(&listener->wait);
-	spin_unlock_irq(&listener->lock);
-}
 
 static int listener_cm_event(struct rdma_cm_id *id, struct rdma_cm_event *event)
 {
@@ -59,12 +37,12 @@ static int listener_cm_event(struct rdma_cm_id *id, struct rdma_cm_event *event)
 
 	switch (event->event) {
 	case RDMA_CM_EVENT_CONNECT_REQUEST:
-		/* Here @id is the request's own, and an error has it rejected and freed. */
-		if (!request_begin(listener))
+		/* @id is the request's new ID. On an error, rdma_cm rejects and frees it. */
+		if (!verbena_backlog_add(&listener->backlog))
 			return -ENOBUFS;
-		ret = verbena_ep_adopt(listener, &listener->attr, id, event);
+		ret = verbena_ep_adopt(&listener->attr, &listener->backlog, id, event);
 		if (ret)
-			verbena_listener_request_done(listener);
+			verbena_backlog_remove(&listener->backlog);
 		return ret;
 	case RDMA_CM_EVENT_DEVICE_REMOVAL:
 		WRITE_ONCE(listener->device_removed, true);
@@ -133,7 +111,7 @@ static void listener_work(struct work_struct *work)
 		return;
 	}
 
-	/* An event that came before the ID went must not stop the listener twice. */
+	/* The old ID may have queued this work again. @stopped must be called only once. */
 	cancel_delayed_work(&listener->work);
 	if (listener->attr.stopped)
 		listener->attr.stopped(listener, listener->attr.context, ret);
@@ -159,8 +137,7 @@ struct verbena_listener *verbena_listener_create(const struct verbena_listener_a
 	listener->attr.timeout_ms = attr->timeout_ms ?: VERBENA_CM_TIMEOUT_MS;
 	INIT_DELAYED_WORK(&listener->work, listener_work);
 	mutex_init(&listener->id_mutex);
-	spin_lock_init(&listener->lock);
-	init_waitqueue_head(&listener->wait);
+	verbena_backlog_init(&listener->backlog, listener->attr.backlog);
 
 	mutex_lock(&listener->id_mutex);
 	ret = verbena_cm_copy_addr(&listener->addr, attr->addr) ?: start_listening(listener);
@@ -188,10 +165,7 @@ void verbena_listener_destroy(struct verbena_listener *listener)
 		disable_delayed_work_sync(&listener->work);
 	if (listener->id)
 		verbena_cm_destroy_id(listener->id);
-
-	spin_lock_irq(&listener->lock);
-	wait_event_lock_irq(listener->wait, !listener->requests, listener->lock);
-	spin_unlock_irq(&listener->lock);
+	verbena_backlog_wait_empty(&listener->backlog);
 
 	put_net(listener->attr.net);
 	mutex_destroy(&listener->id_mutex);

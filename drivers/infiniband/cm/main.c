@@ -21,7 +21,7 @@ static int __init verbena_cm_init(void)
 	if (!verbena_ep_cache)
 		return -ENOMEM;
 
-	/* Closing sleeps for the peer, and one endpoint must not hold up the others. */
+	/* A step may sleep until the peer answers, and must not hold up other endpoints. */
 	verbena_cm_wq = alloc_workqueue("verbena_cm", WQ_UNBOUND, WQ_UNBOUND_MAX_ACTIVE);
 	if (!verbena_cm_wq) {
 		kmem_cache_destroy(verbena_ep_cache);

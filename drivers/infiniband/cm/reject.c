@@ -121,12 +121,12 @@ void verbena_reject_explain(struct verbena_reject *reject, enum verbena_cm_proto
 	reject->protocol_status = 0;
 	reject->protocol_msg = NULL;
 
-	/* An errno with no row is still more exact than the row for all others. */
+	/* Keep an errno that is not in the table: it says more than the default row's. */
 	if (!reject->row->reason && reject->reason < 0 && reject->reason >= -MAX_ERRNO)
 		reject->error = reject->reason;
 
 	if (may_be_from_consumer(reject) && len_without_padding(&reject->data)) {
-		/* Only an application sends private data, so iWARP's errno can be bettered. */
+		/* Only an application sends private data, so this is a refusal on iWARP too. */
 		reject->error = -ECONNREFUSED;
 		reject->retry = false;
 		protocol_name = verbena_reject_read_data(reject, protocol);

@@ -11,7 +11,7 @@
 
 #define SIDE_DEPTH	128
 /* Far more than anything takes, so that a busy machine does not fail a test. */
-#define PATIENCE_MS	60000
+#define TEST_TIMEOUT_MS	60000
 
 enum side_answer {
 	SIDE_ACCEPT,
@@ -45,7 +45,7 @@ struct side {
 
 /* Sleeps until @condition holds, and tells whether it did. */
 #define eventually(condition) ({						\
-	unsigned long deadline_ = jiffies + msecs_to_jiffies(PATIENCE_MS);	\
+	unsigned long deadline_ = jiffies + msecs_to_jiffies(TEST_TIMEOUT_MS);	\
 	bool held_;								\
 										\
 	while (!(held_ = (condition)) && time_before(jiffies, deadline_))	\
@@ -75,7 +75,7 @@ static inline void side_init(struct side *side, bool passive)
 		.passive	= passive,
 		.cqe.done	= side_done,
 	};
-	side->param.timeout_ms = PATIENCE_MS;
+	side->param.timeout_ms = TEST_TIMEOUT_MS;
 }
 
 static inline int side_send(struct side *side)

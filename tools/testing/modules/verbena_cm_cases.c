@@ -69,7 +69,7 @@ static struct verbena_listener *listen_for(struct side *side, unsigned int timeo
 
 static bool start_from(const struct sockaddr *src)
 {
-	listener = listener ?: listen_for(&server, PATIENCE_MS);
+	listener = listener ?: listen_for(&server, TEST_TIMEOUT_MS);
 	return listener &&
 	       expect(!side_connect(&client, caller_net(), src, verbena_listener_addr(listener)));
 }
@@ -351,9 +351,26 @@ static void case_unreachable(int error)
 {
 	struct sockaddr_storage addr;
 
-	client.param.timeout_ms = error ? PATIENCE_MS : 500;
+	client.param.timeout_ms = error ? TEST_TIMEOUT_MS : 500;
 	if (expect(!side_connect(&client, caller_net(), NULL, parse(&addr, absent, "9"))))
 		expect_end(&client, VERBENA_EP_UNREACHABLE, error ?: -ETIMEDOUT);
+}
+
+/* The subnet manager is stopped, so no path query is answered. The timeout outlasts one query. */
+static void case_no_path(int cancel)
+{
+	struct sockaddr_storage addr;
+
+	client.param.timeout_ms = cancel ? 10 * TEST_TIMEOUT_MS : 4000;
+	if (!expect(!side_connect(&client, caller_net(), NULL, parse(&addr, address, "9"))))
+		return;
+	if (cancel) {
+		msleep(500);
+		expect(!verbena_ep_disconnect(client.ep, VERBENA_EP_ABRUPT));
+		expect_end(&client, VERBENA_EP_LOCAL, -ECANCELED);
+	} else {
+		expect_end(&client, VERBENA_EP_UNREACHABLE, -ETIMEDOUT);
+	}
 }
 
 static void case_graceful(int poll)
@@ -378,7 +395,7 @@ static void case_graceful(int poll)
 static void case_graceful_stuck(int timeout_ms)
 {
 	server.receives = 0;
-	server.param.timeout_ms = timeout_ms ?: PATIENCE_MS;
+	server.param.timeout_ms = timeout_ms ?: TEST_TIMEOUT_MS;
 	client.receives = 0;
 	if (!start() || verbena_ep_wait_connected(client.ep, NULL, NULL) ||
 	    !eventually(READ_ONCE(server.established) || side_has_closed(&server)))
@@ -436,7 +453,7 @@ static void case_reinit(int unused)
 static void case_hold(int unused)
 {
 	held_server.answer = SIDE_HOLD;
-	held_listener = listen_for(&held_server, PATIENCE_MS);
+	held_listener = listen_for(&held_server, TEST_TIMEOUT_MS);
 	if (connect_both() && held_listener &&
 	    expect(!side_connect(&held_client, caller_net(), NULL,
 				 verbena_listener_addr(held_listener))))
@@ -501,6 +518,8 @@ static const struct test_case {
 	{ "unanswered-request", case_unanswered_request },
 	{ "absent-host", case_unreachable },
 	{ "no-route", case_unreachable, -ENETUNREACH },
+	{ "no-path", case_no_path },
+	{ "no-path-cancel", case_no_path, true },
 	{ "graceful", case_graceful, IB_POLL_SOFTIRQ },
 	{ "graceful-polled", case_graceful, IB_POLL_DIRECT },
 	{ "graceful-times-out", case_graceful_stuck, 1500 },

@@ -40,7 +40,7 @@ enum disturbance {
 static struct racer {
 	struct task_struct *thread;
 	struct rnd_state random;
-	/* Follows the time that connecting takes, so that moments fall on both sides of it. */
+	/* Tracks how long connecting takes, so that disturbances come both before and after. */
 	unsigned int window_us;
 	struct side client, server;
 	struct verbena_listener *listener;
@@ -66,7 +66,7 @@ static void disturb(struct racer *racer)
 
 	if (verbena_ep_get_state(client) == VERBENA_EP_CONNECTING) {
 		racer->window_us = min(racer->window_us * 9 / 8, USEC_PER_SEC);
-	} else {
+	} else if (side_has_prepared(&racer->client)) {
 		racer->window_us = max(racer->window_us * 7 / 8, 100);
 		side_send(&racer->client);
 	}
@@ -135,6 +135,12 @@ static void run_round(struct racer *racer)
 	side_destroy(client);
 	check_side(client, 1);
 	check_side(server, requests);
+
+	/* The port is still coming up. Such rounds fail at once, and would swamp the count. */
+	if (client->outcome.cause == VERBENA_EP_UNREACHABLE) {
+		msleep(20);
+		return;
+	}
 
 	spin_lock(&counts_lock);
 	rounds++;
