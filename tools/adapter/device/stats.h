@@ -35,6 +35,9 @@ struct failure {
 
 struct stats {
 	u64 counters[VERBENA_COUNTERS];
+	/* What has reached a QP, other than the kernel's management and IPoIB datagrams. */
+	u64 delivered_packets;
+	u64 delivered_bytes;
 	u64 num_failures;
 	struct failure failures[STATS_FAILURES];
 };

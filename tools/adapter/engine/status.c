@@ -115,6 +115,7 @@ static void describe_use(struct device *dev, struct json_object *object)
 {
 	struct json_object *gids = json_add_array(object, "gids");
 	struct json_object *objects = json_add_object(object, "objects");
+	struct json_object *delivered = json_add_object(object, "delivered");
 
 	for (u32 i = 0; i < dev->gids_end; i++)
 		if (dev->gids[i].valid)
@@ -125,6 +126,8 @@ static void describe_use(struct device *dev, struct json_object *object)
 	json_set_u64(objects, "mrs", dev->mrs.count);
 	json_set_u64(objects, "dma_mappings", dev->bus.dma.count);
 	json_set_u64(object, "memory_used", dev->memory_used);
+	json_set_u64(delivered, "packets", dev->stats.delivered_packets);
+	json_set_u64(delivered, "bytes", dev->stats.delivered_bytes);
 	describe_stats(&dev->stats, object);
 }
 

@@ -76,6 +76,12 @@ static enum reason check_peer(struct flow *flow, const struct route *in)
 	return in->slid == out->dlid ? REASON_NONE : REASON_DROP_WRONG_PEER;
 }
 
+static void count_delivery(struct device *dev, const struct segment *seg)
+{
+	dev->stats.delivered_packets += seg->packets;
+	dev->stats.delivered_bytes += seg->length;
+}
+
 static enum reason deliver(struct qp *qp, struct segment *seg)
 {
 	struct flow *flow = to_flow(qp);
@@ -89,6 +95,9 @@ static enum reason deliver(struct qp *qp, struct segment *seg)
 	if (unlikely(pkey_index == NO_PKEY))
 		return REASON_DROP_PKEY;
 	if (flow->service == SERVICE_UD) {
+		/* Only user space has a context. The kernel's datagrams are MADs and IPoIB. */
+		if (qp->context)
+			count_delivery(qp->dev, seg);
 		datagram_receive(flow, seg, pkey_index);
 		return REASON_NONE;
 	}
@@ -98,6 +107,7 @@ static enum reason deliver(struct qp *qp, struct segment *seg)
 		return reason;
 	if (unlikely(seg->flags & SEG_CONGESTED))
 		ecn_marked(flow, seg);
+	count_delivery(qp->dev, seg);
 	if (segment_is_response(seg))
 		requester_receive(flow, seg);
 	else
