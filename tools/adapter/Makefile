@@ -10,7 +10,8 @@ WERROR ?= -Werror
 
 packages := json-c libseccomp libpcap libdeflate libsystemd
 libs := $(shell $(PKG_CONFIG) --libs $(packages))
-flags := -std=gnu11 -D_GNU_SOURCE -I. -I../include -I../../include -fno-strict-aliasing \
+flags := -std=gnu11 -D_GNU_SOURCE -I. -I../include -I../../include -I../../include/uapi \
+	-fno-strict-aliasing \
 	-Wall -Wextra -Wno-unused-parameter -Wshadow -Wmissing-prototypes -Wvla $(WERROR) \
 	$(shell $(PKG_CONFIG) --cflags $(packages))
 

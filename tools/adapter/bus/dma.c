@@ -201,12 +201,43 @@ bool dma_has_file(const struct dma_map *map, const struct stat *file)
 	return false;
 }
 
+/* Maps @fd's file as free entry @index, and returns that index. */
+static int add_file(struct dma_map *map, int index, int fd, const struct stat *st, bool write)
+{
+	struct dma_file *entry = &map->table->files[index];
+	struct dma_file fresh = {
+		.size = st->st_size,
+		.device = st->st_dev,
+		.inode = st->st_ino,
+		.fd = fcntl(fd, F_DUPFD_CLOEXEC, 0),
+		.writable = true,
+	};
+	int err;
+
+	if (fresh.fd < 0)
+		return -errno;
+	err = open_window(map, index, &fresh);
+	if (err && !write) {
+		fresh.writable = false;
+		err = open_window(map, index, &fresh);
+	}
+	if (err) {
+		close(fresh.fd);
+		return err;
+	}
+
+	fresh.size = 0;
+	*entry = fresh;
+	barrier();
+	entry->size = st->st_size;
+	return index;
+}
+
 /* Returns the index of an entry that maps @fd's file up to @end at least. */
 static int get_file(struct dma_map *map, int fd, u64 end, bool write)
 {
 	struct dma_file *files = map->table->files;
-	struct dma_file fresh;
-	int index = -1, err;
+	int index = -1;
 	struct stat st;
 
 	if (fstat(fd, &st))
@@ -222,31 +253,7 @@ static int get_file(struct dma_map *map, int fd, u64 end, bool write)
 	}
 	if (index < 0 || (u64)st.st_size > DMA_MAX_BYTES - map->file_bytes)
 		return -ENOSPC;
-
-	fresh = (struct dma_file){
-		.size = st.st_size,
-		.device = st.st_dev,
-		.inode = st.st_ino,
-		.fd = fcntl(fd, F_DUPFD_CLOEXEC, 0),
-		.writable = true,
-	};
-	if (fresh.fd < 0)
-		return -errno;
-	err = open_window(map, index, &fresh);
-	if (err && !write) {
-		fresh.writable = false;
-		err = open_window(map, index, &fresh);
-	}
-	if (err) {
-		close(fresh.fd);
-		return err;
-	}
-
-	fresh.size = 0;
-	files[index] = fresh;
-	barrier();
-	files[index].size = st.st_size;
-	return index;
+	return add_file(map, index, fd, &st, write);
 }
 
 bool dma_can_share(int fd)
@@ -305,10 +312,24 @@ static bool valid_range(u64 start, u64 size)
 	return size && !((start | size) % DMA_PAGE_SIZE) && start + (size - 1) >= start;
 }
 
+static int add_mapping(struct dma_map *map, struct dma_mapping fields, u64 size)
+{
+	struct dma_mapping *mapping = take_entry(map);
+	int err;
+
+	*mapping = fields;
+	barrier();
+	mapping->size = size;
+
+	err = index_mapping(map, mapping);
+	if (err)
+		remove_mapping(map, mapping);
+	return err;
+}
+
 int dma_add(struct dma_map *map, u64 iova, u64 size, unsigned int access, int fd, u64 offset)
 {
-	struct dma_mapping *mapping;
-	int file = NO_FILE, err;
+	int file = NO_FILE;
 
 	if (!valid_range(iova, size) || !access)
 		return -EINVAL;
@@ -324,20 +345,21 @@ int dma_add(struct dma_map *map, u64 iova, u64 size, unsigned int access, int fd
 			return file;
 	}
 
-	mapping = take_entry(map);
-	*mapping = (struct dma_mapping){
+	return add_mapping(map, (struct dma_mapping){
 		.iova = iova,
 		.offset = offset,
 		.file = file,
 		.access = fd >= 0 ? access : 0,
-	};
-	barrier();
-	mapping->size = size;
+	}, size);
+}
 
-	err = index_mapping(map, mapping);
-	if (err)
-		remove_mapping(map, mapping);
-	return err;
+int dma_add_window(struct dma_map *map, int fd, u64 size)
+{
+	const struct dma_mapping whole = { .access = DMA_READ | DMA_WRITE };
+	const struct stat st = { .st_size = (off_t)size };
+	int file = add_file(map, whole.file, fd, &st, true);
+
+	return file < 0 ? file : add_mapping(map, whole, size);
 }
 
 int dma_remove(struct dma_map *map, u64 iova, u64 size)

@@ -138,6 +138,8 @@ bool dma_can_share(int fd);
 bool dma_has_file(const struct dma_map *map, const struct stat *file);
 /* @fd stays the caller's. With -1, the range is recorded but cannot be reached. */
 int dma_add(struct dma_map *map, u64 iova, u64 size, unsigned int access, int fd, u64 offset);
+/* Makes all of an empty map one device file, in which the offset is the bus address. */
+int dma_add_window(struct dma_map *map, int fd, u64 size);
 
 /*
  * Behind an IOMMU a guest can have millions of mappings. So these two remove a batch and

@@ -227,6 +227,9 @@ static int run_attach_args(int argc, char **argv)
 
 		cli_set_port(request, argv[i]);
 		status = cli_call(request, -1);
+		if (json_get_string(json_element(status, "ports", 0), "netdev"))
+			cli_die("port \"%s\" is a link of this machine, and no guest can attach to it",
+				argv[i]);
 		add_port(args, json_element(status, "ports", 0), hotplug ? i - optind + 1 : 0);
 		json_object_put(status);
 	}

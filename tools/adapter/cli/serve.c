@@ -18,6 +18,7 @@ static const struct option options[] = {
 	{ "quiet", no_argument, NULL, 6 },
 	{ "config", required_argument, NULL, 7 },
 	{ "address-guard", required_argument, NULL, 8 },
+	{ "local", no_argument, NULL, 9 },
 	{}
 };
 
@@ -74,6 +75,7 @@ const struct command serve_command = {
 		 "                      or to another adapter or a QEMU stream netdev\n"
 		 "  --address-guard on|off[,network=NAME]\n"
 		 "                      off lets a guest take an address that another is using\n"
+		 "  --local             serve the links that \"rdma link add\" makes on this machine\n"
 		 "  --config FILE       read these options from FILE, one a line, without the dashes\n"
 		 "  --stall-limit N     replace an engine that is stuck for N seconds (3; 0 is never)\n"
 		 "  --no-seccomp        run the engine without its sandbox\n"

@@ -163,7 +163,9 @@ static void print_port(struct json_object *port)
 {
 	printf("\nport %s: %s, %s", json_get_string(port, "name"),
 	       json_get_string(port, "transport"), json_get_string(port, "state"));
-	if (json_get_bool(port, "attached"))
+	if (json_get_string(port, "netdev"))
+		printf(", link %s", json_get_string(port, "link"));
+	else if (json_get_bool(port, "attached"))
 		printf(", link %s, attached to process %llu", json_get_string(port, "link"),
 		       json_get_u64(port, "client_pid"));
 	if (!json_get_bool(port, "up"))
@@ -171,6 +173,7 @@ static void print_port(struct json_object *port)
 	putchar('\n');
 
 	print_field(port, "problem");
+	print_field(port, "netdev");
 	print_field(port, "socket");
 	print_field(port, "network");
 	print_partition_group(port);

@@ -60,6 +60,8 @@ int serve_config_apply(void *data, const char *key, const char *value, struct er
 
 	if (!strcmp(key, "no-seccomp"))
 		settings->sandbox = false;
+	else if (!strcmp(key, "local"))
+		settings->local = true;
 	else if (!strcmp(key, "verbose"))
 		settings->log_level = LOG_LEVEL_DEBUG;
 	else if (!strcmp(key, "quiet"))

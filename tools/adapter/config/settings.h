@@ -14,6 +14,7 @@ struct settings {
 	int maps_reader_fd;	/* an eventfd; see vfio/sharing.h */
 	u64 started;
 	bool sandbox;
+	bool local;		/* it serves the links of "rdma link add" */
 	enum log_level log_level;
 	unsigned int stall_seconds;	/* 0 for no limit */
 	unsigned int uplink_count;

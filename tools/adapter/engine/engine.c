@@ -8,12 +8,13 @@
 #include "engine/engine.h"
 #include "fabric/speed.h"
 
-/* The modified EUI-64, as for an IPv6 link-local address. */
-static void guid_from_mac(u8 *guid, const u8 *mac)
+void engine_set_identity(struct device_config *config, const u8 *mac)
 {
+	/* The modified EUI-64, as for an IPv6 link-local address. */
 	const u8 eui64[] = { mac[0] ^ 2, mac[1], mac[2], 0xff, 0xfe, mac[3], mac[4], mac[5] };
 
-	memcpy(guid, eui64, sizeof(eui64));
+	memcpy(config->mac, mac, sizeof(config->mac));
+	memcpy(config->guid, eui64, sizeof(eui64));
 }
 
 static struct engine_port *start_port(struct engine *engine, unsigned int index, struct error *err)
@@ -29,8 +30,7 @@ static struct engine_port *start_port(struct engine *engine, unsigned int index,
 		error_set(err, "out of memory");
 		return NULL;
 	}
-	memcpy(config.mac, kept->config.mac, sizeof(config.mac));
-	guid_from_mac(config.guid, config.mac);
+	engine_set_identity(&config, kept->config.mac);
 	vfio_dev_init(&port->vfio, &engine->kept->vfio[index], kept->config.msix);
 	port->vfio.maps_reader_fd = engine->settings->maps_reader_fd;
 	if (fabric_add_port(&engine->fabric, &port->link, &port->vfio.frontend, &config,
@@ -100,7 +100,7 @@ void engine_update_link(struct engine_port *port)
 
 struct engine_port *engine_find_port(struct engine *engine, const char *name)
 {
-	for (unsigned int i = 0; i < MAX_PORTS; i++) {
+	for (unsigned int i = 0; i < ARRAY_SIZE(engine->ports); i++) {
 		struct engine_port *port = engine->ports[i];
 
 		if (port && (!strcmp(port->kept->config.name, name) ||
@@ -124,6 +124,7 @@ int engine_init(struct engine *engine, const struct settings *settings, struct k
 
 void engine_destroy(struct engine *engine)
 {
+	local_ports_stop(engine);
 	for (unsigned int i = 0; i < MAX_PORTS; i++)
 		if (engine->ports[i])
 			stop_port(engine, i);
@@ -167,6 +168,8 @@ int engine_run(struct engine *engine, int stop_fd, struct error *err)
 	if (loop_watch(&engine->loop, &engine->stop_request, stop_fd, EPOLLIN, stop_requested) ||
 	    control_start(&control, engine, engine->settings->control_fd))
 		return error_set_errno(err, "cannot start the engine");
+	if (engine->settings->local)
+		local_ports_start(engine);
 	if (!engine->kept->heartbeat)
 		log_info("ready; the control socket is %s", engine->settings->control.path);
 	timer_init(&engine->heartbeat, beat);

@@ -3,12 +3,16 @@
 #ifndef VERBENA_ENGINE_ENGINE_H
 #define VERBENA_ENGINE_ENGINE_H
 
+#include <net/if.h>
+
 #include "engine/kept.h"
+#include "engine/local.h"
 #include "fabric/fabric.h"
 
 struct engine_port {
 	struct kept_port *kept;
-	struct vfio_dev vfio;
+	struct vfio_dev vfio;	/* unused in a local port */
+	char netdev[IFNAMSIZ];	/* the interface of a local port, or else empty */
 	struct fabric_port link;
 };
 
@@ -17,7 +21,9 @@ struct engine {
 	struct fabric fabric;
 	const struct settings *settings;
 	struct kept *kept;
-	struct engine_port *ports[MAX_PORTS];	/* in the order of kept->ports, with gaps */
+	/* With gaps: first in the order of kept->ports, and then the local ports. */
+	struct engine_port *ports[MAX_PORTS + MAX_LOCAL_PORTS];
+	struct local_ports local;
 	struct timer heartbeat;
 	struct watch stop_request;
 	bool stopping;
@@ -27,6 +33,14 @@ static inline struct device *engine_port_device(struct engine_port *port)
 {
 	return &port->link.port.dev;
 }
+
+static inline bool engine_port_is_local(const struct engine_port *port)
+{
+	return port->netdev[0];
+}
+
+/* Gives a device its MAC address, and the GUID that goes with it. */
+void engine_set_identity(struct device_config *config, const u8 *mac);
 
 /* Starts with no ports or uplinks. Returns 0 or -1. */
 int engine_init(struct engine *engine, const struct settings *settings, struct kept *kept,

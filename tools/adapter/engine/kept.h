@@ -33,6 +33,7 @@ struct upgrade {
 struct kept {
 	u64 heartbeat;		/* the engine's; 0 until the first one is ready */
 	pid_t engine_pid;
+	int local_fd;		/* the local bus's control node, for this engine only; or -1 */
 	u64 restarts;
 	char last_restart[64];	/* its cause */
 	u64 crashes;		/* the restarts that nobody asked for */

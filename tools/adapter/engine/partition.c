@@ -37,6 +37,11 @@ static u8 *group_of(struct engine *engine, struct plan *plan, const char *name, 
 	struct uplink *uplink;
 	u8 mac[ETH_ALEN];
 
+	if (port && engine_port_is_local(port)) {
+		error_set(err, "port \"%s\" is a link of this machine, whose firewall can cut it off",
+			  name);
+		return NULL;
+	}
 	if (port)
 		return &plan->port_groups[port->kept - engine->kept->ports];
 	list_for_each_entry(uplink, &engine->fabric.uplinks, node)

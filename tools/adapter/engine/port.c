@@ -42,6 +42,10 @@ static int handle_del(struct control_request *request)
 
 	if (!port)
 		return -1;
+	if (engine_port_is_local(port))
+		return error_set(&request->error,
+				 "port \"%s\" is a link of this machine: remove it with \"rdma link delete\"",
+				 port->kept->config.name);
 	if (bus_attached(&engine_port_device(port)->bus) && !json_get_bool(request->args, "force"))
 		return error_set(&request->error,
 				 "port \"%s\" is attached to process %d: unplug the device or stop the guest first, or use --force",

@@ -142,11 +142,19 @@ static void leave_network(struct fabric_port *port)
 int fabric_add_port(struct fabric *fabric, struct fabric_port *port, struct bus_frontend *frontend,
 		    const struct device_config *config, const char *network, struct error *err)
 {
+	return fabric_add_port_on(link_layers[config->transport], fabric, port, frontend, config,
+				  network, err);
+}
+
+int fabric_add_port_on(const struct link_layer *layer, struct fabric *fabric,
+		       struct fabric_port *port, struct bus_frontend *frontend,
+		       const struct device_config *config, const char *network, struct error *err)
+{
 	int ret;
 
 	memset(port, 0, sizeof(*port));
 	port->fabric = fabric;
-	port->layer = link_layers[config->transport];
+	port->layer = layer;
 	port->network = network_get(fabric, network, err);
 	if (!port->network)
 		return -1;

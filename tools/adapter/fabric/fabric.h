@@ -136,6 +136,10 @@ void fabric_destroy(struct fabric *fabric);
  */
 int fabric_add_port(struct fabric *fabric, struct fabric_port *port, struct bus_frontend *frontend,
 		    const struct device_config *config, const char *network, struct error *err);
+/* The same with a link layer other than that of the port's transport. */
+int fabric_add_port_on(const struct link_layer *layer, struct fabric *fabric,
+		       struct fabric_port *port, struct bus_frontend *frontend,
+		       const struct device_config *config, const char *network, struct error *err);
 void fabric_remove_port(struct fabric_port *port);
 /* Plugs the port's cable in or pulls it out. */
 void fabric_enable_port(struct fabric_port *port, bool enabled);

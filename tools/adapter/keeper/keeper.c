@@ -23,6 +23,7 @@
 #include "keeper/keeper.h"
 #include "keeper/kept_memory.h"
 #include "keeper/launch.h"
+#include "keeper/local_node.h"
 #include "keeper/maps_reader.h"
 #include "keeper/requirements.h"
 #include "keeper/sockets.h"
@@ -57,11 +58,19 @@ struct keeper {
 	bool announced;
 };
 
+static void ensure_local_node(struct keeper *keeper)
+{
+	if (keeper->settings->local && READ_ONCE(keeper->kept->local_fd) < 0)
+		WRITE_ONCE(keeper->kept->local_fd, local_node_open());
+}
+
 static void start_engine(struct keeper *keeper)
 {
 	pid_t pid;
 
 	kept_close_other_fds(keeper->settings, keeper->kept);
+	keeper->kept->local_fd = -1;
+	ensure_local_node(keeper);
 	keeper->started = clock_now();
 	keeper->heartbeat = READ_ONCE(keeper->kept->heartbeat);
 	keeper->late_ticks = 0;
@@ -217,6 +226,7 @@ static int supervise(struct keeper *keeper)
 
 		ensure_closer(keeper);
 		ensure_maps_reader(keeper);
+		ensure_local_node(keeper);
 		signo = sigtimedwait(&keeper->signals, NULL, &tick);
 		if (signo == SIGINT || signo == SIGTERM) {
 			sd_notify(false, "STOPPING=1");

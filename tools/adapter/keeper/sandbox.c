@@ -8,6 +8,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/if_tun.h>
+#include <rdma/verbena_local.h>
 #include <seccomp.h>
 #include <string.h>
 #include <sys/ioctl.h>
@@ -78,6 +79,13 @@ static int allow_uplink(scmp_filter_ctx filter, const struct uplink_config *upli
 	return err;
 }
 
+static int allow_local_links(scmp_filter_ctx filter)
+{
+	int err = allow_if(filter, SCMP_SYS(ioctl), 1, UINT32_MAX, VERBENA_LOCAL_ACCEPT);
+
+	return err ?: seccomp_rule_add(filter, SCMP_ACT_ALLOW, SCMP_SYS(mlockall), 0);
+}
+
 int sandbox_enter(const struct settings *settings, struct error *error)
 {
 	scmp_filter_ctx filter = seccomp_init(SCMP_ACT_ERRNO(EPERM));
@@ -85,6 +93,8 @@ int sandbox_enter(const struct settings *settings, struct error *error)
 
 	for (unsigned int i = 0; i < settings->uplink_count && !err; i++)
 		err = allow_uplink(filter, &settings->uplinks[i]);
+	if (!err && settings->local)
+		err = allow_local_links(filter);
 	/* The filter is for every thread. */
 	if (!err)
 		err = seccomp_attr_set(filter, SCMP_FLTATR_CTL_TSYNC, 1);

@@ -9,9 +9,9 @@ tree := $(harness)/../../../..
 adapter := $(tree)/tools/adapter
 MAKEFLAGS += --no-print-directory
 
-flags := $(filter-out -I. -I../include -I../../include,$(shell $(MAKE) -s -C $(adapter) print-flags)) \
+flags := $(filter-out -I. -I../%,$(shell $(MAKE) -s -C $(adapter) print-flags)) \
 	-Wno-missing-field-initializers -I. -I$(harness)/.. -I$(adapter) \
-	-I$(tree)/tools/include -I$(tree)/include
+	-I$(tree)/tools/include -I$(tree)/include -I$(tree)/include/uapi
 libs := $(shell $(MAKE) -s -C $(adapter) print-libs)
 libraries := $(O)/libharness.a $(O)/adapter/libverbena.a
 

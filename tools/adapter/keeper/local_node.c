@@ -1,0 +1,25 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+#include <errno.h>
+#include <fcntl.h>
+#include <rdma/verbena_local.h>
+#include <string.h>
+
+#include "base/log.h"
+#include "keeper/local_node.h"
+
+#define NODE_PATH	"/dev/" VERBENA_LOCAL_NODE
+/* A new node belongs to root until udev has seen it, so the first failures are not reported. */
+#define QUIET_TRIES	20
+
+int local_node_open(void)
+{
+	static unsigned int failures;
+	int fd = open(NODE_PATH, O_RDWR | O_CLOEXEC);
+
+	if (fd >= 0 || errno == ENOENT)
+		failures = 0;
+	else if (failures <= QUIET_TRIES && failures++ == QUIET_TRIES)
+		log_warn("cannot serve links: " NODE_PATH ": %s",
+			 errno == EBUSY ? "another adapter has it open" : strerror(errno));
+	return fd;
+}
