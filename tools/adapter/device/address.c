@@ -4,7 +4,6 @@
 
 #include "device/address.h"
 
-#define MIN_PATH_MTU		256
 #define MAX_VLAN		4095
 /* The headers around a RoCEv2 payload, as the kernel counts them in iboe_get_mtu(). */
 #define ROCE_OVERHEAD		96

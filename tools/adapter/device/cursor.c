@@ -14,7 +14,7 @@ struct walk {
 
 static inline struct walk walk_start(const struct cursor *cursor, u32 length)
 {
-	if (!cursor->dma)
+	if (!cursor->dma && likely(!cursor->stride))
 		return (struct walk){
 			.run = cursor->bytes + cursor->position,
 			.run_length = length,
@@ -22,10 +22,24 @@ static inline struct walk walk_start(const struct cursor *cursor, u32 length)
 	return (struct walk){ .extent = cursor->extents, .position = cursor->position };
 }
 
+static inline void walk_to_next_packet(struct walk *walk, const struct cursor *cursor, u32 wanted)
+{
+	unsigned int shift = 31 - __builtin_clz(cursor->stride);
+	u32 within = walk->position % BIT(shift);
+
+	walk->run = cursor->bytes + (walk->position >> shift) * cursor->stride + within;
+	walk->run_length = min(wanted, BIT(shift) - within);
+	walk->position += walk->run_length;
+}
+
 static inline bool walk_refill(struct walk *walk, struct cursor *cursor, u32 wanted, bool write)
 {
 	if (walk->run_length)
 		return true;
+	if (unlikely(!cursor->dma)) {
+		walk_to_next_packet(walk, cursor, wanted);
+		return true;
+	}
 	while (walk->position >= walk->extent->length)
 		walk->position -= walk->extent++->length;
 
@@ -67,6 +81,30 @@ static inline u64 before_last_word(u64 length, unsigned int phase)
 	return ALIGN_DOWN(length + phase - WORD_SIZE, WORD_SIZE) - phase;
 }
 
+/* Fills the rest of a word of the sink from two or more pieces of the source. Returns its size. */
+static inline u32 join_word(struct walk *sink, struct walk *source, struct cursor *from, u32 length,
+			    enum copy_method method)
+{
+	unsigned int phase = (uintptr_t)sink->run % WORD_SIZE;
+	u32 size = min_t(u64, WORD_SIZE - phase, sink->run_length);
+	u8 word[WORD_SIZE];
+
+	for (u32 got = 0, piece; got < size; got += piece) {
+		if (!walk_refill(source, from, length - got, false))
+			return 0;
+		piece = min_t(u64, size - got, source->run_length);
+		copy_in_order(word + got, source->run, piece, (uintptr_t)source->run % WORD_SIZE);
+		walk_advance(source, piece);
+	}
+	if (!survived(from))
+		return 0;
+	if (length - size < WORD_SIZE)
+		copy_fence(method);
+	copy_in_order(sink->run, word, size, phase);
+	walk_advance(sink, size);
+	return size;
+}
+
 bool cursor_copy(struct cursor *to, struct cursor *from, u32 length)
 {
 	struct walk source = walk_start(from, length), sink = walk_start(to, length);
@@ -74,11 +112,22 @@ bool cursor_copy(struct cursor *to, struct cursor *from, u32 length)
 
 	while (length && walk_refill(&source, from, length, false) &&
 	       walk_refill(&sink, to, length, true)) {
-		u64 run = min(source.run_length, sink.run_length);
+		u64 run = min(source.run_length, sink.run_length), body;
 		/* The words that must stay whole are a guest's, and the sink's if both are. */
 		unsigned int phase = (uintptr_t)(to->dma ? sink.run : source.run) % WORD_SIZE;
-		u64 body = length - run >= WORD_SIZE ? run : before_last_word(run, phase);
 
+		/* If this piece of the source ends inside a word of the sink, stop before it. */
+		if (unlikely(run < sink.run_length) && to->dma)
+			run -= min_t(u64, (phase + run) % WORD_SIZE, run);
+		if (unlikely(!run)) {
+			run = join_word(&sink, &source, from, length, method);
+			if (!run)
+				return false;
+			length -= run;
+			continue;
+		}
+
+		body = length - run >= WORD_SIZE ? run : before_last_word(run, phase);
 		copy_unordered(sink.run, source.run, body, phase, method);
 		if (body < run) {
 			/* If the source has gone, find out before the last word says "done". */

@@ -24,6 +24,11 @@ struct cursor {
 		u8 *bytes;
 	};
 	u32 position;
+	/*
+	 * If not 0, @bytes are the payloads of packets that lie this far apart. The length of each
+	 * is the largest power of two below this.
+	 */
+	u16 stride;
 	bool faulted;		/* a copy found memory unmapped on this side */
 	bool uncached;		/* a sink too large to be worth keeping in the cache */
 };

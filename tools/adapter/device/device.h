@@ -25,6 +25,7 @@
 
 #define DEFAULT_PKEY		0xffff
 #define PKEY_FULL_MEMBER	0x8000
+#define MIN_PATH_MTU		256
 #define MAX_PATH_MTU		4096
 
 struct device;

@@ -29,6 +29,11 @@ static inline size_t frame_queue_used(const struct frame_queue *queue)
 	return queue->tail - queue->head;
 }
 
+static inline const u8 *frame_queue_end(const struct frame_queue *queue)
+{
+	return queue->bytes + queue->tail;
+}
+
 static inline void frame_queue_clear(struct frame_queue *queue)
 {
 	queue->head = 0;

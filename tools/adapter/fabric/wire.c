@@ -347,16 +347,24 @@ bool wire_decode(struct segment *seg, const u8 *bth, size_t length)
 	return payload_fits(seg, parts, pad);
 }
 
+u32 wire_icrc_start(const u8 *masked, size_t masked_length, const u8 *bth)
+{
+	u8 start[BTH_PSN_OFFSET];
+
+	memcpy(start, bth, sizeof(start));
+	start[BTH_CONGESTION_BYTE] = 0xff;
+	return libdeflate_crc32(libdeflate_crc32(0, masked, masked_length), start, sizeof(start));
+}
+
+__le32 wire_icrc_finish(u32 start, const u8 *bth, size_t length)
+{
+	return htole32(libdeflate_crc32(start, bth + BTH_PSN_OFFSET,
+					length - BTH_PSN_OFFSET - ICRC_LENGTH));
+}
+
 __le32 wire_icrc(const u8 *masked, size_t masked_length, const u8 *bth, size_t length)
 {
-	u8 start[BTH_LENGTH];
-	u32 crc;
-
-	memcpy(start, bth, BTH_LENGTH);
-	start[BTH_CONGESTION_BYTE] = 0xff;
-	crc = libdeflate_crc32(0, masked, masked_length);
-	crc = libdeflate_crc32(crc, start, BTH_LENGTH);
-	return htole32(libdeflate_crc32(crc, bth + BTH_LENGTH, length - BTH_LENGTH - ICRC_LENGTH));
+	return wire_icrc_finish(wire_icrc_start(masked, masked_length, bth), bth, length);
 }
 
 void wire_seal(const struct segment *seg, const u8 *masked, size_t masked_length, u8 *bth,

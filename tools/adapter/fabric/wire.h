@@ -6,6 +6,7 @@
 #include "transport/segment.h"
 
 #define BTH_LENGTH		12
+#define BTH_PSN_OFFSET		8
 /* More than all that surrounds a payload, on any link. */
 #define WIRE_MAX_OVERHEAD	128
 #define WIRE_MAX_FRAME		(MAX_PATH_MTU + WIRE_MAX_OVERHEAD)
@@ -35,6 +36,9 @@ bool wire_decode(struct segment *seg, const u8 *bth, size_t length);
  * the BTH, with ones in the fields that may change on the way.
  */
 __le32 wire_icrc(const u8 *masked, size_t masked_length, const u8 *bth, size_t length);
+/* The same in two steps: up to the PSN, which many packets share, and the rest. */
+u32 wire_icrc_start(const u8 *masked, size_t masked_length, const u8 *bth);
+__le32 wire_icrc_finish(u32 start, const u8 *bth, size_t length);
 /* Stores it after wire_encode(). */
 void wire_seal(const struct segment *seg, const u8 *masked, size_t masked_length, u8 *bth,
 	       size_t length);

@@ -437,7 +437,7 @@ __hot_path static void take_response(struct flow *flow, struct segment *seg)
 	note_progress(flow, old_psn);
 }
 
-void requester_receive(struct flow *flow, struct segment *seg)
+static void take_reply(struct flow *flow, struct segment *seg)
 {
 	struct requester *req = &flow->req;
 	u32 distance = (seg->psn - req->head_psn) & PSN_MASK, psn = req->head_psn + distance;
@@ -462,4 +462,20 @@ void requester_receive(struct flow *flow, struct segment *seg)
 		receiver_not_ready(flow, seg->syndrome & AETH_VALUE_MASK);
 	else if (kind == AETH_NAK)
 		refused(flow, seg->syndrome & AETH_VALUE_MASK);
+}
+
+void requester_receive(struct flow *flow, struct segment *seg)
+{
+	u32 seen = (flow->req.head_psn - seg->psn) & PSN_MASK;
+	struct segment rest;
+
+	if (likely(!seen || seen >= seg->packets)) {
+		take_reply(flow, seg);
+		return;
+	}
+	/* A repeated response begins with packets that have come since it was asked for. */
+	flow_count(flow, VERBENA_CNT_DUPLICATES);
+	segment_slice(seg, seen, seg->packets - seen, &rest);
+	take_reply(flow, &rest);
+	seg->payload.faulted = rest.payload.faulted;
 }

@@ -119,6 +119,11 @@ def native_detail_lines() -> list[Line]:
               for row, name in [("fetch-add", "FETCH_ADD"), ("cmp-swap", "CMP_SWAP"),
                                 ("atomic-write", "ATOMIC WRITE"), ("flush", "FLUSH"),
                                 ("bind", "Window bind")]]
+    lines += [host("wire", f"{name}, path MTU {mtu}", f"wire-{row}", "GB/s", "socket-1m", target)
+              for name, mtu, row, target in [("1 MiB WRITE", 4096, "write-4096", ">= 0.5"),
+                                             ("1 MiB WRITE", 1024, "write-1024", ">= 0.35"),
+                                             ("1 MiB READ", 1024, "read-1024", ">= 0.35"),
+                                             ("49,999 B SEND", 1024, "send-odd", "")]]
     lines += [host("taps", f"{name}, {state}", f"{row}-{tap}", unit, row, target)
               for row, name, unit in [("send-rate", "64 B SEND rate", "M/s"),
                                       ("write-64k", "64 KiB WRITE", "GB/s")]

@@ -107,7 +107,7 @@ static void receive_frame(struct uplink *uplink, struct actor *actor, struct inp
 
 	/* So that ASan sees a read past its end. */
 	exact = must_alloc(length + 1);
-	ethernet_receive(uplink, memcpy(exact + 1, frame, length), length);
+	ethernet_receive(uplink, memcpy(exact + 1, frame, length), length, NULL);
 	free(exact);
 }
 

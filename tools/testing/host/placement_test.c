@@ -151,6 +151,7 @@ static void expect_each_operation_in_order(struct sim *sim, struct end *a, struc
 		{ VERBENA_OP_WRITE, 4, 4, 2 * PATH_MTU + 4 },
 		{ VERBENA_OP_SEND, 3, 3, PATH_MTU + 5 },
 		{ VERBENA_OP_READ, 6, 6, PATH_MTU + 2 },
+		{ VERBENA_OP_WRITE, 4, 4, 6 * PATH_MTU + 4 },
 	};
 
 	a->qp->attr.path_mtu = PATH_MTU_CODE;

@@ -24,7 +24,10 @@ bool ethernet_must_wait(struct fabric_port *from, const struct route *route, siz
 
 /* switch_frames.c */
 bool ethernet_transmit_frame(const struct qp *qp, const u8 *frame, size_t length, bool csum_ok);
-/* Takes whatever an uplink has read as one frame. */
-void ethernet_receive(struct uplink *from, const u8 *frame, size_t length);
+/*
+ * Takes whatever an uplink has read as one frame. If it lies in a frame queue that is filled up
+ * to @queue_end, later frames of its train are taken with it. Returns how many it took in all.
+ */
+u32 ethernet_receive(struct uplink *from, const u8 *frame, size_t length, const u8 *queue_end);
 
 #endif

@@ -67,6 +67,13 @@ static size_t mask_headers(u8 *masked, const u8 *ip, size_t ip_length)
 	return LRH_STAND_IN + ip_length + UDP_HEADER_LENGTH;
 }
 
+u32 roce_icrc_start(const u8 *ip, const u8 *bth)
+{
+	u8 masked[MAX_MASKED];
+
+	return wire_icrc_start(masked, mask_headers(masked, ip, bth - UDP_HEADER_LENGTH - ip), bth);
+}
+
 /* Constant for a connection, so that a network with several paths keeps its packets in order. */
 static u16 source_port(const struct segment *seg)
 {

@@ -21,6 +21,8 @@ size_t frame_payload_length(const u8 *frame, size_t length);
 
 /* The encode() of struct link_layer. */
 size_t roce_encode(struct segment *seg, u8 *frame);
+/* wire_icrc_start() for a packet whose IP header is at @ip. */
+u32 roce_icrc_start(const u8 *ip, const u8 *bth);
 /* Says whether a frame is meant as RoCE, and if so reads its addresses. */
 bool roce_recognize(struct roce_frame *roce, const u8 *frame, size_t length);
 /* Returns why the packet is to be dropped, or REASON_NONE. @seg points into @roce and the frame. */

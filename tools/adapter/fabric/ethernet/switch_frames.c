@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* How the Ethernet switch forwards frames: those of netdevs and raw QPs, and all from uplinks. */
 #include "fabric/ethernet/ethernet.h"
-#include "fabric/ethernet/roce.h"
+#include "fabric/ethernet/train.h"
 #include "fabric/ethernet/uplink.h"
 #include "fabric/inspect/capture.h"
 #include "fabric/link.h"
@@ -15,6 +15,10 @@ struct frame {
 	const struct qp *sender;	/* or NULL, from an uplink */
 	bool is_roce;
 	struct roce_frame roce;	/* its MACs and VLAN are filled in for any frame */
+
+	/* If it lies in a frame queue: that queue's end, and how many frames went with it. */
+	const u8 *queue_end;
+	u32 followers;
 
 	struct network *network;
 	struct location source;
@@ -42,10 +46,14 @@ static void roce_to_port(struct frame *frame, struct fabric_port *to)
 		capture_frame(to, frame->bytes, frame->length);
 	if (!reason && gid_is_waiting(to, seg.route))
 		reason = REASON_DESTINATION_WAITS;
-	if (reason)
+	if (reason) {
 		drop_frame(&to->port.dev.stats, reason);
-	else
-		path_receive(to, &seg);
+		return;
+	}
+	/* A capture needs each frame, and so do the other ports that a multicast goes to. */
+	if (frame->queue_end && !to->tapped && !mac_is_group(frame->bytes))
+		frame->followers = train_decode(&seg, frame->bytes, frame->length, frame->queue_end);
+	path_receive(to, &seg);
 }
 
 static void frame_to_raw_qps(const struct frame *frame, struct fabric_port *to, bool addressed)
@@ -204,20 +212,22 @@ bool ethernet_transmit_frame(const struct qp *qp, const u8 *bytes, size_t length
 	return true;
 }
 
-void ethernet_receive(struct uplink *from, const u8 *bytes, size_t length)
+u32 ethernet_receive(struct uplink *from, const u8 *bytes, size_t length, const u8 *queue_end)
 {
 	struct frame frame = {
 		.bytes = bytes,
 		.length = length,
+		.queue_end = queue_end,
 		.network = from->network,
 		.source.uplink = from,
 		.stats = &from->stats,
 	};
 
-	from->stats.counters[VERBENA_CNT_RX_FRAMES]++;
-	from->stats.counters[VERBENA_CNT_RX_BYTES] += length;
-	if (!parse_frame(&frame))
-		return;
-	frame.group = uplink_group_of(from, frame.roce.route.smac);
-	switch_frame(&frame);
+	if (parse_frame(&frame)) {
+		frame.group = uplink_group_of(from, frame.roce.route.smac);
+		switch_frame(&frame);
+	}
+	from->stats.counters[VERBENA_CNT_RX_FRAMES] += 1 + frame.followers;
+	from->stats.counters[VERBENA_CNT_RX_BYTES] += (1 + frame.followers) * length;
+	return 1 + frame.followers;
 }

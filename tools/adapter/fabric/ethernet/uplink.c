@@ -13,7 +13,7 @@
 #include <unistd.h>
 
 #include "fabric/ethernet/ethernet.h"
-#include "fabric/ethernet/roce.h"
+#include "fabric/ethernet/train.h"
 #include "fabric/ethernet/uplink.h"
 
 #define IN_QUEUE_SIZE		(256U << 10)
@@ -199,24 +199,29 @@ enum reason uplink_send_frame(struct uplink *uplink, const u8 *frame, size_t len
 
 enum reason uplink_send_segment(struct uplink *uplink, struct segment *seg)
 {
-	enum reason reason = REASON_NONE;
-	struct segment packet;
-	size_t length;
-	u8 *room;
+	for (u32 i = 0; i < seg->packets;) {
+		u32 followers = train_followers(seg, i);
+		u8 *room = reserve(uplink, (size_t)(1 + followers) *
+					   (segment_packet_length(seg) + WIRE_MAX_OVERHEAD));
+		struct segment packet;
+		size_t length;
 
-	for (u32 i = 0; i < seg->packets && reason == REASON_NONE; i++) {
-		room = reserve(uplink, WIRE_MAX_FRAME);
 		if (!room)
 			return refuse(uplink, REASON_DROP_CONGESTION);
 		wire_slice(seg, i, &packet);
 		length = roce_encode(&packet, room);
-		if (!length) {
+		if (!length || (followers && !train_encode(&packet, room, length, followers))) {
 			seg->payload.faulted = true;
 			break;
 		}
-		reason = commit(uplink, room, length);
+		for (u32 end = i + 1 + followers; i < end; i++, room += FRAME_PREFIX + length) {
+			enum reason reason = commit(uplink, room, length);
+
+			if (reason)
+				return reason;
+		}
 	}
-	return reason;
+	return REASON_NONE;
 }
 
 bool uplink_problem(struct uplink *uplink, struct error *problem)

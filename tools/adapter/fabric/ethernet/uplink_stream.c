@@ -30,8 +30,10 @@ static int stream_receive(struct uplink *uplink)
 		return errno == EAGAIN ? 0 : error_set_errno(&uplink->failure, "cannot read");
 
 	while ((frame = frame_queue_peek(&uplink->in, &length)) && length <= UPLINK_MAX_FRAME) {
-		ethernet_receive(uplink, frame, length);
-		frame_queue_pop(&uplink->in, length);
+		u32 taken = ethernet_receive(uplink, frame, length, frame_queue_end(&uplink->in));
+
+		while (taken--)
+			frame_queue_pop(&uplink->in, length);
 	}
 	if (length <= UPLINK_MAX_FRAME)
 		return 0;

@@ -91,7 +91,7 @@ static int tap_receive(struct uplink *uplink)
 		if (length < 0)
 			return errno == EAGAIN ? 0 :
 			       error_set_errno(&uplink->failure, "the interface cannot be read");
-		ethernet_receive(uplink, frame, length);
+		ethernet_receive(uplink, frame, length, NULL);
 	}
 	return 0;
 }

@@ -27,6 +27,7 @@ struct row {
 	u32 idle;			/* QPs beside them */
 	bool beside_bulk;		/* another pair of ports streams 1 MiB WRITEs */
 	enum tap tap;
+	u32 wire_mtu;			/* if set, the path MTU between two adapters */
 };
 
 /* How long one measurement takes, in nanoseconds, after a quarter of that to warm up. */
@@ -38,6 +39,7 @@ double per_second(u64 (*step)(void *data), void *data);
 double median_time(u64 (*step)(void *data), void *data);
 
 double measure_memcpy(const struct row *row);
+double measure_socket(const struct row *row);
 double measure_cache_line(const struct row *row);
 
 double measure_rate(const struct row *row);

@@ -2,6 +2,8 @@
 /* What the host can do at best, with no adapter in the way. */
 #include <pthread.h>
 #include <sys/mman.h>
+#include <sys/socket.h>
+#include <unistd.h>
 
 #include "bench.h"
 
@@ -33,6 +35,53 @@ double measure_memcpy(const struct row *row)
 	memset(memory, 1, total);
 	rate = per_second(copy_once, &(struct copy){ memory, memory + row->size, row->size });
 	munmap(memory, total);
+	return rate / 1e9;
+}
+
+struct stream_end {
+	int fd;
+	u8 *buffer;
+	u32 size;
+};
+
+static void *read_to_end(void *data)
+{
+	const struct stream_end *end = data;
+
+	while (recv(end->fd, end->buffer, end->size, MSG_WAITALL) > 0)
+		;
+	return NULL;
+}
+
+static u64 write_once(void *data)
+{
+	const struct stream_end *end = data;
+
+	must(send(end->fd, end->buffer, end->size, 0) == end->size);
+	return end->size;
+}
+
+/* A UNIX stream socket between two threads, with the send buffer that an uplink asks for. */
+double measure_socket(const struct row *row)
+{
+	struct stream_end writer = { .buffer = must_alloc(row->size), .size = row->size };
+	struct stream_end reader = { .buffer = must_alloc(row->size), .size = row->size };
+	int fds[2], send_buffer = 1 << 20;
+	pthread_t thread;
+	double rate;
+
+	must(!socketpair(AF_UNIX, SOCK_STREAM, 0, fds));
+	must(!setsockopt(fds[0], SOL_SOCKET, SO_SNDBUF, &send_buffer, sizeof(send_buffer)));
+	writer.fd = fds[0];
+	reader.fd = fds[1];
+	memset(writer.buffer, 1, row->size);
+	must(!pthread_create(&thread, NULL, read_to_end, &reader));
+	rate = per_second(write_once, &writer);
+	close(writer.fd);
+	pthread_join(thread, NULL);
+	close(reader.fd);
+	free(writer.buffer);
+	free(reader.buffer);
 	return rate / 1e9;
 }
 

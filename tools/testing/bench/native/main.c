@@ -18,6 +18,7 @@ static const struct row rows[] = {
 	{ "memcpy-64k", "GB/s", measure_memcpy, .size = 64 * KIB },
 	{ "memcpy-1m", "GB/s", measure_memcpy, .size = MIB },
 	{ "memcpy-256m", "GB/s", measure_memcpy, .size = 256 * MIB },
+	{ "socket-1m", "GB/s", measure_socket, .size = MIB },
 	{ "cache-line", "ns", measure_cache_line },
 
 	RATE("send-rate", .op = VERBENA_OP_SEND),
@@ -56,6 +57,11 @@ static const struct row rows[] = {
 	BANDWIDTH("send-64k", .op = VERBENA_OP_SEND, .size = 64 * KIB),
 	BANDWIDTH("send-1m", .op = VERBENA_OP_SEND, .size = MIB),
 	BANDWIDTH("write-256m", .op = VERBENA_OP_WRITE, .size = 256 * MIB),
+
+	BANDWIDTH("wire-write-4096", .op = VERBENA_OP_WRITE, .size = MIB, .wire_mtu = 4096),
+	BANDWIDTH("wire-write-1024", .op = VERBENA_OP_WRITE, .size = MIB, .wire_mtu = 1024),
+	BANDWIDTH("wire-read-1024", .op = VERBENA_OP_READ, .size = MIB, .wire_mtu = 1024),
+	BANDWIDTH("wire-send-odd", .op = VERBENA_OP_SEND, .size = 49999, .wire_mtu = 1024),
 
 	{ "qp-time-2000", "ns", measure_qp_time, .count = 2000 },
 	{ "qp-time-20000", "ns", measure_qp_time, .count = 20000 },

@@ -5,6 +5,7 @@
  */
 #include <fcntl.h>
 #include <signal.h>
+#include <stdio.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -16,6 +17,7 @@
 /* For large messages: how much is posted at once, and the most that one step posts. */
 #define WINDOW_BYTES	(32U << 20)
 #define STEP_POSTS	64
+#define WIRE_POLL_US	300
 
 struct flow {
 	const struct row *row;
@@ -59,6 +61,10 @@ static struct guest_qp *connect_pair(struct flow *flow, u32 send_depth, u32 recv
 	if (flow->row->srq || srq.xrcd)
 		far.srq = guest_create_srq(flow->recv_cq->guest, &srq);
 	flow->receiver = guest_create_qp(flow->recv_cq->guest, type, &far);
+	if (flow->row->wire_mtu) {
+		sender->attr.path_mtu = __builtin_ctz(flow->row->wire_mtu / 128);
+		flow->receiver->attr.path_mtu = sender->attr.path_mtu;
+	}
 	qp_connect(sender, flow->receiver);
 	return sender;
 }
@@ -78,9 +84,8 @@ static void post_receives(struct flow *flow, u32 count)
 	}
 }
 
-static struct flow *flow_create(const struct row *row, struct server *server, unsigned int port)
+static struct flow *flow_create(const struct row *row, struct guest *near, struct guest *far)
 {
-	struct guest *near = server_boot(server, port), *far = server_boot(server, port + 1);
 	struct flow *flow = must_alloc(sizeof(*flow));
 	bool receives = row->op == VERBENA_OP_SEND;
 
@@ -211,7 +216,7 @@ static pid_t add_tap(enum tap tap, struct server *server)
 static double messages_per_second(const struct row *row)
 {
 	struct server *server = start_server(2);
-	struct flow *flow = flow_create(row, server, 0);
+	struct flow *flow = flow_create(row, server_boot(server, 0), server_boot(server, 1));
 	pid_t capture = add_tap(row->tap, server);
 	double rate = per_second(stream, flow);
 
@@ -223,6 +228,32 @@ static double messages_per_second(const struct row *row)
 	return rate;
 }
 
+/* The two adapters need both cores, so the guests sleep while their queues are full. */
+static u64 stream_and_sleep(void *data)
+{
+	usleep(WIRE_POLL_US);
+	return stream(data);
+}
+
+static double messages_over_wire(const struct row *row)
+{
+	char listening[128], connecting[64];
+	struct server *near, *far;
+	struct flow *flow;
+	double rate;
+
+	snprintf(connecting, sizeof(connecting), "stream:/tmp/verbena-bench-%d.sock", getpid());
+	snprintf(listening, sizeof(listening), "%s,server", connecting);
+	near = server_start(2, NULL, (const char *const []){ "--quiet", "--uplink", listening, NULL });
+	far = server_start(2, NULL, (const char *const []){ "--quiet", "--uplink", connecting, NULL });
+	flow = flow_create(row, server_boot(near, 0), server_boot(far, 1));
+	rate = per_second(stream_and_sleep, flow);
+	flow_destroy(flow);
+	server_stop(far);
+	server_stop(near);
+	return rate;
+}
+
 double measure_rate(const struct row *row)
 {
 	return messages_per_second(row) / 1e6;
@@ -230,7 +261,7 @@ double measure_rate(const struct row *row)
 
 double measure_bandwidth(const struct row *row)
 {
-	return messages_per_second(row) * row->size / 1e9;
+	return (row->wire_mtu ? messages_over_wire(row) : messages_per_second(row)) * row->size / 1e9;
 }
 
 static u64 post_and_wait(void *data)
@@ -252,11 +283,11 @@ double measure_latency(const struct row *row)
 {
 	static const struct row bulk = { .op = VERBENA_OP_WRITE, .size = 1 << 20 };
 	struct server *server = start_server(4);
-	struct flow *flow = flow_create(row, server, 0);
+	struct flow *flow = flow_create(row, server_boot(server, 0), server_boot(server, 1));
 	double time;
 
 	if (row->beside_bulk)
-		flow->bulk = flow_create(&bulk, server, 2);
+		flow->bulk = flow_create(&bulk, server_boot(server, 2), server_boot(server, 3));
 	time = median_time(post_and_wait, flow);
 	flow_destroy(flow->bulk);
 	flow_destroy(flow);
