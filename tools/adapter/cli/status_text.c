@@ -215,6 +215,8 @@ void status_print_text(struct json_object *status)
 	       json_get_string(status, "version"), uptime / 3600, uptime / 60 % 60, uptime % 60,
 	       json_get_u64(status, "keeper_pid"), json_get_u64(status, "engine_pid"),
 	       json_get_bool(status, "seccomp") ? "" : " (no sandbox)");
+	if (json_get_u64(status, "naps"))
+		printf("naps: %llu\n", json_get_u64(status, "naps"));
 	if (json_get_u64(status, "restarts"))
 		printf("restarts: %llu, the last because %s\n", json_get_u64(status, "restarts"),
 		       json_get_string(status, "last_restart"));

@@ -29,6 +29,20 @@ int settings_set_control(struct settings *settings, const char *path, struct err
 	return 0;
 }
 
+static int parse_poll_mode(enum poll_mode *mode, const char *text, struct error *err)
+{
+	static const char *const names[] = {
+		[POLL_ADAPTIVE] = "adaptive",
+		[POLL_ALWAYS] = "always",
+		[POLL_NEVER] = "never",
+	};
+
+	for (*mode = 0; *mode < ARRAY_SIZE(names); ++*mode)
+		if (!strcasecmp(text, names[*mode]))
+			return 0;
+	return error_set(err, "poll is adaptive, always or never, and not \"%s\"", text);
+}
+
 int serve_config_apply(void *data, const char *key, const char *value, struct error *err)
 {
 	struct serve_config *config = data;
@@ -54,6 +68,8 @@ int serve_config_apply(void *data, const char *key, const char *value, struct er
 	}
 	if (!strcmp(key, "control"))
 		return check_path(value, err) ?: settings_set_control(settings, value, err);
+	if (!strcmp(key, "poll"))
+		return parse_poll_mode(&settings->poll_mode, value, err);
 	if (!strcmp(key, "stall-limit"))
 		return parse_setting(&settings->stall_seconds, key, value, 0, MAX_STALL_SECONDS,
 				     err);

@@ -5,6 +5,7 @@
 
 #include "config/config.h"
 #include "config/text.h"
+#include "wait/waiter.h"
 
 /* Fixed at the start, and private to the keeper, so no engine can loosen the next one's sandbox. */
 struct settings {
@@ -16,6 +17,7 @@ struct settings {
 	bool sandbox;
 	bool local;		/* it serves the links of "rdma link add" */
 	enum log_level log_level;
+	enum poll_mode poll_mode;
 	unsigned int stall_seconds;	/* 0 for no limit */
 	unsigned int uplink_count;
 	struct uplink_config uplinks[MAX_UPLINKS];

@@ -117,6 +117,7 @@ int engine_init(struct engine *engine, const struct settings *settings, struct k
 	if (loop_init(&engine->loop))
 		return error_set_errno(err, "cannot make the event loop");
 	fabric_init(&engine->fabric, &engine->loop);
+	engine->fabric.scheduler.waiter.mode = settings->poll_mode;
 	engine->fabric.guard_settings = settings->guards;
 	engine->fabric.num_guard_settings = settings->guard_count;
 	return 0;

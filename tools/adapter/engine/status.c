@@ -183,6 +183,7 @@ static void describe_adapter(const struct engine *engine, struct json_object *ob
 	json_set_u64(object, "engine_pid", getpid());
 	json_set_u64(object, "uptime", (clock_now() - engine->settings->started) / NSEC_PER_SEC);
 	json_set_bool(object, "seccomp", engine->settings->sandbox);
+	json_set_u64(object, "naps", engine->fabric.scheduler.waiter.naps);
 	json_set_u64(object, "restarts", engine->kept->restarts);
 	if (engine->kept->restarts)
 		json_set_string(object, "last_restart", engine->kept->last_restart);

@@ -15,20 +15,21 @@ int port_init(struct port *port, struct scheduler *scheduler, struct bus_fronten
 	port->scheduler = scheduler;
 	port->num_active = 0;
 	port->last_command = 0;
-	port->wait_history = (struct wait_history){};
 	list_init(&port->active);
 	list_init(&port->blocked);
 	err = device_init(&port->dev, scheduler->loop, frontend, config, link_ops, &flow_qp_ops);
-	if (!err)
-		list_add_tail(&port->node, &scheduler->ports);
-	return err;
+	if (err)
+		return err;
+	list_add_tail(&port->node, &scheduler->ports);
+	waiter_add_port(&scheduler->waiter, &port->wait);
+	return 0;
 }
 
 void port_destroy(struct port *port)
 {
 	device_destroy(&port->dev);
 	list_del(&port->node);
-	waiter_forget_histories(&port->scheduler->waiter);
+	waiter_remove_port(&port->scheduler->waiter, &port->wait);
 }
 
 /*

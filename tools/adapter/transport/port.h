@@ -21,7 +21,7 @@ struct port {
 	struct list blocked;	/* QPs that wait for port_resume() */
 	u32 num_active;
 	u64 last_command;	/* a time */
-	struct wait_history wait_history;
+	struct wait_port wait;
 	struct device dev;
 };
 

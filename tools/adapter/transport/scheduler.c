@@ -16,8 +16,11 @@ void flow_move(struct flow *flow, enum flow_place place)
 
 	if (flow->place == FLOW_ACTIVE)
 		port->num_active--;
-	if (place == FLOW_ACTIVE)
+	if (place == FLOW_ACTIVE) {
 		port->num_active++;
+		/* A doorbell or a timer has work for it that must not wait for a batch. */
+		port->wait.resting = false;
+	}
 	flow->place = place;
 	flow->last_work = loop_now(port->scheduler->loop);
 	list_del(&flow->node);
@@ -55,7 +58,10 @@ static struct port *send_replies(struct scheduler *scheduler, int *budget)
 			continue;
 		if (responder_reply(flow, budget))
 			worked = flow_port(flow);
-		if (responder_has_replies(&flow->resp) && flow->place == FLOW_ASLEEP)
+		if (!responder_has_replies(&flow->resp))
+			continue;
+		flow_port(flow)->wait.resting = false;
+		if (flow->place == FLOW_ASLEEP)
 			flow_wake(flow);
 	}
 	return worked;
@@ -67,7 +73,7 @@ static bool flow_turn(struct scheduler *scheduler, struct flow *flow, int *budge
 
 	if (!flow_run(flow, budget))
 		return false;
-	scheduler->waiter.requests += flow->req.tail - tail;
+	waiter_count_requests(&scheduler->waiter, &flow_port(flow)->wait, flow->req.tail - tail);
 	flow->last_work = loop_now(scheduler->loop);
 	send_replies(scheduler, budget);
 	return true;
@@ -124,7 +130,7 @@ static bool commands_turn(struct port *port, bool before_sleep)
 
 static bool port_turn(struct port *port, bool before_sleep)
 {
-	u32 visits = min_t(u32, port->num_active, FLOWS_PER_TURN);
+	u32 visits = port->wait.resting ? 0 : min_t(u32, port->num_active, FLOWS_PER_TURN);
 	int budget = QUANTUM;
 	bool worked = false;
 	struct flow *flow;
@@ -151,6 +157,13 @@ static void notify_guest(struct device *dev)
 		events_deliver(dev);
 }
 
+/* The engine may sleep past a resting port's queues, because the end of the batch wakes it. */
+static bool is_polled(const struct port *port)
+{
+	return port->dev.running &&
+	       ((port->num_active && !port->wait.resting) || port->dev.polling_commands);
+}
+
 /* Gives each port one turn. */
 static struct round run_round(struct waiter *waiter, bool before_sleep)
 {
@@ -167,10 +180,10 @@ static struct round run_round(struct waiter *waiter, bool before_sleep)
 
 	list_for_each_entry(port, &scheduler->ports, node) {
 		notify_guest(&port->dev);
-		if (port->dev.running && (port->num_active || port->dev.polling_commands))
+		if (is_polled(port))
 			polling = true;
 	}
-	return (struct round){ worked ? &worked->wait_history : NULL, polling };
+	return (struct round){ worked ? &worked->wait : NULL, polling };
 }
 
 void scheduler_init(struct scheduler *scheduler, struct loop *loop)

@@ -1,11 +1,13 @@
 /* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
 /*
- * Whether to let requests gather for a while before serving them. This holds for all ports.
+ * Whether to let requests gather for a while before serving them.
  *
  * A guest that is short of CPU gets more done if the engine takes a long nap after each
  * round: it then rings no doorbell, and takes one interrupt for many completions. A guest
  * that waits for its answers gets less done. The engine cannot tell the two apart, so it
  * times both ways in turn, and gives ever more of the time to the one that serves more.
+ *
+ * This decides for the engine as a whole. The waiter then decides which ports take part.
  */
 #ifndef VERBENA_WAIT_BATCHING_H
 #define VERBENA_WAIT_BATCHING_H

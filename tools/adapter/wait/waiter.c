@@ -17,7 +17,7 @@
  * short poll costs about what a sleep does, so it pays if one in three ends in work. The long
  * one has to succeed nearly every time.
  */
-static const struct {
+static const struct way {
 	u64 limit;		/* of a poll; 0 for a way that gathers a batch */
 	int reward;
 	int penalty;
@@ -28,6 +28,9 @@ static const struct {
 	[WAIT_NAP] = { 0, 2, 1 },
 };
 
+/* A deep queue's requests come in bursts, so one good batch makes up for several poor ones. */
+static const struct way batch_way = { 0, 8, 1 };
+
 static bool worth_a_try(struct wait_record *record)
 {
 	if (!record->skip)
@@ -36,12 +39,9 @@ static bool worth_a_try(struct wait_record *record)
 	return false;
 }
 
-static void score(struct wait_history *history, enum wait_way way, bool paid)
+static void score(struct wait_record *record, const struct way *way, bool paid)
 {
-	struct wait_record *record = &history->records[way];
-
-	record->credit = clamp(record->credit + (paid ? ways[way].reward : -ways[way].penalty), 0,
-			       MAX_CREDIT);
+	record->credit = clamp(record->credit + (paid ? way->reward : -way->penalty), 0, MAX_CREDIT);
 	if (record->credit == MAX_CREDIT) {
 		record->backoff = 0;
 	} else if (!record->credit) {
@@ -50,24 +50,73 @@ static void score(struct wait_history *history, enum wait_way way, bool paid)
 	}
 }
 
+static void score_way(struct wait_port *port, enum wait_way way, bool paid)
+{
+	score(&port->records[way], &ways[way], paid);
+}
+
+/*
+ * Takes in each busy port whose last batches gathered requests. A port that waits for every
+ * answer gathers none, so it soon stays out, and is served as if there were no batch.
+ */
+static void start_batch(struct waiter *waiter, u64 now)
+{
+	struct wait_port *port;
+
+	list_for_each_entry(port, &waiter->ports, node) {
+		if (port->requests != port->requests_before)
+			port->last_work = now;
+		if (port->in_batch)
+			score(&port->batches, &batch_way,
+			      port->requests - port->requests_before >= BATCH / 2);
+		port->requests_before = port->requests;
+		port->in_batch = now - port->last_work < BATCHING_IDLE_LIMIT &&
+				 worth_a_try(&port->batches);
+		if (port->in_batch && !timer_armed(&waiter->batch)) {
+			timer_arm(waiter->loop, &waiter->batch, BATCHING_NAP);
+			waiter->naps++;
+		}
+	}
+}
+
+/* A port that a doorbell has woken during a batch rests again when its work is done. */
+static void set_resting(struct waiter *waiter, bool batch_under_way)
+{
+	struct wait_port *port;
+
+	list_for_each_entry(port, &waiter->ports, node)
+		port->resting = batch_under_way && port->in_batch;
+}
+
+static void end_batch(struct timer *timer)
+{
+	set_resting(container_of(timer, struct waiter, batch), false);
+}
+
 /* What to do after a round without work. */
 static enum wait_way choose_way(struct waiter *waiter, u64 now)
 {
 	if (waiter->gathering)
-		score(waiter->gathering, waiter->gathered_by,
-		      waiter->requests - waiter->requests_before >= BATCH);
+		score_way(waiter->gathering, waiter->gathered_by,
+			  waiter->requests - waiter->requests_before >= BATCH);
 	waiter->gathering = NULL;
 
 	if (waiter->way == WAIT_PAUSE && batching_is_on(&waiter->batching, now, waiter->requests)) {
-		if (now - waiter->last_work < BATCHING_IDLE_LIMIT)
-			return WAIT_BATCH;
-		waiter->way = WAIT_SLEEP;
+		if (now - waiter->last_work >= BATCHING_IDLE_LIMIT)
+			waiter->way = WAIT_SLEEP;
+		else if (!timer_armed(&waiter->batch))
+			start_batch(waiter, now);
+		set_resting(waiter, timer_armed(&waiter->batch));
 	}
+	/* Nothing is to be had from the port that worked last, until the batch's timer fires. */
+	if (waiter->port && waiter->port->resting)
+		return WAIT_SLEEP;
+
 	for (; waiter->way < WAIT_SLEEP; waiter->way++) {
-		if (!waiter->polling && !worth_a_try(&waiter->history->records[waiter->way]))
+		if (!waiter->polling && !worth_a_try(&waiter->port->records[waiter->way]))
 			continue;
 		if (!ways[waiter->way].limit) {
-			waiter->gathering = waiter->history;
+			waiter->gathering = waiter->port;
 			waiter->gathered_by = waiter->way;
 			waiter->requests_before = waiter->requests;
 			return waiter->way++;
@@ -75,16 +124,23 @@ static enum wait_way choose_way(struct waiter *waiter, u64 now)
 		waiter->polling = now - waiter->last_work < ways[waiter->way].limit;
 		if (waiter->polling)
 			break;
-		score(waiter->history, waiter->way, false);
+		score_way(waiter->port, waiter->way, false);
 	}
 	return waiter->way;
 }
 
-static void found_work(struct waiter *waiter, struct wait_history *history, u64 now)
+static enum wait_way way_for_mode(struct waiter *waiter, u64 now)
+{
+	if (likely(waiter->mode == POLL_ADAPTIVE))
+		return choose_way(waiter, now);
+	return waiter->mode == POLL_ALWAYS ? WAIT_POLL_LONG : WAIT_SLEEP;
+}
+
+static void found_work(struct waiter *waiter, struct wait_port *port, u64 now)
 {
 	if (waiter->polling)
-		score(waiter->history, waiter->way, true);
-	waiter->history = history;
+		score_way(waiter->port, waiter->way, true);
+	waiter->port = port;
 	waiter->last_work = now;
 	waiter->polling = false;
 	waiter->way = WAIT_PAUSE;
@@ -98,13 +154,24 @@ static void nap_over(struct timer *timer)
 void waiter_init(struct waiter *waiter, struct loop *loop, round_fn *run_round)
 {
 	*waiter = (struct waiter){ .loop = loop, .run_round = run_round, .way = WAIT_SLEEP };
+	list_init(&waiter->ports);
 	timer_init(&waiter->nap, nap_over);
+	timer_init(&waiter->batch, end_batch);
 }
 
-void waiter_forget_histories(struct waiter *waiter)
+void waiter_add_port(struct waiter *waiter, struct wait_port *port)
 {
-	timer_cancel(waiter->loop, &waiter->nap);
-	waiter_init(waiter, waiter->loop, waiter->run_round);
+	*port = (struct wait_port){};
+	list_add_tail(&port->node, &waiter->ports);
+}
+
+void waiter_remove_port(struct waiter *waiter, struct wait_port *port)
+{
+	list_del(&port->node);
+	waiter->port = NULL;
+	waiter->gathering = NULL;
+	waiter->polling = false;
+	waiter->way = WAIT_SLEEP;
 }
 
 bool waiter_run_once(struct waiter *waiter, bool may_block)
@@ -113,10 +180,10 @@ bool waiter_run_once(struct waiter *waiter, bool may_block)
 	struct loop *loop = waiter->loop;
 	u64 now = loop_update_clock(loop);
 	enum wait_way way = WAIT_POLL_SHORT;
-	bool nap, block;
+	bool block;
 
 	if (!round.worked && may_block)
-		way = choose_way(waiter, now);
+		way = way_for_mode(waiter, now);
 	while (way == WAIT_PAUSE && loop_update_clock(loop) - now < PAUSE_LENGTH)
 		;
 	if (way == WAIT_SLEEP && round.polling)
@@ -124,10 +191,11 @@ bool waiter_run_once(struct waiter *waiter, bool may_block)
 	if (round.worked)
 		found_work(waiter, round.worked, now);
 
-	nap = way == WAIT_NAP || way == WAIT_BATCH;
-	if (nap)
-		timer_arm(loop, &waiter->nap, way == WAIT_NAP ? NAP_LENGTH : BATCHING_NAP);
-	block = nap || (way == WAIT_SLEEP && !round.worked && !round.polling);
+	if (way == WAIT_NAP) {
+		timer_arm(loop, &waiter->nap, NAP_LENGTH);
+		waiter->naps++;
+	}
+	block = way == WAIT_NAP || (way == WAIT_SLEEP && !round.worked && !round.polling);
 	if (block || !may_block || now - waiter->last_loop_run > LOOP_INTERVAL) {
 		loop_run_once(loop, block);
 		waiter->last_loop_run = loop_now(loop);

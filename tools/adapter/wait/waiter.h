@@ -16,8 +16,15 @@
 #ifndef VERBENA_WAIT_WAITER_H
 #define VERBENA_WAIT_WAITER_H
 
+#include "base/list.h"
 #include "base/loop.h"
 #include "wait/batching.h"
+
+enum poll_mode {
+	POLL_ADAPTIVE,
+	POLL_ALWAYS,		/* never sleep, and so keep one core busy */
+	POLL_NEVER,		/* sleep as soon as there is no work */
+};
 
 /* In the order in which they are tried. */
 enum wait_way {
@@ -26,24 +33,35 @@ enum wait_way {
 	WAIT_POLL_LONG,
 	WAIT_NAP,		/* sleep for a fixed time, without asking for doorbells */
 	WAIT_SLEEP,		/* ask for doorbells, and sleep until one comes */
-	WAIT_BATCH,		/* a longer nap, in place of all these while batching is on */
+};
+
+/* How well one way of waiting has done. */
+struct wait_record {
+	int credit;
+	u32 skip;		/* chances to let pass before the next try */
+	u32 backoff;
 };
 
 /*
- * How well each way has done after one port's work. It is kept for each port because in a
- * ping-pong the engine often shares a core with one guest, and polling pays only for the other.
+ * What the waiter keeps for each port. In a ping-pong the engine often shares a core with one
+ * of the two guests, and polling then pays only after the other's work.
  */
-struct wait_history {
-	struct wait_record {
-		int credit;
-		u32 skip;	/* chances to let pass before the next try */
-		u32 backoff;
-	} records[WAIT_SLEEP];
+struct wait_port {
+	struct list node;
+	u64 requests;		/* begun so far; the round counts them */
+	/* Its send queues are left alone until the batch ends. New work may clear this. */
+	bool resting;
+
+	struct wait_record records[WAIT_SLEEP];
+	struct wait_record batches;
+	bool in_batch;		/* it rested in the latest one, which has yet to be scored */
+	u64 requests_before;	/* that batch */
+	u64 last_work;		/* a time */
 };
 
 /* What came of one round over all ports. */
 struct round {
-	struct wait_history *worked;	/* of the last port that did anything, or NULL */
+	struct wait_port *worked;	/* the last port that did anything, or NULL */
 	bool polling;			/* some queue is polled, and so will ring no doorbell */
 };
 
@@ -55,24 +73,35 @@ typedef struct round round_fn(struct waiter *waiter, bool before_sleep);
 struct waiter {
 	struct loop *loop;
 	round_fn *run_round;
-	u64 requests;			/* begun so far; @run_round counts them */
+	enum poll_mode mode;
+	struct list ports;
+	u64 requests;			/* of all ports together */
+	u64 naps;			/* sleeps for a fixed time, batches included */
 	u64 last_loop_run;		/* a time */
 	struct timer nap;
+	struct timer batch;
 
-	struct wait_history *history;	/* of the port that worked last */
+	struct wait_port *port;		/* the one that worked last */
 	enum wait_way way;		/* the one under way, or the next to consider */
 	bool polling;
 	u64 last_work;			/* a time */
 	/* A pause or a nap is judged by the number of requests that follow it. */
-	struct wait_history *gathering;
+	struct wait_port *gathering;
 	enum wait_way gathered_by;
 	u64 requests_before;
 	struct batching batching;
 };
 
 void waiter_init(struct waiter *waiter, struct loop *loop, round_fn *run_round);
-/* Call it before a struct wait_history is freed. */
-void waiter_forget_histories(struct waiter *waiter);
+void waiter_add_port(struct waiter *waiter, struct wait_port *port);
+void waiter_remove_port(struct waiter *waiter, struct wait_port *port);
+
+static inline void waiter_count_requests(struct waiter *waiter, struct wait_port *port, u32 count)
+{
+	port->requests += count;
+	waiter->requests += count;
+}
+
 /*
  * Runs one round, and the event loop when that is due. If there was no work and
  * @may_block is set, it waits in whichever way pays. Returns whether there was work.

@@ -118,7 +118,8 @@ bool sim_step(struct sim *sim)
 	sim->now += STEP_TIME;
 	sim->asleep = false;
 	scheduler_run_once(&sim->fabric.scheduler, true);
-	return !sim->asleep || timer_armed(&sim->fabric.scheduler.waiter.nap);
+	return !sim->asleep || timer_armed(&sim->fabric.scheduler.waiter.nap) ||
+	       timer_armed(&sim->fabric.scheduler.waiter.batch);
 }
 
 /* Skips a sleep only once the waiter has seen all that came before it. */

@@ -1,0 +1,98 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/* How the engine waits, against guests that have cores of their own, on the simulation's clock. */
+#include "harness/test.h"
+
+#define STREAM_PERIOD	(10 * NSEC_PER_USEC)
+#define THINKING_TIME	(5 * NSEC_PER_USEC)
+#define SLOW_PING	(100 * NSEC_PER_USEC)
+
+/* A guest that posts one WRITE after another: at a fixed rate, or each when the last is done. */
+struct poster {
+	struct end end;
+	u64 next_post;		/* a time, or 0 while it waits */
+	u64 posted_at;
+	u64 completed;
+	u64 slow;
+};
+
+static struct poster poster_create(struct sim *sim)
+{
+	struct poster poster = {};
+	struct end peer;
+
+	ends_connect(sim, VERBENA_QP_RC, &poster.end, &peer);
+	poster.next_post = sim->now;
+	return poster;
+}
+
+static void poster_run(struct sim *sim, struct poster *poster, bool streams)
+{
+	struct verbena_completion done;
+
+	while (verbena_cq_poll(&poster->end.cq->ring, &done)) {
+		poster->completed++;
+		if (sim->now - poster->posted_at > SLOW_PING)
+			poster->slow++;
+		if (!streams)
+			poster->next_post = sim->now + THINKING_TIME;
+	}
+	if (!poster->next_post || sim->now < poster->next_post)
+		return;
+	post(poster->end.qp, .op = VERBENA_OP_WRITE);
+	poster->posted_at = sim->now;
+	poster->next_post = streams ? sim->now + STREAM_PERIOD : 0;
+}
+
+static struct waiter *waiter_of(struct sim *sim)
+{
+	return &sim->fabric.scheduler.waiter;
+}
+
+static void one_ports_batching_does_not_slow_anothers_ping(void **state)
+{
+	struct sim *sim = *state;
+	struct poster stream = poster_create(sim), ping = poster_create(sim);
+	struct wait_port *streaming = &to_port(sim_device(stream.end.guest))->wait;
+	u64 steps = 0, rested = 0;
+
+	for (u64 end = sim->now + 200 * NSEC_PER_MSEC; sim->now < end; steps++) {
+		/* As if batching paid, which it does for guests that are short of CPU. */
+		waiter_of(sim)->batching = (struct batching){ .on = true, .start = sim->now };
+		poster_run(sim, &stream, true);
+		poster_run(sim, &ping, false);
+		sim_step(sim);
+		if (streaming->resting)
+			rested++;
+	}
+	assert_true(rested > steps * 9 / 10);
+	assert_true(stream.completed > 15000);
+	assert_true(ping.completed > 15000);
+	assert_in_range(ping.slow, 0, 15);
+	assert_true(waiter_of(sim)->naps > 700);
+}
+
+/* Returns how many doorbells a thousand pings took. */
+static u64 doorbells_of_pings(struct sim *sim, enum poll_mode mode)
+{
+	struct poster ping = poster_create(sim);
+
+	waiter_of(sim)->mode = mode;
+	for (u64 end = sim->now + NSEC_PER_SEC; ping.completed < 1000 && sim->now < end;) {
+		poster_run(sim, &ping, false);
+		sim_step(sim);
+	}
+	assert_int_equal(ping.completed, 1000);
+	waiter_of(sim)->mode = POLL_ADAPTIVE;
+	return ping.end.guest->doorbells;
+}
+
+static void each_poll_mode_waits_as_it_says(void **state)
+{
+	assert_int_equal(doorbells_of_pings(*state, POLL_NEVER), 1000);
+	assert_int_equal(doorbells_of_pings(*state, POLL_ALWAYS), 1);
+	/* With a core to spare, the engine learns to poll. */
+	assert_in_range(doorbells_of_pings(*state, POLL_ADAPTIVE), 1, 20);
+}
+
+RUN_TESTS(SIM_TEST(one_ports_batching_does_not_slow_anothers_ping),
+	  SIM_TEST(each_poll_mode_waits_as_it_says))
