@@ -2,12 +2,12 @@
 """The lab: guests with RDMA devices, for users, the demo, the tests and the benchmarks."""
 
 import os
-import subprocess
 import sys
-from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 SCRIPTS = Path(__file__).resolve().parent.parent
+# Whether scripts/in-root started this process. Builds and tests run there; a user's lab does not.
+IN_ROOT = "VERBENA_TREE" in os.environ
 
 
 class LabError(Exception):
@@ -18,16 +18,7 @@ def say(message: str) -> None:
     print(f"lab: {message}", file=sys.stderr, flush=True)
 
 
-def enter_root(argv: list[str], packages: Sequence[str] = (),
-               directories: Iterable[object] = ()) -> None:
-    """Return only inside the Debian root; from outside, start again there as ARGV.
-
-    DIRECTORIES are the host's even if they lie where the root has its own, as in /var.
-    """
-    setup = [str(SCRIPTS / "env/root"), "/cache", *packages]
-    if "VERBENA_TREE" in os.environ and packages and subprocess.run(setup).returncode:
-        raise LabError("could not install the packages")
-    if "VERBENA_TREE" not in os.environ:
-        os.environ["VERBENA_PACKAGES"] = " ".join(packages)
-        os.environ["VERBENA_DIRECTORIES"] = "\n".join(map(str, directories))
+def enter_root(argv: list[str]) -> None:
+    """Return only inside the Debian root; from outside, start again there as ARGV."""
+    if not IN_ROOT:
         os.execv(SCRIPTS / "in-root", [str(SCRIPTS / "in-root"), *argv])

@@ -34,6 +34,7 @@ def unpack(directory: Path) -> None:
     shell('''mkdir -p usr/lib
              ln -s usr/lib lib
              for package in *.deb; do
-                 dpkg-deb --fsys-tarfile "$package" | tar -x --no-same-owner --keep-directory-symlink
+                 dpkg-deb --fsys-tarfile "$package" |
+                     tar -x --no-same-owner --keep-directory-symlink
                  rm "$package"
              done''', cwd=directory)

@@ -10,8 +10,9 @@ import termios
 import tty
 from pathlib import Path
 
-from . import SCRIPTS, LabError, client, enter_root, options, say
+from . import SCRIPTS, LabError, client, options, say
 from .options import Options
+from .tools import use_root_tools
 
 
 def labs() -> Path:
@@ -79,10 +80,11 @@ def shell(node: str) -> int:
 
 def start(args: Options, command: list[str]) -> int:
     # These need the root's Python and tools; the other actions should start quickly.
-    from . import disks, launch
+    from . import launch, parts, systems
 
     if args.action == "build":
-        disks.gather(args)
+        parts.gather(args)
+        systems.find(args)
         return 0
     owner = int(os.environ.get("VERBENA_LAB_OWNER", "0"))
     if args.action == "up":
@@ -119,8 +121,7 @@ def dispatch(argv: list[str]) -> int:
         args.check()
         if args.artifacts:
             args.artifacts.mkdir(parents=True, exist_ok=True)
-        enter_root([str(SCRIPTS / "lab"), *argv], args.packages, [
-            labs(), current_lab().parent, args.artifacts, *args.share, *args.kernel_trees()])
+        use_root_tools([str(SCRIPTS / "lab"), *argv])
         return start(args, command)
     if args.action == "shell":
         return shell(args.node)

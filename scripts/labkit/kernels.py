@@ -7,7 +7,7 @@ import shutil
 from pathlib import Path
 
 from . import SCRIPTS, LabError, archive
-from .cache import MAKE, cached, digest, fingerprint, make_image, run, shell
+from .cache import MAKE, cached, digest, fingerprint, make_compressed_image, run, shell
 
 BOOT_MODULES = ("virtio_pci", "virtio_blk", "virtio_console", "erofs", "overlay", "9pnet_virtio",
                 "9p")
@@ -24,7 +24,7 @@ WANTED_MODULES = re.compile(r"""kernel/(arch|block|crypto|fs|kernel|lib|mm|net|v
 SUITES = {"lts": "trixie", "latest": "trixie-backports"}
 ALL_SUITES = ("bookworm", *SUITES.values())
 # Change this when a prepared kernel's files change, so that caches prepare them again.
-LAYOUT = 2
+LAYOUT = 3
 
 
 @dataclasses.dataclass(frozen=True)
@@ -34,11 +34,12 @@ class Kernel:
     kdir: Path  # what modules are built against
     image: Path  # what QEMU boots
     vmlinux: Path  # what GDB reads
-    files: Path  # disk.img, made from disk/, and the initramfs's modules/
+    files: Path  # holds the disk, and the initramfs's modules/
 
     @property
-    def modules(self) -> Path:
-        return module_directory(self.files, self.release)
+    def disk(self) -> Path:
+        """The guests' /boot and /usr/lib/modules."""
+        return self.files / "disk.qcow2"
 
 
 def module_directory(files: Path, release: str) -> Path:
@@ -91,7 +92,9 @@ def finish(files: Path, release: str, vmlinuz: Path, kdir: Path) -> None:
     shutil.copy(vmlinuz, boot / f"vmlinuz-{release}")
     (boot / "vmlinuz").symlink_to(f"vmlinuz-{release}")
     shutil.copy(kdir / ".config", boot / f"config-{release}")
-    make_image(files / "disk.img", files / "disk")
+    make_compressed_image(files / "disk.qcow2", files / "disk")
+    shutil.rmtree(files / "disk")
+    (files / "release").write_text(release)
 
 
 def download(name: str, directory: Path) -> str:
@@ -104,7 +107,7 @@ def download(name: str, directory: Path) -> str:
         if not matching:
             raise LabError(f"Debian does not serve Linux {name}; it has "
                            + ", ".join(dict.fromkeys(map(series_of, releases))))
-        release = max(matching, key=lambda text: list(map(int, re.findall(r"\d+", text))))
+        release: str = max(matching, key=lambda text: list(map(int, re.findall(r"\d+", text))))
         packages = [f"linux-image-{release}", f"linux-headers-{release}"]
         packages += re.findall(r"Depends: (linux-(?:base|binary|headers|kbuild|modules)-\d\S+)",
                                apt("depends", *packages))
@@ -169,9 +172,9 @@ def debian(name: str) -> Kernel:
         if not installed:
             shell("rm -rf boot usr/lib/modules usr/share", cwd=prefix(files))
 
-    files = cached(f"kernel-{name}", digest(installed, WANTED_MODULES.pattern, BOOT_MODULES, LAYOUT),
-                   f"preparing Linux {installed or name}", prepare)
-    release = next(module_directory(files, "").iterdir()).name
+    key = digest(installed, WANTED_MODULES.pattern, BOOT_MODULES, LAYOUT)
+    files = cached(f"kernel-{name}", key, f"preparing Linux {installed or name}", prepare)
+    release = (files / "release").read_text()
     return Kernel(name, release, headers(files, release), files / "vmlinux", files / "vmlinux",
                   files)
 
@@ -207,7 +210,7 @@ def debug_tree() -> Path:
     tree = source()
 
     def build(kdir: Path) -> None:
-        # The real compiler: these objects would only push everything else out of ccache.
+        # Without ccache: the kernel's objects would push everything else out of it.
         make = ("env", "CCACHE_DISABLE=1", "KBUILD_BUILD_USER=lab", "KBUILD_BUILD_HOST=verbena",
                 *MAKE, "-C", str(tree), f"O={kdir}")
         shutil.copy(config, kdir / "all.config")
@@ -235,7 +238,7 @@ def find(choice: str, needs: list[str]) -> Kernel:
     if missing:
         raise LabError(f"the kernel in {kdir} lacks options. Add them and build it again:\n"
                        f"  scripts/config --file {kdir}/.config -e " + " -e ".join(missing))
-    # Through another path, kbuild would put our modules' files on top of the kernel's own.
+    # If the build directory has moved, kbuild writes our modules' files over the kernel's own.
     home = re.search(r"^export KBUILD_OUTPUT = (.*)", (kdir / "Makefile").read_text(), re.M)
     if home and Path(home[1]) != kdir:
         raise LabError(f"the kernel in {kdir} was built in {home[1]}; run make in it again")

@@ -2,16 +2,19 @@
 """Bring a lab up: build its parts, start its supervisor, and have that boot the guests."""
 
 import asyncio
+import dataclasses
 import os
 import shutil
 import traceback
 from pathlib import Path
 
-from . import LabError, client, disks, say
+from . import LabError, client, disks, kvm, say, systems, tools
 from .options import Options
+from .parts import gather
 from .supervisor import Supervisor
 from .topology import Topology
 
+# The supervisor's log, which also marks a directory as a lab's and so as ours to remove.
 MARK = "lab.log"
 
 
@@ -29,6 +32,7 @@ def claim(directory: Path) -> None:
 
 
 def start_supervisor(topology: Topology, owner: int) -> None:
+    """Fork the supervisor, and return once it is listening."""
     readable, writable = os.pipe()
     if os.fork():
         os.close(writable)
@@ -40,7 +44,7 @@ def start_supervisor(topology: Topology, owner: int) -> None:
         os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
         os.dup2(os.open(topology.directory / MARK, os.O_WRONLY | os.O_APPEND), 1)
         os.dup2(1, 2)
-        # Hold none of the caller's pipes or locks.
+        # Close the caller's pipes and locks, or whoever waits for those would wait for the lab.
         os.dup2(writable, 3)
         os.closerange(4, 1 << 20)
         asyncio.run(Supervisor(topology).serve(owner, lambda: os.close(3)))
@@ -52,12 +56,17 @@ def start_supervisor(topology: Topology, owner: int) -> None:
 
 def up(directory: Path, options: Options, owner: int) -> int:
     """Start a lab in DIRECTORY, which goes down at the latest when the process OWNER ends."""
-    parts = disks.gather(options)
+    system = systems.find(options)
+    parts = gather(options)
     claim(directory)
-    disks.make_lab_disk(directory, options, parts)
-    start_supervisor(Topology(directory, options, parts), owner)
+    if parts.adapter:
+        parts = dataclasses.replace(parts, adapter=tools.runnable(parts.adapter, directory))
+    topology = Topology(directory, options, parts, system)
+    disks.make_lab_disk(directory, options, parts.layer, topology.environment)
+    say(kvm.describe())
+    start_supervisor(topology, owner)
     if options.gdb is not None:
-        say(f"attach with: scripts/in-root gdb {parts.kernel.vmlinux} "
+        say(f"attach with: gdb {parts.kernel.vmlinux} "
             f"-ex 'target remote {directory}/node{options.gdb}.gdb'")
     status = 1
     try:

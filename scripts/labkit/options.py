@@ -2,6 +2,7 @@
 """The options that describe a lab."""
 
 import argparse
+import os
 import re
 from collections.abc import Callable
 from pathlib import Path
@@ -10,6 +11,9 @@ from . import LabError
 
 KERNELS = ("lts", "latest", "debug")
 DEVICES = ("verbena", "rxe", "siw", "none")
+IMAGE_TRANSPORTS = ("containers-storage:", "dir:", "docker://", "docker-archive:", "docker-daemon:",
+                    "oci:", "oci-archive:")
+# Sharing one of these directories would hide the guests' own system.
 GUEST_SYSTEM = re.compile(r"/|/(usr|var|run|usr/local)|/(dev|etc|proc|sys)"
                           r"|/usr/(local/)?(s?bin|lib|libexec)(/x86_64-linux-gnu)?")
 
@@ -25,6 +29,9 @@ class Options(argparse.Namespace):
     timeout: int
     rails: int
     adapters: int
+    root: Path | None
+    image: str | None
+    udev: bool
     packages: list[str]
     append: list[str]
     env: list[str]
@@ -63,6 +70,9 @@ class Options(argparse.Namespace):
             if (self.device, self.transport) != (["siw"], "iwarp"):
                 raise LabError(f"--transport {self.transport} needs every node on one Verbena "
                                "adapter: only RoCE crosses an uplink")
+        if self.packages and (self.root or self.image):
+            raise LabError("--packages adds to the lab's own Debian; with --root or --image, "
+                           "install them there")
         if self.gdb is not None and self.gdb >= self.nodes:
             raise LabError(f"--gdb {self.gdb}: the nodes are 0 to {self.nodes - 1}")
         for path in self.shares():
@@ -109,6 +119,28 @@ def directory(text: str) -> Path:
     if not path.is_dir():
         raise argparse.ArgumentTypeError(f"'{text}' is not a directory")
     return path
+
+
+def root(text: str) -> Path:
+    if text.strip().lower() == "host":
+        return Path("/")
+    path = directory(text)
+    if not any(os.path.lexists(path / name) for name in ("bin", "usr")):
+        raise argparse.ArgumentTypeError(f"'{text}' is no root file system: it has no bin or usr")
+    return path
+
+
+def image(text: str) -> str:
+    """A reference as skopeo takes it. One without a transport names an image in a registry."""
+    reference = text.strip()
+    if not reference:
+        raise argparse.ArgumentTypeError("the name of the image is empty")
+    if reference.startswith(IMAGE_TRANSPORTS):
+        return reference
+    if os.path.exists(reference) and reference.endswith((".tar", ".tar.gz", ".tgz")):
+        raise argparse.ArgumentTypeError(
+            f"'{text}' is a file; write oci-archive:{text}, or docker-archive:{text}")
+    return f"docker://{reference}"
 
 
 def kernel(text: str) -> str:
@@ -162,8 +194,15 @@ def add_to(parser: argparse.ArgumentParser) -> None:
         help="devices of each guest, on separate networks (1)")
     add("--adapters", type=number(1, 2), default=1, metavar="N",
         help="2 shares the nodes between two adapters joined by an uplink (1)")
+    system = parser.add_mutually_exclusive_group()
+    system.add_argument("--root", type=root, metavar="host|DIR",
+                        help="the guests' file system: this machine's own, or a directory; the run "
+                        "does not change it (the lab's Debian 13)")
+    system.add_argument("--image", type=image, metavar="REF",
+                        help="a container image as the guests' file system")
+    add("--udev", action="store_true", help="run udev in the guests")
     add("--packages", type=packages, action="extend", default=[], metavar="NAME,...",
-        help="more Debian packages for the guests")
+        help="more Debian packages for the guests, in this run only")
     add_repeated("--append", "[NODE:]ARGS", "more kernel arguments")
     add_repeated("--env", "NAME=VALUE", "a variable for commands in the guests", variable)
     add_repeated("--share", "DIR", "another directory for the guests, writable", directory)

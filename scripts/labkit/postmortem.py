@@ -27,7 +27,8 @@ class Postmortem:
         """Remove what an earlier lab left under the same names, which would pass for ours."""
         logs = [self.status_log, *(adapter.log for adapter in self.adapters)]
         for node in self.nodes:
-            logs += [node.log, node.trace, node.qemu.log]
+            logs += [node.log, node.trace, node.qemu.log,
+                     *node.log.parent.glob(f"{node.name}.core.*")]
         for log in logs:
             log.unlink(missing_ok=True)
 

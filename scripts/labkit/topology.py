@@ -7,8 +7,11 @@ import os
 import re
 from pathlib import Path
 
-from .disks import Parts, port_name
+from .disks import port_name
+from .kvm import has_kvm
 from .options import Options
+from .parts import Parts
+from .systems import System
 
 # SysRq is dead after a panic, so the kernel itself must show its CPUs' stacks and blocked tasks.
 PANIC_PRINT = 0x40 | 0x80
@@ -18,17 +21,12 @@ def escape(path: Path | str) -> str:
     return str(path).replace(",", ",,")
 
 
-def has_kvm() -> bool:
-    """/dev/kvm alone is no proof: in some virtual machines it opens, and then guests die."""
-    return (os.access("/dev/kvm", os.R_OK | os.W_OK)
-            and bool(re.search(r"\b(vmx|svm)\b", Path("/proc/cpuinfo").read_text())))
-
-
 @dataclasses.dataclass(frozen=True)
 class Topology:
     directory: Path
     options: Options
     parts: Parts
+    system: System
 
     def nodes_with(self, *devices: str) -> list[int]:
         return [node for node in range(self.options.nodes)
@@ -113,6 +111,25 @@ class Topology:
                 words.append(only[2] if only else text)
         return " ".join(words)
 
+    def storage(self) -> list[str]:
+        """QEMU's disks and shared directories, in the order and with the tags that init expects."""
+        argv = []
+        disks = [self.directory / "disk.img", self.parts.kernel.disk, self.parts.debian,
+                 self.system.disk]
+        for index, disk in enumerate(filter(None, disks)):
+            form = "qcow2" if disk.suffix == ".qcow2" else "raw"
+            argv += ["-drive", f"if=none,id=disk{index},format={form},readonly=on,"
+                               f"file.locking=off,file={escape(disk)}",
+                     "-device", f"virtio-blk-pci,drive=disk{index},num-queues=1"]
+        shares = {f"share{index}": path for index, path in enumerate(self.options.shares())}
+        shares["logs"] = self.options.artifacts or self.directory
+        if self.system.directory:
+            shares["root"] = self.system.directory
+        for tag, path in shares.items():
+            argv += ["-virtfs", f"local,path={escape(path)},mount_tag={tag},security_model=none,"
+                                f"multidevs=remap,readonly={'on' if tag == 'root' else 'off'}"]
+        return argv
+
     def qemu_command(self, node: int) -> list[str]:
         options, kernel = self.options, self.parts.kernel
         prefix = self.directory / f"node{node}"
@@ -136,13 +153,7 @@ class Topology:
             argv += ["-device", "intel-iommu,intremap=on,caching-mode=on"]
         argv += ["-device", "virtio-serial-pci,max_ports=2",
                  "-device", "virtserialport,chardev=agent"]
-        for disk in self.directory / "disk.img", kernel.files / "disk.img", self.parts.debian:
-            name = f"disk{len(argv)}"
-            argv += ["-drive", f"if=none,id={name},format=raw,readonly=on,file={disk}",
-                     "-device", f"virtio-blk-pci,drive={name},num-queues=1"]
-        for index, path in enumerate(options.shares()):
-            argv += ["-virtfs", f"local,path=/host{escape(path)},mount_tag=share{index},"
-                                "security_model=none,multidevs=remap"]
+        argv += self.storage()
         for rail in range(options.rails if options.device_of(node) != "none" else 0):
             # lab-link finds a rail's device by this address.
             argv += ["-device", f"pcie-root-port,id=slot{rail},addr=0x1{rail},chassis={rail + 1}"]
@@ -156,7 +167,7 @@ class Topology:
 
     def environment(self, node: int) -> list[str]:
         options = self.options
-        return ["PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin", "HOME=/root", "USER=root",
+        return [*self.system.environment(), "USER=root",
                 f"TERM={os.environ.get('TERM', 'dumb')}", f"NODE={node}", f"NODES={options.nodes}",
                 f"LAB_DEVICE={options.device_of(node)}", f"LAB_KERNEL={self.parts.kernel.name}",
                 f"LAB_TRANSPORT={options.transport_of(node)}", f"LAB_RAILS={options.rails}",

@@ -5,7 +5,7 @@ import re
 import subprocess
 from pathlib import Path
 
-from .disks import Parts
+from .parts import Parts
 
 FRAME = re.compile(r"([\w.]+)\+(0x[0-9a-f]+)/0x[0-9a-f]+(?: \[(\w+))?")
 
@@ -17,7 +17,7 @@ def source_lines(binary: Path, places: list[tuple[str, str]]) -> dict[tuple[str,
         "-ex", f"info line *((char *)'{symbol}' + {max(int(offset, 16) - 1, 0)})")]
     output = subprocess.run(["gdb", "-nx", "-batch", *script, binary], capture_output=True,
                             text=True, errors="replace").stdout
-    return {places[int(index)]: f"{re.sub(r'.*/modules-[a-z]+/modules/', '', file)}:{line}"
+    return {places[int(index)]: f"{re.sub(r'.*/modules-[^/]+/modules/', '', file)}:{line}"
             for index, line, file in re.findall(r'^@(\d+) ?Line (\d+) of "(.*?)"', output, re.M)}
 
 
