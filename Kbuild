@@ -10,6 +10,10 @@ endif
 
 subdir-ccflags-y += -I$(src)/include -I$(src)/include/uapi
 
+# Older kernels. The kernel's own directories come first, so its headers win over these.
+include $(src)/include/compat/probes.mk
+subdir-ccflags-y += $(verbena-features) -I$(src)/include/compat -include verbena_compat.h
+
 # A package may ship only some of the directories.
 verbena-dirs := drivers/infiniband/hw/verbena drivers/infiniband/cm samples kunit \
 		tools/testing/modules

@@ -51,6 +51,16 @@ static int outcome(char cell)
 	return cell == '-' ? -EINVAL : cell - '0';
 }
 
+static int next_state(enum verbena_transport transport, enum ib_qp_type type, enum ib_qp_state cur,
+		      const struct ib_qp_attr *attr, int mask)
+{
+	static struct verbena_adapter adapter = { .limits.max_rd_atomic = VERBENA_MAX_RD_ATOMIC };
+	static struct verbena_dev dev = { .adapter = &adapter };
+
+	adapter.caps.transport = transport;
+	return verbena_qp_next_state(&dev.ibdev, type, cur, attr, mask);
+}
+
 static struct ib_qp_attr sound_attr(enum ib_qp_state state)
 {
 	return (struct ib_qp_attr) {
@@ -65,7 +75,7 @@ static int request(enum verbena_transport transport, enum ib_qp_type type, int f
 {
 	struct ib_qp_attr attr = sound_attr(to);
 
-	return verbena_qp_next_state(transport, type, from, &attr, IB_QP_STATE | mask);
+	return next_state(transport, type, from, &attr, IB_QP_STATE | mask);
 }
 
 static void check_pair(struct kunit *test, enum verbena_transport transport, int from, int to)
@@ -117,8 +127,8 @@ static void state_is_optional(struct kunit *test)
 {
 	struct ib_qp_attr attr = sound_attr(IB_QPS_ERR);
 
-	KUNIT_EXPECT_EQ(test, verbena_qp_next_state(VERBENA_TRANSPORT_ROCE, IB_QPT_RC, IB_QPS_RTS,
-						    &attr, IB_QP_MIN_RNR_TIMER), IB_QPS_RTS);
+	KUNIT_EXPECT_EQ(test, next_state(VERBENA_TRANSPORT_ROCE, IB_QPT_RC, IB_QPS_RTS,
+					 &attr, IB_QP_MIN_RNR_TIMER), IB_QPS_RTS);
 }
 
 static void claimed_state_must_be_true(struct kunit *test)
@@ -127,10 +137,10 @@ static void claimed_state_must_be_true(struct kunit *test)
 	int mask = IB_QP_STATE | IB_QP_CUR_STATE;
 
 	attr.cur_qp_state = IB_QPS_SQE;
-	KUNIT_EXPECT_EQ(test, verbena_qp_next_state(VERBENA_TRANSPORT_IB, IB_QPT_UD, IB_QPS_SQE,
-						    &attr, mask), IB_QPS_RTS);
-	KUNIT_EXPECT_EQ(test, verbena_qp_next_state(VERBENA_TRANSPORT_IB, IB_QPT_UD, IB_QPS_RTS,
-						    &attr, mask), -EINVAL);
+	KUNIT_EXPECT_EQ(test, next_state(VERBENA_TRANSPORT_IB, IB_QPT_UD, IB_QPS_SQE,
+					 &attr, mask), IB_QPS_RTS);
+	KUNIT_EXPECT_EQ(test, next_state(VERBENA_TRANSPORT_IB, IB_QPT_UD, IB_QPS_RTS,
+					 &attr, mask), -EINVAL);
 }
 
 static void absent_features(struct kunit *test)
@@ -154,8 +164,8 @@ static int step_with(struct ib_qp_attr *attr, int mask)
 	while (!(needs[attr->qp_state] & mask))
 		attr->qp_state++;
 
-	return verbena_qp_next_state(VERBENA_TRANSPORT_IB, IB_QPT_RC, attr->qp_state - 1, attr,
-				     IB_QP_STATE | needs[attr->qp_state]);
+	return next_state(VERBENA_TRANSPORT_IB, IB_QPT_RC, attr->qp_state - 1, attr,
+			  IB_QP_STATE | needs[attr->qp_state]);
 }
 
 static void attribute_limits(struct kunit *test)

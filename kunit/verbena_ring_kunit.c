@@ -54,8 +54,8 @@ static struct test_qp *new_qp(struct fixture *f, u32 cookie, enum verbena_qp_typ
 	struct kunit *test = f->test;
 	struct test_qp *qp = zalloc(test, sizeof(*qp));
 
-	KUNIT_ASSERT_EQ(test, verbena_sq_size(&send, type), 0);
-	KUNIT_ASSERT_EQ(test, verbena_rq_size(&recv), 0);
+	KUNIT_ASSERT_EQ(test, verbena_sq_size(&send, type, &verbena_abi_limits), 0);
+	KUNIT_ASSERT_EQ(test, verbena_rq_size(&recv, &verbena_abi_limits), 0);
 	KUNIT_ASSERT_EQ(test, verbena_sq_init(&qp->sq, ring_memory(test, send.shape), &send,
 					      &f->dead, type, transport), 0);
 	KUNIT_ASSERT_EQ(test, kunit_add_action_or_reset(test, cleanup_wq, &qp->sq.wq), 0);
@@ -91,7 +91,7 @@ static int ring_test_init(struct kunit *test)
 	test->priv = f;
 	f->test = test;
 	f->produced = VERBENA_RING_START;
-	KUNIT_ASSERT_EQ(test, verbena_cq_size(&shape, 1), 0);
+	KUNIT_ASSERT_EQ(test, verbena_cq_size(&shape, 1, &verbena_abi_limits), 0);
 	KUNIT_ASSERT_EQ(test, verbena_cq_ring_init(&f->cq, ring_memory(test, shape), shape,
 						   &f->dead), 0);
 	KUNIT_ASSERT_EQ(test, kunit_add_action_or_reset(test, cleanup_cq, &f->cq), 0);
@@ -177,7 +177,7 @@ static void sizes_cover_what_is_asked(struct kunit *test)
 		u32 room;
 
 		caps = asked;
-		KUNIT_ASSERT_EQ(test, verbena_sq_size(&caps, type), 0);
+		KUNIT_ASSERT_EQ(test, verbena_sq_size(&caps, type, &verbena_abi_limits), 0);
 		KUNIT_ASSERT_LE(test, caps.shape.log_stride, VERBENA_MAX_LOG_STRIDE);
 		KUNIT_ASSERT_TRUE(test, caps.max_wr >= asked.max_wr && caps.max_sge >= 1 &&
 				  caps.max_sge >= asked.max_sge &&
@@ -188,10 +188,10 @@ static void sizes_cover_what_is_asked(struct kunit *test)
 	}
 	for (int i = 0; i < ARRAY_SIZE(too_large); i++) {
 		caps = too_large[i];
-		KUNIT_EXPECT_EQ(test, verbena_sq_size(&caps, VERBENA_QP_RC), -EINVAL);
+		KUNIT_EXPECT_EQ(test, verbena_sq_size(&caps, VERBENA_QP_RC, &verbena_abi_limits), -EINVAL);
 	}
-	KUNIT_EXPECT_EQ(test, verbena_cq_size(&shape, 0), -EINVAL);
-	KUNIT_EXPECT_EQ(test, verbena_cq_size(&shape, VERBENA_MAX_CQE + 1), -EINVAL);
+	KUNIT_EXPECT_EQ(test, verbena_cq_size(&shape, 0, &verbena_abi_limits), -EINVAL);
+	KUNIT_EXPECT_EQ(test, verbena_cq_size(&shape, VERBENA_MAX_CQE + 1, &verbena_abi_limits), -EINVAL);
 }
 
 static void queues_fill_and_empty_across_the_wrap(struct kunit *test)
@@ -322,7 +322,7 @@ static struct verbena_shared_rq *new_srq(struct kunit *test)
 	struct verbena_shared_rq *srq = zalloc(test, sizeof(*srq));
 	struct verbena_wq_caps caps = { DEPTH, 1 };
 
-	KUNIT_ASSERT_EQ(test, verbena_rq_size(&caps), 0);
+	KUNIT_ASSERT_EQ(test, verbena_rq_size(&caps, &verbena_abi_limits), 0);
 	KUNIT_ASSERT_EQ(test, verbena_srq_init(srq, ring_memory(test, caps.shape), &caps), 0);
 	KUNIT_ASSERT_EQ(test, kunit_add_action_or_reset(test, cleanup_wq, &srq->wq), 0);
 	return srq;
@@ -432,7 +432,7 @@ static void an_srq_works_while_it_grows(struct kunit *test)
 	const struct verbena_ring *adapters = &srq->wq.ring;
 	u32 posted = 0;
 
-	KUNIT_ASSERT_EQ(test, verbena_rq_size(&caps), 0);
+	KUNIT_ASSERT_EQ(test, verbena_rq_size(&caps, &verbena_abi_limits), 0);
 	KUNIT_ASSERT_EQ(test, verbena_wq_init(larger, ring_memory(test, caps.shape), &caps,
 					      NULL), 0);
 	KUNIT_ASSERT_EQ(test, kunit_add_action_or_reset(test, cleanup_wq, larger), 0);

@@ -22,22 +22,28 @@
 /* Changes only when old and new cannot work together; additions take a feature bit. */
 #define VERBENA_HW_VERSION		1
 
-/* Limits that shape this ABI. Object counts come from VERBENA_CMD_QUERY_DEVICE. */
+/* The sizes of the device's fixed tables, and of what one request can carry. */
 #define VERBENA_MAX_VECTORS		16
 #define VERBENA_MAX_EQS			64
 #define VERBENA_MAX_CONTEXTS		1024
 #define VERBENA_MAX_GIDS		128
 #define VERBENA_MAX_PKEYS		32
 #define VERBENA_MAX_MACS		64
+#define VERBENA_MAX_MESSAGE		0x80000000U
+#define VERBENA_MAX_FAST_REG_PAGES	512
+#define VERBENA_MAX_ETH_MTU		9216
+#define VERBENA_MAX_TSO_FRAMES		64
+
+/*
+ * The most that a device may report in struct verbena_cmd_device, and what a device
+ * without VERBENA_FEATURE_LIMITS has. Verbs go by what the device reports.
+ */
 #define VERBENA_MAX_SGE			30
 #define VERBENA_MAX_INLINE		960
 #define VERBENA_MAX_WR			32768
 #define VERBENA_MAX_CQE			524288
 #define VERBENA_MAX_RD_ATOMIC		16
-#define VERBENA_MAX_MESSAGE		0x80000000U
-#define VERBENA_MAX_FAST_REG_PAGES	512
-#define VERBENA_MAX_ETH_MTU		9216
-#define VERBENA_MAX_TSO_FRAMES		64
+#define VERBENA_MAX_LISTENERS		4096
 
 /* Registers */
 
@@ -58,6 +64,7 @@ enum verbena_reg {
 
 #define VERBENA_FEATURE_TSO		_BITUL(0)	/* VERBENA_SEND_TSO */
 #define VERBENA_FEATURE_STATIC_RATE	_BITUL(1)	/* verbena_av.static_rate takes effect */
+#define VERBENA_FEATURE_LIMITS		_BITUL(2)	/* see struct verbena_cmd_device */
 
 /*
  * The adapter touches guest memory only when READY, so reading either other state
@@ -201,7 +208,7 @@ struct verbena_av {
 	};
 	__u8 sgid_index;
 	__u8 sl;
-	__le32 flow_label;
+	__le32 flow_label;		/* the adapter uses the low 20 bits */
 	__u8 hop_limit;
 	__u8 traffic_class;
 	__u8 flags;
@@ -515,6 +522,11 @@ enum verbena_cmd_status {
 	VERBENA_CMD_FAILED,
 };
 
+/*
+ * With VERBENA_FEATURE_LIMITS, the fields from @max_wr on are valid, and each count of
+ * objects is what the guest's processes may have: the device holds more, for the kernel.
+ * Without it, the counts are all that there is.
+ */
 struct verbena_cmd_device {
 	__u8 guid[8];
 	__u8 mac[6];
@@ -530,9 +542,15 @@ struct verbena_cmd_device {
 	__le32 max_mcast_qps;		/* in one group */
 	__le32 num_counters;
 	__le32 firmware;		/* major << 16 | minor << 8 | patch */
+	__le32 max_wr;			/* in one work queue */
+	__le32 max_cqe;
+	__le32 max_sge;
+	__le32 max_inline;
+	__le32 max_rd_atomic;
+	__le32 max_listeners;		/* iWARP */
 };
 
-static_assert(sizeof(struct verbena_cmd_device) == 64);
+static_assert(sizeof(struct verbena_cmd_device) == 88);
 
 enum verbena_port_state {
 	VERBENA_PORT_DOWN		= 1,

@@ -42,6 +42,22 @@ static inline void verbena_store(__le32 *word, __u32 value)
 	verbena_release((__force __u32 *)word, (__force __u32)__cpu_to_le32(value));
 }
 
+/* What one queue of a device may hold. */
+struct verbena_queue_limits {
+	__u32 max_wr;
+	__u32 max_cqe;
+	__u32 max_sge;
+	__u32 max_inline;
+};
+
+/* No device has higher limits than these. */
+static const struct verbena_queue_limits verbena_abi_limits __attribute__((__unused__)) = {
+	.max_wr = VERBENA_MAX_WR,
+	.max_cqe = VERBENA_MAX_CQE,
+	.max_sge = VERBENA_MAX_SGE,
+	.max_inline = VERBENA_MAX_INLINE,
+};
+
 struct verbena_ring_shape {
 	__u8 log_entries;
 	__u8 log_stride;
@@ -55,6 +71,11 @@ struct verbena_ring {
 	__u32 index;
 	struct verbena_ring_shape shape;
 };
+
+static inline __u32 verbena_min(__u32 a, __u32 b)
+{
+	return a < b ? a : b;
+}
 
 static inline __u8 verbena_log2_up(__u32 n)
 {

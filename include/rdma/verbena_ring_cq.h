@@ -42,9 +42,10 @@ struct verbena_completion {
 };
 
 /* The CQ then holds verbena_shape_entries() completions. */
-static inline int verbena_cq_size(struct verbena_ring_shape *shape, __u32 cqe)
+static inline int verbena_cq_size(struct verbena_ring_shape *shape, __u32 cqe,
+				  const struct verbena_queue_limits *limits)
 {
-	if (!cqe || cqe > VERBENA_MAX_CQE)
+	if (!cqe || cqe > limits->max_cqe)
 		return -EINVAL;
 	*shape = verbena_ring_shape(cqe < VERBENA_MIN_CQE ? VERBENA_MIN_CQE : cqe,
 				    sizeof(struct verbena_cqe));

@@ -24,6 +24,8 @@
 				 VERBENA_OP_BIT(BIND_MW1) | VERBENA_OP_BIT(BIND_MW2))
 /* Those that carry local data to the peer, and so may be inline. */
 #define VERBENA_OPS_PAYLOAD	(VERBENA_OPS_SEND | VERBENA_OP_BIT(SEND_INV) | VERBENA_OPS_WRITE)
+/* Those that have a scatter list. */
+#define VERBENA_OPS_DATA	(VERBENA_OPS_PAYLOAD | VERBENA_OPS_READ | VERBENA_OPS_ATOMIC)
 
 /* The operations that a send queue takes, as VERBENA_OP_BIT()s. */
 static inline __u32 verbena_allowed_ops(enum verbena_qp_type type, enum verbena_transport transport)
@@ -62,22 +64,23 @@ struct verbena_wq_caps {
 	struct verbena_ring_shape shape;
 };
 
-static inline int verbena_wq_size(struct verbena_wq_caps *caps, __u32 header)
+/* Chooses the ring for @caps, whose entries begin with @header bytes, and grants all its room. */
+static inline int verbena_wq_size(struct verbena_wq_caps *caps, __u32 header,
+				  const struct verbena_queue_limits *limits)
 {
 	__u32 room = caps->max_sge * sizeof(struct verbena_sge);
 
-	if (caps->max_wr > VERBENA_MAX_WR || caps->max_sge > VERBENA_MAX_SGE ||
-	    caps->max_inline > VERBENA_MAX_INLINE)
+	if (caps->max_wr > limits->max_wr || caps->max_sge > limits->max_sge ||
+	    caps->max_inline > limits->max_inline)
 		return -EINVAL;
 	if (room < caps->max_inline)
 		room = caps->max_inline;
 	caps->shape = verbena_ring_shape(caps->max_wr, header + (room ?: 1));
 
 	room = (1U << caps->shape.log_stride) - header;
-	caps->max_wr = verbena_shape_entries(caps->shape);
-	caps->max_inline = room < VERBENA_MAX_INLINE ? room : VERBENA_MAX_INLINE;
-	room /= sizeof(struct verbena_sge);
-	caps->max_sge = room < VERBENA_MAX_SGE ? room : VERBENA_MAX_SGE;
+	caps->max_wr = verbena_min(verbena_shape_entries(caps->shape), limits->max_wr);
+	caps->max_inline = verbena_min(room, limits->max_inline);
+	caps->max_sge = verbena_min(room / sizeof(struct verbena_sge), limits->max_sge);
 	return 0;
 }
 
@@ -88,15 +91,17 @@ static inline __u32 verbena_send_header_size(enum verbena_qp_type type)
 }
 
 /* Rounds @caps up to what a send queue grants. */
-static inline int verbena_sq_size(struct verbena_wq_caps *caps, enum verbena_qp_type type)
+static inline int verbena_sq_size(struct verbena_wq_caps *caps, enum verbena_qp_type type,
+				  const struct verbena_queue_limits *limits)
 {
-	return verbena_wq_size(caps, verbena_send_header_size(type));
+	return verbena_wq_size(caps, verbena_send_header_size(type), limits);
 }
 
 /* Rounds @caps up to what a receive queue or an SRQ grants. */
-static inline int verbena_rq_size(struct verbena_wq_caps *caps)
+static inline int verbena_rq_size(struct verbena_wq_caps *caps,
+				  const struct verbena_queue_limits *limits)
 {
-	int err = verbena_wq_size(caps, sizeof(struct verbena_recv_wqe));
+	int err = verbena_wq_size(caps, sizeof(struct verbena_recv_wqe), limits);
 
 	caps->max_inline = 0;
 	return err;
@@ -151,7 +156,7 @@ static inline int verbena_wq_init(struct verbena_wq *wq, void *memory,
 	wq->tail = VERBENA_RING_START;
 	wq->rung = 0;
 	wq->max_sge = caps->max_sge;
-	wq->slots = verbena_table_alloc(caps->max_wr, sizeof(*wq->slots));
+	wq->slots = verbena_table_alloc(verbena_shape_entries(caps->shape), sizeof(*wq->slots));
 	return wq->slots ? 0 : -ENOMEM;
 }
 
@@ -400,8 +405,7 @@ static inline void verbena_wr_set_reg(struct verbena_wr *wr, const struct verben
 static __always_inline int verbena_wr_set_sges(const struct verbena_sq *sq, struct verbena_wr *wr,
 					       const void *sges, size_t count)
 {
-	if (verbena_unlikely(!(wr->op_bit &
-			       (VERBENA_OPS_PAYLOAD | VERBENA_OPS_READ | VERBENA_OPS_ATOMIC))))
+	if (verbena_unlikely(!(wr->op_bit & VERBENA_OPS_DATA)))
 		return 0;
 	if (verbena_unlikely(count > 1) && (count > sq->wq.max_sge || wr->op_bit & sq->short_ops))
 		return -ENOMEM;
@@ -531,7 +535,7 @@ static inline int verbena_srq_init(struct verbena_shared_rq *srq, void *memory,
 	srq->free_tag = 0;
 	srq->posted = 0;
 	srq->successor = NULL;
-	verbena_srq_free_tags(srq, 0, caps->max_wr);
+	verbena_srq_free_tags(srq, 0, verbena_shape_entries(caps->shape));
 	return 0;
 }
 

@@ -29,9 +29,11 @@ provider-files = \
 
 cm-headers = include/rdma/verbena_cm.h $(wildcard include/rdma/verbena_reject*.h)
 
+compat-files = $(wildcard $(addprefix include/compat/,*.mk *.h */*.h */*/*.h))
+
 # dkms-source PACKAGE,FILES
 dkms-source = $(configured)/$1.dkms:$(PREFIX)/src/$1-$(version)/dkms.conf \
-	$(foreach file,Kbuild $2,$(file):$(PREFIX)/src/$1-$(version)/$(file))
+	$(foreach file,Kbuild $(compat-files) $2,$(file):$(PREFIX)/src/$1-$(version)/$(file))
 sources-in = $(filter-out %.mod.c,$(wildcard $(addprefix $1/,*.c *.h Makefile Kbuild)))
 
 driver-files = $(call dkms-source,verbena,$(call sources-in,drivers/infiniband/hw/verbena) \

@@ -78,7 +78,7 @@ static struct ibv_cq_ex *verbena_create_cq_ex(struct ibv_context *context,
 			return verbena_fail(NULL, EINVAL);
 		pd = to_pd(attr->parent_domain);
 	}
-	if (verbena_cq_size(&shape, attr->cqe))
+	if (verbena_cq_size(&shape, attr->cqe, verbena_limits(context)))
 		return verbena_fail(NULL, EINVAL);
 
 	cq = calloc(1, sizeof(*cq));
@@ -174,7 +174,7 @@ static int verbena_resize_cq(struct ibv_cq *ibv, int cqe)
 	struct verbena_ring_shape shape;
 	int err;
 
-	if (verbena_cq_size(&shape, cqe))
+	if (verbena_cq_size(&shape, cqe, verbena_limits(ibv->context)))
 		return EINVAL;
 	pthread_mutex_lock(&cq->resize_mutex);
 	err = resize(cq, cqe, shape);

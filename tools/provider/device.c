@@ -99,6 +99,19 @@ static void *map_page(int cmd_fd, enum verbena_ib_mmap_page page, int protection
 	return addr == MAP_FAILED ? NULL : addr;
 }
 
+static struct verbena_queue_limits read_limits(const struct verbena_ib_status *status)
+{
+	/* A driver that reports none has the most that the ABI allows. */
+	if (!status->max_wr)
+		return verbena_abi_limits;
+	return (struct verbena_queue_limits){
+		.max_wr = status->max_wr,
+		.max_cqe = status->max_cqe,
+		.max_sge = status->max_sge,
+		.max_inline = status->max_inline,
+	};
+}
+
 static struct verbs_context *open_context(struct ibv_device *device, int cmd_fd,
 					  int (*connect)(struct verbena_context *context))
 {
@@ -118,6 +131,7 @@ static struct verbs_context *open_context(struct ibv_device *device, int cmd_fd,
 		err = errno;
 		goto err_free;
 	}
+	context->limits = read_limits(context->status);
 
 	for (size_t i = 0; i < sizeof(all_ops) / sizeof(all_ops[0]); i++)
 		verbs_set_ops(&context->ibv, all_ops[i]);

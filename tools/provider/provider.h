@@ -21,6 +21,7 @@ struct verbena_context {
 	struct verbs_context ibv;
 	volatile __le32 *doorbell;
 	const struct verbena_ib_status *status;
+	struct verbena_queue_limits limits;
 };
 
 struct verbena_td {
@@ -106,6 +107,11 @@ struct verbena_qp {
 static inline struct verbena_context *to_context(struct ibv_context *context)
 {
 	return container_of(context, struct verbena_context, ibv.context);
+}
+
+static inline const struct verbena_queue_limits *verbena_limits(struct ibv_context *context)
+{
+	return &to_context(context)->limits;
 }
 
 static inline struct verbena_pd *to_pd(struct ibv_pd *pd)

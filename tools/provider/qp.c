@@ -76,7 +76,7 @@ static int create_sq(struct verbena_qp *qp, const struct ibv_qp_init_attr_ex *at
 	};
 	int err;
 
-	if (!attr->send_cq || verbena_sq_size(&caps, type))
+	if (!attr->send_cq || verbena_sq_size(&caps, type, verbena_limits(attr->pd->context)))
 		return EINVAL;
 	granted->max_send_wr = caps.max_wr;
 	granted->max_send_sge = caps.max_sge;
@@ -109,7 +109,7 @@ static int create_rq(struct verbena_qp *qp, const struct ibv_qp_init_attr_ex *at
 		return 0;
 	}
 
-	if (verbena_rq_size(&caps))
+	if (verbena_rq_size(&caps, verbena_limits(attr->pd->context)))
 		return EINVAL;
 	granted->max_recv_wr = caps.max_wr;
 	granted->max_recv_sge = caps.max_sge;

@@ -32,7 +32,8 @@ static struct ibv_srq *verbena_create_srq_ex(struct ibv_context *context,
 	if (!check_comp_mask(attr->comp_mask, SUPPORTED_SRQ_ATTRS) ||
 	    (attr->comp_mask & IBV_SRQ_INIT_ATTR_TYPE && attr->srq_type > IBV_SRQT_XRC))
 		return verbena_fail(NULL, EOPNOTSUPP);
-	if (!(attr->comp_mask & IBV_SRQ_INIT_ATTR_PD) || !caps.max_wr || verbena_rq_size(&caps))
+	if (!(attr->comp_mask & IBV_SRQ_INIT_ATTR_PD) || !caps.max_wr ||
+	    verbena_rq_size(&caps, verbena_limits(context)))
 		return verbena_fail(NULL, EINVAL);
 
 	srq = calloc(1, sizeof(*srq));
@@ -128,15 +129,18 @@ out_free:
 static int resize(struct verbena_srq *srq, struct ibv_srq_attr *attr, int mask)
 {
 	struct verbena_wq_caps caps = { .max_wr = attr->max_wr, .max_sge = srq->rq.wq.max_sge };
+	const struct verbena_queue_limits *limits = verbena_limits(srq->ibv.srq.context);
 	int err = 0;
 
 	if (!caps.max_wr || caps.max_wr < verbena_acquire(&srq->rq.posted) ||
-	    (mask & IBV_SRQ_LIMIT && attr->srq_limit > caps.max_wr) || verbena_rq_size(&caps))
+	    (mask & IBV_SRQ_LIMIT && attr->srq_limit > caps.max_wr) ||
+	    verbena_rq_size(&caps, limits))
 		return EINVAL;
 	if (caps.max_wr > verbena_shape_entries(srq->rq.wq.ring.shape))
 		err = grow(srq, &caps);
 	if (!err)
-		attr->max_wr = verbena_shape_entries(srq->rq.wq.ring.shape);
+		attr->max_wr = verbena_min(verbena_shape_entries(srq->rq.wq.ring.shape),
+					   limits->max_wr);
 	return err;
 }
 

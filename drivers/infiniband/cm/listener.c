@@ -12,11 +12,6 @@
 #define DEFAULT_BACKLOG	1024
 #define RELISTEN_DELAY	(HZ / 20)
 
-/* The first releases of Linux 6.12 lack it. */
-#ifndef kzalloc_obj
-#define kzalloc_obj(object)	kzalloc(sizeof(object), GFP_KERNEL)
-#endif
-
 struct verbena_listener {
 	struct verbena_listener_attr attr;
 	struct sockaddr_storage addr;
@@ -28,7 +23,18 @@ struct verbena_listener {
 	struct rdma_cm_id *id;
 
 	struct verbena_backlog backlog;
+
+	spinlock_t lock;		/* protects @destroying */
+	bool destroying;		/* @work may not be queued any more */
 };
+
+static void listener_queue_work(struct verbena_listener *listener, unsigned long delay)
+{
+	spin_lock_irq(&listener->lock);
+	if (!listener->destroying)
+		mod_delayed_work(verbena_cm_wq, &listener->work, delay);
+	spin_unlock_irq(&listener->lock);
+}
 
 static int listener_cm_event(struct rdma_cm_id *id, struct rdma_cm_event *event)
 {
@@ -48,7 +54,7 @@ static int listener_cm_event(struct rdma_cm_id *id, struct rdma_cm_event *event)
 		WRITE_ONCE(listener->device_removed, true);
 		fallthrough;
 	case RDMA_CM_EVENT_ADDR_CHANGE:
-		mod_delayed_work(verbena_cm_wq, &listener->work, 0);
+		listener_queue_work(listener, 0);
 		return 0;
 	default:
 		return 0;
@@ -107,7 +113,7 @@ static void listener_work(struct work_struct *work)
 		return;
 
 	if (!removed && time_before(jiffies, listener->deadline)) {
-		queue_delayed_work(verbena_cm_wq, &listener->work, RELISTEN_DELAY);
+		listener_queue_work(listener, RELISTEN_DELAY);
 		return;
 	}
 
@@ -137,6 +143,7 @@ struct verbena_listener *verbena_listener_create(const struct verbena_listener_a
 	listener->attr.timeout_ms = attr->timeout_ms ?: VERBENA_CM_TIMEOUT_MS;
 	INIT_DELAYED_WORK(&listener->work, listener_work);
 	mutex_init(&listener->id_mutex);
+	spin_lock_init(&listener->lock);
 	verbena_backlog_init(&listener->backlog, listener->attr.backlog);
 
 	mutex_lock(&listener->id_mutex);
@@ -158,11 +165,15 @@ EXPORT_SYMBOL(verbena_listener_addr);
 
 void verbena_listener_destroy(struct verbena_listener *listener)
 {
-	/* With the work item disabled, nothing else uses the ID. */
+	spin_lock_irq(&listener->lock);
+	listener->destroying = true;
+	spin_unlock_irq(&listener->lock);
+
+	/* With the work item cancelled for good, nothing else uses the ID. */
 	if (current_work() == &listener->work.work)
-		disable_delayed_work(&listener->work);
+		cancel_delayed_work(&listener->work);
 	else
-		disable_delayed_work_sync(&listener->work);
+		cancel_delayed_work_sync(&listener->work);
 	if (listener->id)
 		verbena_cm_destroy_id(listener->id);
 	verbena_backlog_wait_empty(&listener->backlog);

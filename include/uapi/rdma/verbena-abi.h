@@ -15,7 +15,8 @@
 
 /*
  * Pages of the command descriptor, to be mapped MAP_SHARED at this number times the
- * page size. The numbers are fixed, so an imported context has nothing to ask.
+ * page size. The numbers are fixed, so that a process can map them in a context that
+ * it has imported.
  */
 enum verbena_ib_mmap_page {
 	VERBENA_IB_MMAP_DOORBELL,
@@ -23,11 +24,19 @@ enum verbena_ib_mmap_page {
 	VERBENA_IB_MMAP_FIRST_DYNAMIC,
 };
 
-/* The mapping outlives the device. */
+/*
+ * What a provider needs to know of the device. It is a page, and not the answer to a command,
+ * so that an imported context has it too and so that it can be read after the device has gone.
+ */
 struct verbena_ib_status {
 	/* Set, for good, once the adapter can no longer touch this context's memory. */
 	__u32 dead;
 	__u32 transport;		/* enum verbena_transport */
+	/* What one queue may hold. A driver from before these were added leaves them zero. */
+	__u32 max_wr;
+	__u32 max_cqe;
+	__u32 max_sge;
+	__u32 max_inline;
 };
 
 /* Optional, in the extended query. */

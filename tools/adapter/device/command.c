@@ -20,6 +20,12 @@ static enum verbena_cmd_status device_query_cmd(struct device *dev, struct verbe
 		.max_mcast_qps = htole32(DEVICE_MAX_MCAST_QPS),
 		.num_counters = htole32(VERBENA_COUNTERS),
 		.firmware = htole32(DEVICE_FIRMWARE),
+		.max_wr = htole32(VERBENA_MAX_WR),
+		.max_cqe = htole32(VERBENA_MAX_CQE),
+		.max_sge = htole32(VERBENA_MAX_SGE),
+		.max_inline = htole32(VERBENA_MAX_INLINE),
+		.max_rd_atomic = htole32(VERBENA_MAX_RD_ATOMIC),
+		.max_listeners = htole32(VERBENA_MAX_LISTENERS),
 	};
 	memcpy(cmd->device.guid, dev->config.guid, sizeof(cmd->device.guid));
 	memcpy(cmd->device.mac, dev->config.mac, sizeof(cmd->device.mac));

@@ -167,7 +167,8 @@ static u32 read_register(struct bus *bus, u32 offset)
 	case VERBENA_REG_VERSION:
 		return VERBENA_HW_VERSION;
 	case VERBENA_REG_FEATURES:
-		return VERBENA_FEATURE_TSO | LINK_FEATURES | VERBENA_FEATURE_STATIC_RATE;
+		return VERBENA_FEATURE_TSO | VERBENA_FEATURE_LIMITS |
+		       LINK_FEATURES | VERBENA_FEATURE_STATIC_RATE;
 	case VERBENA_REG_STATE:
 		return to_device(bus)->state;
 	default:
@@ -259,10 +260,10 @@ static int init_tables(struct device *dev)
 	 */
 	u32 seed = (device_clock() ^ (uintptr_t)dev) * 0x9e3779b97f4a7c15ULL >> 32;
 
-	return table_init(&dev->qps, DEVICE_MAX_QPS, seed & 0xfffff) ?:
-	       table_init(&dev->mrs, DEVICE_MAX_MRS, seed >> 12) ?:
-	       table_init(&dev->cqs, DEVICE_MAX_CQS, TABLE_FIRST_ID) ?:
-	       table_init(&dev->srqs, DEVICE_MAX_SRQS, TABLE_FIRST_ID);
+	return table_init(&dev->qps, WITH_RESERVE(DEVICE_MAX_QPS), seed & 0xfffff) ?:
+	       table_init(&dev->mrs, WITH_RESERVE(DEVICE_MAX_MRS), seed >> 12) ?:
+	       table_init(&dev->cqs, WITH_RESERVE(DEVICE_MAX_CQS), TABLE_FIRST_ID) ?:
+	       table_init(&dev->srqs, WITH_RESERVE(DEVICE_MAX_SRQS), TABLE_FIRST_ID);
 }
 
 int device_init(struct device *dev, struct loop *loop, struct bus_frontend *frontend,

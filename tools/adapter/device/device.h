@@ -12,7 +12,12 @@
 
 #define DEVICE_FIRMWARE		0x000100
 
-/* What one guest may ask of the adapter. */
+/*
+ * What the processes of one guest may ask of the adapter. Its kernel may have an eighth more of
+ * each object, so that no user can keep a kernel consumer from connecting. The driver holds
+ * processes to their share of QPs, CQs, SRQs, keys and listeners, and the adapter does the rest.
+ */
+#define WITH_RESERVE(count)	((count) + (count) / 8)
 #define DEVICE_MAX_QPS		131072
 #define DEVICE_MAX_CQS		131072
 #define DEVICE_MAX_SRQS		65536
@@ -21,7 +26,8 @@
 #define DEVICE_MAX_RAW_QPS	64
 #define DEVICE_MAX_MCAST_GROUPS	1024
 #define DEVICE_MAX_MCAST_QPS	256
-#define DEVICE_MAX_MEMORY	(512ULL << 20)
+/* Enough for all of those at once, so that users cannot take the kernel's reserve this way. */
+#define DEVICE_MAX_MEMORY	(1ULL << 30)
 
 #define DEFAULT_PKEY		0xffff
 #define PKEY_FULL_MEMBER	0x8000
@@ -175,6 +181,12 @@ void device_free(struct device *dev, void *memory, size_t size);
 void *device_new_object(struct device *dev, struct table *table, size_t size);
 void device_delete_object(struct device *dev, struct table *table, struct object *object,
 			  size_t size);
+
+/* Whether @context may add to the @count objects that there are, if processes may have @share. */
+static inline bool device_has_room(u32 context, u32 count, u32 share)
+{
+	return count < (context == VERBENA_KERNEL_CONTEXT ? WITH_RESERVE(share) : share);
+}
 
 /* The clock of completion timestamps. */
 u64 device_clock(void);

@@ -21,11 +21,11 @@ static struct qp **find_member(struct mcast_group *group, const struct qp *qp)
 	return NULL;
 }
 
-static struct mcast_group *group_create(struct device *dev, const u8 *gid)
+static struct mcast_group *group_create(struct device *dev, const u8 *gid, u32 context)
 {
 	struct mcast_group *group;
 
-	if (dev->num_mcast_groups == DEVICE_MAX_MCAST_GROUPS)
+	if (!device_has_room(context, dev->num_mcast_groups, DEVICE_MAX_MCAST_GROUPS))
 		return NULL;
 	group = device_alloc(dev, sizeof(*group));
 	if (!group)
@@ -45,10 +45,10 @@ enum verbena_cmd_status mcast_attach_cmd(struct device *dev, struct verbena_cmd 
 		return VERBENA_CMD_NO_OBJECT;
 	if (qp->type != VERBENA_QP_UD)
 		return VERBENA_CMD_INVALID;
-	group = mcast_find(dev, cmd->mcast.gid) ?: group_create(dev, cmd->mcast.gid);
+	group = mcast_find(dev, cmd->mcast.gid) ?: group_create(dev, cmd->mcast.gid, qp->context);
 	if (group && find_member(group, qp))
 		return VERBENA_CMD_OK;
-	if (!group || group->count == DEVICE_MAX_MCAST_QPS)
+	if (!group || !device_has_room(qp->context, group->count, DEVICE_MAX_MCAST_QPS))
 		return VERBENA_CMD_NO_RESOURCES;
 	group->qps[group->count++] = qp;
 	qp->mcast_groups++;

@@ -9,7 +9,7 @@ struct mcast_group {
 	struct list node;
 	u8 gid[16];
 	u32 count;
-	struct qp *qps[DEVICE_MAX_MCAST_QPS];
+	struct qp *qps[WITH_RESERVE(DEVICE_MAX_MCAST_QPS)];
 };
 
 struct mcast_group *mcast_find(const struct device *dev, const u8 *gid);

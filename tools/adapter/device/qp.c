@@ -84,11 +84,12 @@ static bool takes_all_frames(enum verbena_qp_type type, u8 flags)
 	return type == VERBENA_QP_RAW && !(flags & VERBENA_QP_STEERED);
 }
 
-static struct qp *qp_new(struct device *dev, enum verbena_qp_type type, u8 flags)
+static struct qp *qp_new(struct device *dev, enum verbena_qp_type type, u8 flags, u32 context)
 {
 	struct qp *qp;
 
-	if (takes_all_frames(type, flags) && dev->num_raw_qps == DEVICE_MAX_RAW_QPS)
+	if (takes_all_frames(type, flags) &&
+	    !device_has_room(context, dev->num_raw_qps, DEVICE_MAX_RAW_QPS))
 		return NULL;
 	if (!is_special(type))
 		return device_new_object(dev, &dev->qps, dev->qp_ops->size);
@@ -130,7 +131,7 @@ enum verbena_cmd_status qp_create_cmd(struct device *dev, struct verbena_cmd *cm
 	if (!may_create(dev, hw) || !find_send_parts(dev, hw, &parts) ||
 	    !find_recv_parts(dev, hw, &parts))
 		return VERBENA_CMD_INVALID;
-	qp = qp_new(dev, hw->type, hw->flags);
+	qp = qp_new(dev, hw->type, hw->flags, le32toh(hw->context));
 	if (!qp)
 		return VERBENA_CMD_NO_RESOURCES;
 

@@ -6,8 +6,8 @@
 
 int table_init(struct table *table, u32 limit, u32 first_id)
 {
-	/* Never more than half full, so that the search for a free slot stays short. */
-	u32 slots = 2 * limit;
+	/* A power of two, and at most two thirds full, so the search for a free slot is short. */
+	u32 slots = 1U << (32 - __builtin_clz(limit + limit / 2));
 
 	*table = (struct table){
 		.slots = calloc(slots, sizeof(struct object *)),

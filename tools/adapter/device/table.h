@@ -25,7 +25,7 @@ struct table {
 	u32 sweep;		/* the slot at which table_any() looks first */
 };
 
-/* @limit is a power of two. Pages are touched only as slots are used. */
+/* Pages are touched only as slots are used. */
 int table_init(struct table *table, u32 limit, u32 first_id);
 void table_destroy(struct table *table);
 /* Numbers @object, or returns false if the table is full. */

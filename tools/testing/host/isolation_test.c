@@ -265,7 +265,7 @@ static u32 create_all(struct device *dev, const struct verbena_cmd *pattern,
 	u32 count = 0;
 
 	for (cmd = *pattern; !(status = create(dev, &cmd)); count++)
-		assert_true(count < DEVICE_MAX_MRS);
+		assert_true(count < WITH_RESERVE(DEVICE_MAX_MRS));
 	assert_int_equal(status, VERBENA_CMD_NO_RESOURCES);
 	return count;
 }
@@ -286,8 +286,8 @@ static void the_memory_limit(void **state)
 	size_t start = heap_in_use();
 	struct object *key;
 
-	assert_int_equal(create_all(dev, &qp, qp_create_cmd), DEVICE_MAX_QPS);
-	assert_int_equal(create_all(dev, &mr, mr_create_cmd), DEVICE_MAX_MRS);
+	assert_int_equal(create_all(dev, &qp, qp_create_cmd), WITH_RESERVE(DEVICE_MAX_QPS));
+	assert_int_equal(create_all(dev, &mr, mr_create_cmd), WITH_RESERVE(DEVICE_MAX_MRS));
 	for (u32 slot = 0; !reason && (key = table_next(&dev->mrs, &slot));)
 		reason = key_register(&kernel, key->id << VERBENA_KEY_SHIFT, 0, &pages);
 	assert_int_equal(reason, REASON_MEMORY_LIMIT);

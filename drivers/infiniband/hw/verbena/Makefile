@@ -17,6 +17,7 @@ verbena-y := \
 	verbena_health.o \
 	verbena_iwarp.o \
 	verbena_lifecycle.o \
+	verbena_limits.o \
 	verbena_mad.o \
 	verbena_main.o \
 	verbena_mcast.o \
@@ -33,16 +34,6 @@ verbena-y := \
 	verbena_srq.o \
 	verbena_trace.o \
 	verbena_txrx.o \
-	verbena_udata.o
+	verbena_workarounds.o
 
 CFLAGS_verbena_trace.o := -I$(src)
-
-# For verbena_compat.h. Stable kernels backport these, so the version does not tell.
-verbena-probe = $(shell grep -qsw $(2) $(srctree)/include/rdma/$(1) && echo -DHAVE_$(3))
-verbena-features := \
-	$(call verbena-probe,ib_verbs.h,ib_dmah,IB_DMAH) \
-	$(call verbena-probe,ib_verbs.h,resize_user_cq,RESIZE_USER_CQ) \
-	$(call verbena-probe,ib_verbs.h,report_port_event,NETDEV_PORT_EVENTS) \
-	$(call verbena-probe,iter.h,ib_block_iter,RDMA_ITER) \
-	$(call verbena-probe,ib_umem.h,ib_umem_get_va,UMEM_GET_VA)
-ccflags-y += $(verbena-features)

@@ -17,10 +17,9 @@
 #include <linux/xarray.h>
 #include <rdma/ib_verbs.h>
 #include <rdma/verbena-abi.h>
-#include <rdma/verbena_hw.h>
+#include <rdma/verbena_ring.h>
 
 #include "verbena_bus.h"
-#include "verbena_compat.h"
 
 #define VERBENA_NAME_PATTERN	"verbena%d"
 #define VERBENA_PORT		1
@@ -36,13 +35,40 @@
 /* Raised by the driver, for each object, once the adapter is dead and fenced. */
 #define VERBENA_EV_DEAD		VERBENA_EV_COUNT
 
-/* A CQ, SRQ or QP as events see it. */
+/* The part of a CQ, SRQ or QP by which an event finds it. */
 struct verbena_obj {
 	u32 id;
 	refcount_t refs;
 	struct completion released;
 	/* May be called in any context. */
 	void (*event)(struct verbena_obj *obj, u32 event);
+};
+
+/* What processes could otherwise use up, leaving none for the kernel's consumers. */
+enum verbena_resource {
+	VERBENA_RES_DOMAIN,		/* PDs and XRC domains */
+	VERBENA_RES_KEY,		/* memory regions and windows */
+	VERBENA_RES_CQ,
+	VERBENA_RES_SRQ,
+	VERBENA_RES_QP,
+	VERBENA_RES_LISTENER,		/* iWARP */
+	VERBENA_RESOURCES,
+};
+
+/* What the device has said of itself, checked. */
+struct verbena_limits {
+	struct verbena_queue_limits queues;
+	u32 max_rd_atomic;
+	u32 objects[VERBENA_RESOURCES];	/* that all processes together may have */
+};
+
+/* The state of verbena_workarounds.c. */
+struct verbena_consumers {
+	atomic_t initiators;		/* the kernel's connecting QPs, and their PDs */
+	atomic_t pds;			/* all of the kernel's */
+	wait_queue_head_t wait;		/* woken when either count falls */
+	struct task_struct *remover;	/* the task that unregisters the device */
+	bool freed_elsewhere;		/* another task than that one has freed a PD */
 };
 
 struct verbena_cmdq {
@@ -69,6 +95,7 @@ struct verbena_adapter {
 	struct dma_pool *table_pools[VERBENA_POOLS];
 	u32 features;			/* VERBENA_FEATURE_* */
 	struct verbena_cmd_device caps;
+	struct verbena_limits limits;
 	struct verbena_cmdq cmdq;
 
 	struct verbena_eq *eqs;		/* 0 is for commands and asynchronous events */
@@ -114,16 +141,11 @@ struct verbena_dev {
 	spinlock_t doorbell_lock;	/* protects @doorbell_users */
 	unsigned int doorbell_users[VERBENA_DOORBELL_PAGES];
 	struct ida domains;		/* PDs and XRC domains */
-	atomic_long_t dm_bytes;
-	atomic_t cookies;
-	struct verbena_cmd_port reported;
-
-	/* The kernel's connected QPs and their PDs, for verbena_await_consumers(). */
-	atomic_t consumers;
-	wait_queue_head_t consumers_wait;
-	/* For verbena_await_domains(). */
-	struct task_struct *remover;
-	bool had_other_tasks;
+	atomic_t user_objects[VERBENA_RESOURCES];
+	atomic_long_t dm_bytes;		/* device memory in use */
+	atomic_t cookies;		/* the last one given to a kernel QP */
+	struct verbena_cmd_port reported;	/* the port as consumers were last told */
+	struct verbena_consumers consumers;
 };
 
 /*
@@ -196,6 +218,12 @@ static inline int verbena_cmd_query(struct verbena_adapter *adapter, u16 op, u32
 {
 	return verbena_cmd_exec(adapter, op, &id, NULL, 0, out, len);
 }
+
+/* verbena_limits.c */
+int verbena_limits_init(struct verbena_adapter *adapter);
+int verbena_check_limit(struct ib_device *ibdev, const char *what, u64 value, u64 limit);
+int verbena_charge(struct ib_device *ibdev, enum verbena_resource resource, bool user);
+void verbena_uncharge(struct ib_device *ibdev, enum verbena_resource resource, bool user);
 
 /* verbena_obj.c */
 int verbena_obj_create(struct verbena_adapter *adapter, struct xarray *table,

@@ -5,12 +5,17 @@
 
 #define VERBENA_MAX_SL		15
 
-int verbena_av_from_attr(struct verbena_av *av, const struct rdma_ah_attr *attr)
+/* This keeps every field that it accepts, so that verbena_av_to_attr() can return them all. */
+int verbena_av_from_attr(struct ib_device *ibdev, struct verbena_av *av,
+			 const struct rdma_ah_attr *attr)
 {
 	const struct ib_global_route *grh = rdma_ah_read_grh(attr);
+	int err;
 
-	if (rdma_ah_get_sl(attr) > VERBENA_MAX_SL)
-		return -EINVAL;
+	err = verbena_check_limit(ibdev, "address vector: sl", rdma_ah_get_sl(attr),
+				  VERBENA_MAX_SL);
+	if (err)
+		return err;
 
 	*av = (struct verbena_av) {
 		.sl = rdma_ah_get_sl(attr),
@@ -21,7 +26,7 @@ int verbena_av_from_attr(struct verbena_av *av, const struct rdma_ah_attr *attr)
 		av->flags = VERBENA_AV_GRH;
 		memcpy(av->dgid, grh->dgid.raw, sizeof(av->dgid));
 		av->sgid_index = grh->sgid_index;
-		av->flow_label = cpu_to_le32(grh->flow_label & IB_GRH_FLOWLABEL_MASK);
+		av->flow_label = cpu_to_le32(grh->flow_label);
 		av->hop_limit = grh->hop_limit;
 		av->traffic_class = grh->traffic_class;
 	}
@@ -65,11 +70,15 @@ static int verbena_create_ah(struct ib_ah *ibah, struct rdma_ah_init_attr *init,
 
 	static_assert(sizeof(*av) == sizeof(struct verbena_ib_create_ah_resp));
 
-	err = verbena_av_from_attr(av, init->ah_attr);
+	err = ib_is_udata_in_empty(udata);
+	if (err)
+		return err;
+
+	err = verbena_av_from_attr(ibah->device, av, init->ah_attr);
 	if (err || !udata)
 		return err;
 
-	return verbena_copy_response(av, sizeof(*av), udata);
+	return ib_respond_udata(udata, *av);
 }
 
 static int verbena_query_ah(struct ib_ah *ibah, struct rdma_ah_attr *attr)

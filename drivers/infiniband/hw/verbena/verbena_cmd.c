@@ -7,14 +7,14 @@
 #include "verbena_trace.h"
 
 #define VERBENA_CMD_RING_BYTES	(VERBENA_CMD_SLOTS * sizeof(struct verbena_cmd))
-/* Most commands finish sooner than an interrupt could wake us. */
+/* Poll this long before sleeping: most commands finish sooner than an interrupt arrives. */
 #define VERBENA_CMD_SPIN_NS	(150 * NSEC_PER_USEC)
 /*
- * The timeout counts naps rather than time, so that it cannot expire across one long
- * pause of the guest. Naps also stand in for the interrupt until there is one.
+ * The timeout of 10 s is made of many short sleeps, so that it cannot expire while the
+ * whole guest is paused. They also poll for the answer before interrupts are set up.
  */
-#define VERBENA_CMD_NAP_MS	10
-#define VERBENA_CMD_NAPS	1000
+#define VERBENA_CMD_SLEEP_MS	10
+#define VERBENA_CMD_SLEEPS	1000
 
 static int verbena_cmd_errno(u16 status)
 {
@@ -50,7 +50,10 @@ static void verbena_cmd_submit(struct verbena_adapter *adapter, struct verbena_c
 	u32 done;
 
 	verbena_store(&cmd->stamp, stamp);
-	/* Either the adapter's last look sees the stamp, or this sees its mark gone. */
+	/*
+	 * The adapter clears VERBENA_CMD_WATCHED, fences and reads the slot once more before it
+	 * stops polling. So either it sees the stamp, or this sees that a doorbell is needed.
+	 */
 	verbena_fence();
 	done = verbena_load(&cmd->done);
 	if (done != VERBENA_CMD_WATCHED && done != stamp)
@@ -61,7 +64,7 @@ static bool verbena_cmd_wait(struct verbena_adapter *adapter, const struct verbe
 			     u32 stamp)
 {
 	u64 deadline = ktime_get_ns() + VERBENA_CMD_SPIN_NS;
-	unsigned int naps;
+	unsigned int sleeps;
 
 	do {
 		if (verbena_cmd_done(cmd, stamp))
@@ -72,17 +75,20 @@ static bool verbena_cmd_wait(struct verbena_adapter *adapter, const struct verbe
 	if (READ_ONCE(adapter->eqs_running))
 		verbena_write_reg(adapter, VERBENA_REG_CMD_DOORBELL, VERBENA_CMD_DOORBELL_NOTIFY);
 
-	for (naps = 0; naps < VERBENA_CMD_NAPS; naps++)
+	for (sleeps = 0; sleeps < VERBENA_CMD_SLEEPS; sleeps++)
 		if (wait_event_timeout(adapter->cmdq.wait,
 				       verbena_cmd_done(cmd, stamp) || verbena_has_died(adapter),
-				       msecs_to_jiffies(VERBENA_CMD_NAP_MS)))
+				       msecs_to_jiffies(VERBENA_CMD_SLEEP_MS)))
 			return verbena_cmd_done(cmd, stamp);
 
 	verbena_fail(adapter, "a command timed out");
 	return false;
 }
 
-/* Any answer but -EIO fills @out. Only success changes @id. */
+/*
+ * Runs one command with @in as its body. @out is filled whenever the adapter answers, even with
+ * a refusal, and @id only on success. -EIO means that there was no answer.
+ */
 int verbena_cmd_exec(struct verbena_adapter *adapter, u16 op, u32 *id,
 		     const void *in, size_t in_len, void *out, size_t out_len)
 {
@@ -118,11 +124,14 @@ int verbena_cmd_exec(struct verbena_adapter *adapter, u16 op, u32 *id,
 		memcpy(out, cmd->body, out_len);
 out:
 	mutex_unlock(&cmdq->lock);
+	if (err)
+		dev_dbg(adapter->bus_dev, "command %s for %u failed: %pe\n", verbena_cmd_name(op),
+			*id, ERR_PTR(err));
 	trace_verbena_cmd(adapter, op, *id, err);
 	return err;
 }
 
-/* The caller may free the object's memory afterwards, whatever the adapter said. */
+/* The caller may free the object's memory afterwards: an adapter that refuses is fenced. */
 void verbena_cmd_destroy(struct verbena_adapter *adapter, u16 op, u32 id)
 {
 	if (verbena_cmd_set(adapter, op, id, NULL, 0))

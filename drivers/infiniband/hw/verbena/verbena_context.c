@@ -37,7 +37,7 @@ static int verbena_alloc_ucontext(struct ib_ucontext *ibctx, struct ib_udata *ud
 	struct verbena_context *ctx = to_vctx(ibctx);
 	int err;
 
-	err = verbena_no_udata(udata);
+	err = ib_no_udata_io(udata);
 	if (err)
 		return err;
 	if (verbena_has_died(dev->adapter))

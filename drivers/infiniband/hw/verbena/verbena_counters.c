@@ -46,7 +46,9 @@ static struct rdma_hw_stats *verbena_alloc_port_stats(struct ib_device *ibdev, u
 static int verbena_get_stats(struct ib_device *ibdev, struct rdma_hw_stats *stats, u32 port,
 			     int index)
 {
-	return verbena_read_counters(to_adapter(ibdev), stats->value) ?: VERBENA_COUNTERS;
+	int err = verbena_read_counters(to_adapter(ibdev), stats->value);
+
+	return err ? err : VERBENA_COUNTERS;
 }
 
 const struct ib_device_ops verbena_counter_ops = {

@@ -2,7 +2,7 @@
 /* Completion queues. */
 
 #include "verbena_trace.h"
-#include "verbena_verbs.h"
+#include "verbena_workarounds.h"
 
 #define VERBENA_CQ_CREATE_FLAGS	(IB_UVERBS_CQ_FLAGS_TIMESTAMP_COMPLETION | \
 				 IB_UVERBS_CQ_FLAGS_IGNORE_OVERRUN)
@@ -16,23 +16,31 @@ static void verbena_cq_base_free(struct verbena_adapter *adapter, struct verbena
 	verbena_ring_free(adapter, &cq->mem);
 }
 
-/* The memory of a CQ that the kernel polls. */
+/* Allocates the ring of a CQ that the kernel polls. */
 int verbena_cq_base_alloc(struct verbena_adapter *adapter, struct verbena_cq_base *cq, u32 cqe)
 {
 	struct verbena_ring_shape shape;
 	int err;
 
-	err = verbena_cq_size(&shape, cqe) ?: verbena_ring_alloc(adapter, &cq->mem, shape);
+	err = verbena_cq_size(&shape, cqe, &verbena_abi_limits);
+	if (err)
+		return err;
+
+	err = verbena_ring_alloc(adapter, &cq->mem, shape);
 	if (err)
 		return err;
 
 	err = verbena_cq_ring_init(&cq->ring, cq->mem.va, shape, &adapter->status->dead);
 	if (err)
-		verbena_cq_base_free(adapter, cq);
+		goto err_free_ring;
+	return 0;
+
+err_free_ring:
+	verbena_ring_free(adapter, &cq->mem);
 	return err;
 }
 
-/* Frees the memory if it fails. */
+/* Takes over the ring in @cq->mem: it is freed if this fails, or else with the CQ. */
 int verbena_cq_base_create(struct verbena_adapter *adapter, struct verbena_cq_base *cq,
 			   u32 comp_vector, u32 flags)
 {
@@ -56,7 +64,7 @@ void verbena_cq_base_destroy(struct verbena_adapter *adapter, struct verbena_cq_
 	verbena_cq_base_free(adapter, cq);
 }
 
-/* An event queue and the adapter's death can both get here, but a CQ's handler runs alone. */
+/* An event and the adapter's death can get here at once; the verbs allow one handler at a time. */
 static void verbena_cq_notify(struct verbena_cq *cq)
 {
 	unsigned long flags;
@@ -67,7 +75,7 @@ static void verbena_cq_notify(struct verbena_cq *cq)
 	spin_unlock_irqrestore(&cq->notify_lock, flags);
 }
 
-/* A consumer that has not armed its CQ may not be ready for the handler, or want it at all. */
+/* Returns whether the CQ was armed. If not, its consumer does not expect the handler to run. */
 static bool verbena_cq_disarm(struct verbena_cq *cq)
 {
 	unsigned long flags;
@@ -80,6 +88,7 @@ static bool verbena_cq_disarm(struct verbena_cq *cq)
 	return armed;
 }
 
+/* The adapter is dead: notify an armed CQ that has requests to flush. */
 static void verbena_cq_flush_work(struct irq_work *work)
 {
 	struct verbena_cq *cq = container_of(work, struct verbena_cq, flush_work);
@@ -108,8 +117,8 @@ static void verbena_cq_event(struct verbena_obj *obj, u32 event)
 	if (event == VERBENA_EV_CQ_ERR) {
 		if (cq->ibcq.event_handler)
 			cq->ibcq.event_handler(&ibevent, cq->ibcq.cq_context);
-	} else if (!cq->base.mem.va) {
-		/* A process that sleeps on its CQ must also wake to find the adapter dead. */
+	} else if (cq->user) {
+		/* A process's CQ. If it is asleep when the adapter dies, it must wake too. */
 		verbena_cq_notify(cq);
 	} else if (event == VERBENA_EV_DEAD) {
 		irq_work_queue(&cq->flush_work);
@@ -118,89 +127,137 @@ static void verbena_cq_event(struct verbena_obj *obj, u32 event)
 	}
 }
 
-static int verbena_cq_pin(struct ib_device *ibdev, struct verbena_ring_mem *mem, u32 cqe,
-			  const struct verbena_ib_ring *ring)
+static int verbena_cq_check_size(struct ib_device *ibdev, u32 cqe)
 {
-	if (!cqe || cqe > VERBENA_MAX_CQE || ring->log_entries < order_base_2(cqe) ||
-	    ring->log_stride != ilog2(sizeof(struct verbena_cqe)))
-		return -EINVAL;
+	if (!cqe)
+		return verbena_refuse(ibdev, -EINVAL, "CQ: cqe is 0");
+	return verbena_check_limit(ibdev, "CQ: cqe", cqe, to_adapter(ibdev)->limits.queues.max_cqe);
+}
 
-	return verbena_ring_pin(ibdev, mem, ring, VERBENA_MAX_CQE);
+static u32 verbena_cq_granted(struct verbena_adapter *adapter, const struct verbena_ring_mem *mem)
+{
+	return min(verbena_shape_entries(mem->shape), adapter->limits.queues.max_cqe);
+}
+
+/* Pins the ring that a process has allocated for @cqe completions. */
+static int verbena_cq_pin(struct ib_device *ibdev, struct verbena_ring_mem *mem, u32 cqe,
+			  struct ib_udata *udata)
+{
+	struct verbena_ib_create_cq req;
+	int err;
+
+	static_assert(sizeof(req) == sizeof(struct verbena_ib_resize_cq));
+
+	err = ib_copy_validate_udata_in(udata, req, ring);
+	if (err)
+		return err;
+
+	err = ib_respond_empty_udata(udata);
+	if (err)
+		return err;
+
+	if (req.ring.log_entries < order_base_2(cqe) ||
+	    req.ring.log_stride != ilog2(sizeof(struct verbena_cqe)))
+		return verbena_refuse(ibdev, -EINVAL,
+				      "CQ: the provider's ring cannot hold %u completions", cqe);
+
+	return verbena_ring_pin(ibdev, mem, &req.ring, to_adapter(ibdev)->limits.queues.max_cqe);
 }
 
 static int verbena_create_cq(struct ib_cq *ibcq, const struct ib_cq_init_attr *attr,
 			     struct uverbs_attr_bundle *attrs)
 {
+	struct ib_udata *udata = attrs ? &attrs->driver_udata : NULL;
 	struct verbena_adapter *adapter = to_adapter(ibcq->device);
 	struct verbena_cq *cq = to_vcq(ibcq);
-	struct verbena_ib_create_cq req;
+	struct ib_device *ibdev = ibcq->device;
 	int err;
 
 	if (attr->flags & ~VERBENA_CQ_CREATE_FLAGS)
-		return -EOPNOTSUPP;
-	if (attr->comp_vector >= ibcq->device->num_comp_vectors)
-		return -EINVAL;
+		return verbena_refuse(ibdev, -EOPNOTSUPP, "create_cq: unsupported flags in %#x",
+				      attr->flags);
+
+	err = verbena_check_limit(ibdev, "create_cq: comp_vector", attr->comp_vector,
+				  ibdev->num_comp_vectors - 1);
+	if (err)
+		return err;
+
+	err = verbena_cq_check_size(ibdev, attr->cqe);
+	if (err)
+		return err;
 
 	mutex_init(&cq->resize_lock);
 	spin_lock_init(&cq->lock);
 	spin_lock_init(&cq->notify_lock);
 	init_irq_work(&cq->flush_work, verbena_cq_flush_work);
 	cq->base.obj.event = verbena_cq_event;
+	cq->user = udata;
 
-	if (attrs)
-		err = verbena_copy_request(&req, sizeof(req), &attrs->driver_udata) ?:
-		      verbena_cq_pin(ibcq->device, &cq->base.mem, attr->cqe, &req.ring);
-	else
-		err = verbena_cq_base_alloc(adapter, &cq->base, attr->cqe);
+	err = verbena_charge(ibdev, VERBENA_RES_CQ, cq->user);
 	if (err)
 		return err;
 
-	ibcq->cqe = verbena_shape_entries(cq->base.mem.shape);
-	return verbena_cq_base_create(adapter, &cq->base, attr->comp_vector, attr->flags);
+	if (udata)
+		err = verbena_cq_pin(ibdev, &cq->base.mem, attr->cqe, udata);
+	else
+		err = verbena_cq_base_alloc(adapter, &cq->base, attr->cqe);
+	if (err)
+		goto err_uncharge;
+
+	ibcq->cqe = verbena_cq_granted(adapter, &cq->base.mem);
+	err = verbena_cq_base_create(adapter, &cq->base, attr->comp_vector, attr->flags);
+	if (err)
+		goto err_uncharge;
+	return 0;
+
+err_uncharge:
+	verbena_uncharge(ibdev, VERBENA_RES_CQ, cq->user);
+	return err;
 }
 
-/*
- * ib_free_cq() stops its poller, but a softirq may still be arming the CQ on another
- * CPU, and an event that came since may have queued the work again.
- */
-static void verbena_cq_await_poller(struct ib_cq *ibcq)
-{
-	/* Only a CQ from ib_alloc_cq() has a poller. */
-	if (!ibcq->wc)
-		return;
-
-	if (ibcq->poll_ctx == IB_POLL_SOFTIRQ)
-		synchronize_rcu_expedited();
-	else if (ibcq->poll_ctx != IB_POLL_DIRECT)
-		cancel_work_sync(&ibcq->work);
-}
-
-static int verbena_destroy_cq(struct ib_cq *ibcq, struct ib_udata *udata)
+/* Ends completions and events. The core's poller may still poll and arm the CQ afterwards. */
+static int verbena_pre_destroy_cq(struct ib_cq *ibcq)
 {
 	struct verbena_adapter *adapter = to_adapter(ibcq->device);
 	struct verbena_cq *cq = to_vcq(ibcq);
 
 	verbena_obj_destroy(adapter, &adapter->cqs, &cq->base.obj);
 	irq_work_sync(&cq->flush_work);
-	verbena_cq_await_poller(ibcq);
-	verbena_cq_base_free(adapter, &cq->base);
 	return 0;
 }
 
-static int verbena_resize_cq(struct ib_cq *ibcq, verbena_cqe_count cqe, struct ib_udata *udata)
+static void verbena_post_destroy_cq(struct ib_cq *ibcq)
+{
+	struct verbena_cq *cq = to_vcq(ibcq);
+
+	verbena_await_cq_poller(ibcq);
+	verbena_cq_base_free(to_adapter(ibcq->device), &cq->base);
+	verbena_uncharge(ibcq->device, VERBENA_RES_CQ, cq->user);
+}
+
+static int verbena_destroy_cq(struct ib_cq *ibcq, struct ib_udata *udata)
+{
+	verbena_pre_destroy_cq(ibcq);
+	verbena_post_destroy_cq(ibcq);
+	return 0;
+}
+
+static int verbena_resize_cq(struct ib_cq *ibcq, unsigned int cqe, struct ib_udata *udata)
 {
 	struct verbena_adapter *adapter = to_adapter(ibcq->device);
 	struct verbena_cq *cq = to_vcq(ibcq);
-	struct verbena_ib_resize_cq req;
 	struct verbena_cmd_cq cmd = {};
 	struct verbena_ring_mem mem;
 	int err;
 
 	if (!udata)
-		return -EOPNOTSUPP;
+		return verbena_refuse(ibcq->device, -EOPNOTSUPP, "resize_cq: only for processes");
 
-	err = verbena_copy_request(&req, sizeof(req), udata) ?:
-	      verbena_cq_pin(ibcq->device, &mem, cqe, &req.ring);
+	err = verbena_cq_check_size(ibcq->device, cqe);
+	if (err)
+		return err;
+
+	err = verbena_cq_pin(ibcq->device, &mem, cqe, udata);
 	if (err)
 		return err;
 
@@ -208,11 +265,12 @@ static int verbena_resize_cq(struct ib_cq *ibcq, verbena_cqe_count cqe, struct i
 	mutex_lock(&cq->resize_lock);
 	err = verbena_cmd_set(adapter, VERBENA_CMD_RESIZE_CQ, cq->base.obj.id, &cmd, sizeof(cmd));
 	if (!err) {
-		ibcq->cqe = verbena_shape_entries(mem.shape);
+		ibcq->cqe = verbena_cq_granted(adapter, &mem);
 		swap(cq->base.mem, mem);
 	}
 	mutex_unlock(&cq->resize_lock);
 
+	/* This is now the ring that the adapter does not use: the old one, or the refused one. */
 	verbena_ring_free(adapter, &mem);
 	return err;
 }
@@ -311,8 +369,10 @@ static int verbena_poll_cq(struct ib_cq *ibcq, int count, struct ib_wc *wc)
 	int polled;
 
 	spin_lock_irqsave(&cq->lock, flags);
-	for (polled = 0; polled < count && verbena_cq_poll(&cq->base.ring, &done); polled++)
+	for (polled = 0; polled < count && verbena_cq_poll(&cq->base.ring, &done); polled++) {
 		verbena_parse_completion(&done, &wc[polled]);
+		trace_verbena_completion(&wc[polled], done.cqe.op);
+	}
 	spin_unlock_irqrestore(&cq->lock, flags);
 	return polled;
 }
@@ -341,6 +401,10 @@ const struct ib_device_ops verbena_cq_ops = {
 	.destroy_cq	= verbena_destroy_cq,
 	.modify_cq	= verbena_modify_cq,
 	.poll_cq	= verbena_poll_cq,
+#ifdef HAVE_PRE_DESTROY_CQ
+	.post_destroy_cq = verbena_post_destroy_cq,
+	.pre_destroy_cq	= verbena_pre_destroy_cq,
+#endif /* HAVE_PRE_DESTROY_CQ */
 	.req_notify_cq	= verbena_req_notify_cq,
 	.resize_user_cq	= verbena_resize_cq,
 

@@ -3,7 +3,7 @@
 
 #include <rdma/ib_mad.h>
 
-#include "verbena_verbs.h"
+#include "verbena_workarounds.h"
 
 /* A fast registration must fit in one mapping, which swiotlb keeps small. */
 static u32 verbena_max_fast_reg_pages(struct verbena_adapter *adapter)
@@ -24,7 +24,7 @@ static void verbena_query_ib_features(struct verbena_adapter *adapter, struct ib
 				  IB_DEVICE_XRC | IB_DEVICE_FLUSH_GLOBAL |
 				  IB_DEVICE_FLUSH_PERSISTENT | IB_DEVICE_ATOMIC_WRITE;
 	attr->kernel_cap_flags |= IBK_BLOCK_MULTICAST_LOOPBACK;
-	attr->max_sge_rd = VERBENA_MAX_SGE;
+	attr->max_sge_rd = adapter->limits.queues.max_sge;
 	attr->atomic_cap = IB_ATOMIC_HCA;
 	attr->max_ah = INT_MAX;
 	attr->max_pkeys = verbena_num_pkeys(adapter);
@@ -40,15 +40,20 @@ static int verbena_report_clock(struct verbena_adapter *adapter, struct ib_udata
 	struct verbena_cmd_device now;
 	int err;
 
+	/* Reading the clock costs a command, so only a caller with room for it gets it. */
 	if (!udata || udata->outlen < sizeof(resp))
-		return verbena_no_udata(udata);
+		return ib_no_udata_io(udata);
+
+	err = ib_is_udata_in_empty(udata);
+	if (err)
+		return err;
 
 	err = verbena_cmd_query(adapter, VERBENA_CMD_QUERY_DEVICE, 0, &now, sizeof(now));
 	if (err)
 		return err;
 
 	resp.clock = le64_to_cpu(now.clock);
-	return verbena_copy_response(&resp, sizeof(resp), udata);
+	return ib_respond_udata(udata, resp);
 }
 
 static int verbena_query_device(struct ib_device *ibdev, struct ib_device_attr *attr,
@@ -56,6 +61,7 @@ static int verbena_query_device(struct ib_device *ibdev, struct ib_device_attr *
 {
 	struct verbena_adapter *adapter = to_adapter(ibdev);
 	const struct verbena_cmd_device *caps = &adapter->caps;
+	const struct verbena_limits *limits = &adapter->limits;
 
 	*attr = (struct ib_device_attr) {
 		.fw_ver = (u64)(le32_to_cpu(caps->firmware) >> 16) << 32 |
@@ -67,27 +73,27 @@ static int verbena_query_device(struct ib_device *ibdev, struct ib_device_attr *
 		.vendor_id = adapter->bus_id.vendor,
 		.vendor_part_id = adapter->bus_id.part,
 		.hw_ver = adapter->bus_id.revision,
-		.max_qp = verbena_limit(caps->max_qp),
-		.max_qp_wr = VERBENA_MAX_WR,
+		.max_qp = limits->objects[VERBENA_RES_QP],
+		.max_qp_wr = limits->queues.max_wr,
 		.device_cap_flags = IB_DEVICE_CURR_QP_STATE_MOD | IB_DEVICE_SYS_IMAGE_GUID |
 				    IB_DEVICE_SRQ_RESIZE | IB_DEVICE_MEM_MGT_EXTENSIONS |
 				    IB_DEVICE_MEM_WINDOW | IB_DEVICE_MEM_WINDOW_TYPE_2B,
 		.kernel_cap_flags = IBK_LOCAL_DMA_LKEY,
-		.max_send_sge = VERBENA_MAX_SGE,
-		.max_recv_sge = VERBENA_MAX_SGE,
+		.max_send_sge = limits->queues.max_sge,
+		.max_recv_sge = limits->queues.max_sge,
 		.max_sge_rd = 1,
-		.max_cq = verbena_limit(caps->max_cq),
-		.max_cqe = VERBENA_MAX_CQE,
-		.max_mr = verbena_limit(caps->max_mr),
-		.max_mw = verbena_limit(caps->max_mr),
-		.max_pd = VERBENA_MAX_DOMAINS,
-		.max_qp_rd_atom = VERBENA_MAX_RD_ATOMIC,
-		.max_qp_init_rd_atom = VERBENA_MAX_RD_ATOMIC,
-		.max_res_rd_atom = min_t(u64, INT_MAX, (u64)le32_to_cpu(caps->max_qp) *
-						       VERBENA_MAX_RD_ATOMIC),
-		.max_srq = verbena_limit(caps->max_srq),
-		.max_srq_wr = VERBENA_MAX_WR,
-		.max_srq_sge = VERBENA_MAX_SGE,
+		.max_cq = limits->objects[VERBENA_RES_CQ],
+		.max_cqe = limits->queues.max_cqe,
+		.max_mr = limits->objects[VERBENA_RES_KEY],
+		.max_mw = limits->objects[VERBENA_RES_KEY],
+		.max_pd = limits->objects[VERBENA_RES_DOMAIN],
+		.max_qp_rd_atom = limits->max_rd_atomic,
+		.max_qp_init_rd_atom = limits->max_rd_atomic,
+		.max_res_rd_atom = min_t(u64, INT_MAX, (u64)limits->objects[VERBENA_RES_QP] *
+						       limits->max_rd_atomic),
+		.max_srq = limits->objects[VERBENA_RES_SRQ],
+		.max_srq_wr = limits->queues.max_wr,
+		.max_srq_sge = limits->queues.max_sge,
 		.max_fast_reg_page_list_len = verbena_max_fast_reg_pages(adapter),
 		.timestamp_mask = U64_MAX,
 		.hca_core_clock = NSEC_PER_MSEC,	/* in kHz: one tick a nanosecond */
@@ -116,7 +122,8 @@ void verbena_format_firmware(const struct verbena_adapter *adapter, char *str, s
 static int verbena_modify_device(struct ib_device *ibdev, int mask, struct ib_device_modify *modify)
 {
 	if (mask != IB_DEVICE_MODIFY_NODE_DESC)
-		return -EOPNOTSUPP;
+		return verbena_refuse(ibdev, -EOPNOTSUPP,
+				      "modify_device: only the node description can change");
 
 	memcpy(ibdev->node_desc, modify->node_desc, sizeof(ibdev->node_desc));
 	return 0;
@@ -185,7 +192,7 @@ static void verbena_describe(struct verbena_dev *dev)
 	strscpy(ibdev->node_desc, "Verbena virtual RDMA adapter");
 	dev->port_cap_flags = IB_PORT_CM_SUP;
 
-	/* First, because an operation that is already set stays. */
+	/* The transport's operations go first: ib_set_device_ops() replaces none that is set. */
 	dev->link = verbena_links[adapter->caps.transport];
 	ib_set_device_ops(ibdev, dev->link->ops);
 
@@ -203,6 +210,7 @@ static void verbena_describe(struct verbena_dev *dev)
 	}
 }
 
+/* Sets the device that the event work reports to. */
 static void verbena_publish(struct verbena_adapter *adapter, struct verbena_dev *dev)
 {
 	mutex_lock(&adapter->event_lock);
@@ -219,7 +227,7 @@ static void verbena_stop_link(struct verbena_dev *dev)
 
 static void verbena_dev_free(struct verbena_dev *dev)
 {
-	verbena_await_domains(dev);
+	verbena_await_pds(dev);
 	ida_destroy(&dev->domains);
 	ib_dealloc_device(&dev->ibdev);
 }
@@ -236,7 +244,7 @@ int verbena_register(struct verbena_adapter *adapter)
 	dev->adapter = adapter;
 	spin_lock_init(&dev->doorbell_lock);
 	ida_init(&dev->domains);
-	init_waitqueue_head(&dev->consumers_wait);
+	verbena_workarounds_init(dev);
 	verbena_describe(dev);
 	verbena_port_read(adapter, &dev->reported);
 
@@ -267,26 +275,18 @@ int verbena_register(struct verbena_adapter *adapter)
 	}
 
 	verbena_put_namespace(adapter);
-	/* No event could be dispatched during registration. */
+	/* The core takes no event during registration, so check the port for changes now. */
 	verbena_port_event(adapter, VERBENA_EV_PORT);
 	return 0;
 
 err_unregister:
+	verbena_note_remover(dev);
 	ib_unregister_device(&dev->ibdev);
 err_stop:
 	verbena_stop_link(dev);
 err_free:
 	verbena_dev_free(dev);
 	return err;
-}
-
-/*
- * The next ib_device takes over the name, which the user may have changed. Renaming
- * allows any character, but registration takes a name with a '%' for a format.
- */
-static void verbena_keep_name(struct verbena_adapter *adapter, const char *name)
-{
-	strscpy(adapter->ib_name, strchr(name, '%') ? VERBENA_NAME_PATTERN : name);
 }
 
 /*
@@ -314,11 +314,12 @@ void verbena_unregister(struct verbena_adapter *adapter)
 	struct verbena_dev *dev = adapter->dev;
 
 	verbena_keep_namespace(dev);
-	WRITE_ONCE(dev->remover, current);
+	verbena_note_remover(dev);
 	if (dev->link->leave)
 		dev->link->leave(dev);
 	ib_unregister_device(&dev->ibdev);
-	verbena_keep_name(adapter, dev->ibdev.name);
+	/* The next ib_device takes over the name, which the user may have changed. */
+	strscpy(adapter->ib_name, verbena_reusable_name(&dev->ibdev));
 	verbena_stop_link(dev);
 	verbena_dev_free(dev);
 }

@@ -6,7 +6,7 @@
 #include "verbena_netdev.h"
 #include "verbena_trace.h"
 
-/* Acts on an entry of an event queue, whose words may be anything. Called in any context. */
+/* Acts on an entry of an event queue. The values are not trusted. Called in any context. */
 void verbena_handle_event(struct verbena_adapter *adapter, u32 event, u32 id)
 {
 	if (likely(event == VERBENA_EV_COMPLETION)) {
@@ -48,6 +48,16 @@ static void verbena_dispatch(struct verbena_dev *dev, enum ib_event_type type)
 	ib_dispatch_event(&event);
 }
 
+/* The core turns the carrier of an Ethernet port's netdev into port events by itself. */
+static bool verbena_core_reports_link(struct verbena_dev *dev)
+{
+#ifndef HAVE_NETDEV_PORT_EVENTS
+	return false;
+#endif /* !HAVE_NETDEV_PORT_EVENTS */
+	return dev->adapter->netdev;
+}
+
+/* Raises an event for each attribute of the port that has changed since the last report. */
 static void verbena_report_port(struct verbena_dev *dev, unsigned long events)
 {
 	struct verbena_cmd_port *old = &dev->reported, new;
@@ -66,7 +76,7 @@ static void verbena_report_port(struct verbena_dev *dev, unsigned long events)
 		verbena_dispatch(dev, IB_EVENT_PKEY_CHANGE);
 	if (events & BIT(VERBENA_EV_CLIENT_REREGISTER))
 		verbena_dispatch(dev, IB_EVENT_CLIENT_REREGISTER);
-	if (active != was_active && !(dev->adapter->netdev && VERBENA_CORE_WATCHES_NETDEV))
+	if (active != was_active && !verbena_core_reports_link(dev))
 		verbena_dispatch(dev, active ? IB_EVENT_PORT_ACTIVE : IB_EVENT_PORT_ERR);
 
 	*old = new;

@@ -3,8 +3,9 @@
  * iWARP connection management. The adapter makes and ends the connections, and
  * moves their QPs; this passes iw_cm's calls down and the adapter's events up.
  *
- * A request that is not yet accepted is only a number in provider_data. iw_cm drops
- * some without a word, and the adapter forgets those when the other side gives up.
+ * The driver keeps no state for a request that is not yet accepted, only its number in
+ * provider_data, because iw_cm can drop a request without telling the driver. The
+ * adapter forgets such a request when the other side gives up.
  */
 
 #include <linux/cred.h>
@@ -12,10 +13,12 @@
 #include <rdma/iw_cm.h>
 #include <rdma/verbena_hw_link.h>
 
-#include "verbena_verbs.h"
+#include "verbena_workarounds.h"
 
-/* Marks a connection whose CONNECT_REPLY is still owed. Any other is owed a CLOSE. */
+/* Marks a connection whose next event must be CONNECT_REPLY. For any other it is CLOSE. */
 #define VERBENA_IW_CONNECTING	XA_MARK_0
+/* Marks a listener that counts towards the limit for processes. */
+#define VERBENA_IW_CHARGED	XA_MARK_0
 
 struct verbena_iwarp {
 	struct verbena_addresses *addresses;
@@ -40,7 +43,8 @@ static u32 verbena_iw_id(const struct iw_cm_id *cm_id)
 	return (uintptr_t)cm_id->provider_data;
 }
 
-static int verbena_iw_pack_addr(struct verbena_iw_addr *addr, const struct sockaddr_storage *from)
+static int verbena_iw_pack_addr(struct ib_device *ibdev, struct verbena_iw_addr *addr,
+				const struct sockaddr_storage *from)
 {
 	const struct sockaddr_in6 *in6 = (const void *)from;
 	const struct sockaddr_in *in = (const void *)from;
@@ -56,7 +60,8 @@ static int verbena_iw_pack_addr(struct verbena_iw_addr *addr, const struct socka
 		addr->port = in6->sin6_port;
 		break;
 	default:
-		return -EAFNOSUPPORT;
+		return verbena_refuse(ibdev, -EAFNOSUPPORT, "address family %u is not IP",
+				      from->ss_family);
 	}
 
 	memcpy(addr->ip, &ip, sizeof(ip));
@@ -83,12 +88,21 @@ static void verbena_iw_unpack_addr(struct verbena_dev *dev, struct sockaddr_stor
 	}
 }
 
-static int verbena_iw_pack_param(struct verbena_cmd_iw_conn *cmd,
+static int verbena_iw_pack_param(struct ib_device *ibdev, struct verbena_cmd_iw_conn *cmd,
 				 const struct iw_cm_conn_param *param)
 {
-	if (param->private_data_len > VERBENA_IW_MAX_PRIVATE_DATA ||
-	    max(param->ird, param->ord) > VERBENA_MAX_RD_ATOMIC)
-		return -EINVAL;
+	int err;
+
+	err = verbena_check_limit(ibdev, "connection: private_data_len", param->private_data_len,
+				  VERBENA_IW_MAX_PRIVATE_DATA);
+	if (err)
+		return err;
+
+	err = verbena_check_limit(ibdev, "connection: the larger of IRD and ORD",
+				  max(param->ird, param->ord),
+				  to_adapter(ibdev)->limits.max_rd_atomic);
+	if (err)
+		return err;
 
 	cmd->qpn = cpu_to_le32(param->qpn);
 	cmd->offer.ird = param->ird;
@@ -111,7 +125,7 @@ static int verbena_iw_upcall(struct iw_cm_id *cm_id, enum iw_cm_event_type type,
 		.remote_addr = cm_id->m_remote_addr,
 	};
 
-	/* Given the other side's depths, rdma_cm shows this side's limits, as on InfiniBand. */
+	/* These are the peer's IRD and ORD. rdma_cm turns them into this side's limits. */
 	if (offer) {
 		event.ird = offer->ird;
 		event.ord = offer->ord;
@@ -136,7 +150,10 @@ static int verbena_iw_track(struct iw_cm_id *cm_id, struct xarray *table, u32 id
 	return 0;
 }
 
-/* Gives a connection its last event. With no private data to copy, iw_cm cannot refuse it. */
+/*
+ * Gives a connection its last event. If iw_cm has no memory for the private data, the event
+ * is given again without any, which cannot fail.
+ */
 static void verbena_iw_finish(struct verbena_iwarp *iwarp, struct iw_cm_id *cm_id, int status,
 			      struct verbena_iw_offer *offer)
 {
@@ -166,19 +183,37 @@ static int verbena_iw_create_listen(struct iw_cm_id *cm_id, int backlog)
 		.backlog = cpu_to_le32(max(backlog, 1)),
 		.flags = cpu_to_le32(cm_id->afonly ? VERBENA_IW_LISTEN_V6_ONLY : 0),
 	};
+	/* iw_cm does not say whose listener this is. The kernel's are made with privileges. */
+	bool user = !ns_capable_noaudit(&init_user_ns, CAP_NET_ADMIN);
 	u32 id = 0;
 	int err;
 
-	err = verbena_iw_pack_addr(&cmd.local, &cm_id->m_local_addr);
+	err = verbena_iw_pack_addr(cm_id->device, &cmd.local, &cm_id->m_local_addr);
+	if (err)
+		return err;
+
+	err = verbena_charge(cm_id->device, VERBENA_RES_LISTENER, user);
 	if (err)
 		return err;
 
 	mutex_lock(&iwarp->lock);
 	err = verbena_cmd_exec(to_adapter(cm_id->device), VERBENA_CMD_IW_LISTEN, &id,
 			       &cmd, sizeof(cmd), NULL, 0);
-	if (!err)
-		err = verbena_iw_track(cm_id, &iwarp->listeners, id, VERBENA_CMD_IW_UNLISTEN);
+	if (err)
+		goto err_unlock;
+
+	err = verbena_iw_track(cm_id, &iwarp->listeners, id, VERBENA_CMD_IW_UNLISTEN);
+	if (err)
+		goto err_unlock;
+
+	if (user)
+		xa_set_mark(&iwarp->listeners, id, VERBENA_IW_CHARGED);
 	mutex_unlock(&iwarp->lock);
+	return 0;
+
+err_unlock:
+	mutex_unlock(&iwarp->lock);
+	verbena_uncharge(cm_id->device, VERBENA_RES_LISTENER, user);
 	return err;
 }
 
@@ -189,6 +224,8 @@ static int verbena_iw_destroy_listen(struct iw_cm_id *cm_id)
 
 	mutex_lock(&iwarp->lock);
 	verbena_cmd_set(to_adapter(cm_id->device), VERBENA_CMD_IW_UNLISTEN, id, NULL, 0);
+	verbena_uncharge(cm_id->device, VERBENA_RES_LISTENER,
+			 xa_get_mark(&iwarp->listeners, id, VERBENA_IW_CHARGED));
 	xa_erase(&iwarp->listeners, id);
 	mutex_unlock(&iwarp->lock);
 	cm_id->rem_ref(cm_id);
@@ -198,24 +235,38 @@ static int verbena_iw_destroy_listen(struct iw_cm_id *cm_id)
 static int verbena_iw_connect(struct iw_cm_id *cm_id, struct iw_cm_conn_param *param)
 {
 	struct verbena_iwarp *iwarp = to_iwarp(cm_id->device);
+	struct ib_device *ibdev = cm_id->device;
 	struct verbena_cmd_iw_conn cmd = {};
 	u32 id = 0;
 	int err;
 
-	err = verbena_iw_pack_addr(&cmd.local, &cm_id->m_local_addr) ?:
-	      verbena_iw_pack_addr(&cmd.remote, &cm_id->m_remote_addr) ?:
-	      verbena_iw_pack_param(&cmd, param);
+	err = verbena_iw_pack_addr(ibdev, &cmd.local, &cm_id->m_local_addr);
+	if (err)
+		return err;
+
+	err = verbena_iw_pack_addr(ibdev, &cmd.remote, &cm_id->m_remote_addr);
+	if (err)
+		return err;
+
+	err = verbena_iw_pack_param(ibdev, &cmd, param);
 	if (err)
 		return err;
 
 	mutex_lock(&iwarp->lock);
-	err = iwarp->leaving ? -ENODEV :
-	      verbena_cmd_exec(to_adapter(cm_id->device), VERBENA_CMD_IW_CONNECT, &id,
-			       &cmd, sizeof(cmd), NULL, 0);
-	if (!err)
-		err = verbena_iw_track(cm_id, &iwarp->connections, id, VERBENA_CMD_IW_ABORT);
+	if (iwarp->leaving) {
+		err = verbena_refuse(ibdev, -ENODEV, "connect: the device is being removed");
+		goto out_unlock;
+	}
+
+	err = verbena_cmd_exec(to_adapter(ibdev), VERBENA_CMD_IW_CONNECT, &id, &cmd, sizeof(cmd),
+			       NULL, 0);
+	if (err)
+		goto out_unlock;
+
+	err = verbena_iw_track(cm_id, &iwarp->connections, id, VERBENA_CMD_IW_ABORT);
 	if (!err)
 		xa_set_mark(&iwarp->connections, id, VERBENA_IW_CONNECTING);
+out_unlock:
 	mutex_unlock(&iwarp->lock);
 	return err;
 }
@@ -228,8 +279,8 @@ static int verbena_iw_accept(struct iw_cm_id *cm_id, struct iw_cm_conn_param *pa
 	u32 id = verbena_iw_id(cm_id);
 	int err;
 
-	/* After a failed accept, iw_cm does not reject. */
-	err = verbena_iw_pack_param(&cmd, param);
+	/* iw_cm sends no reject after a failed accept, so the request must be ended here. */
+	err = verbena_iw_pack_param(cm_id->device, &cmd, param);
 	if (err) {
 		verbena_cmd_set(adapter, VERBENA_CMD_IW_ABORT, id, NULL, 0);
 		return err;
@@ -254,9 +305,13 @@ static int verbena_iw_reject(struct iw_cm_id *cm_id, const void *data, u8 len)
 	struct verbena_cmd_iw_conn cmd = {};
 	int err;
 
-	err = verbena_iw_pack_param(&cmd, &param) ?:
-	      verbena_cmd_set(to_adapter(cm_id->device), VERBENA_CMD_IW_REJECT,
+	err = verbena_iw_pack_param(cm_id->device, &cmd, &param);
+	if (err)
+		return err;
+
+	err = verbena_cmd_set(to_adapter(cm_id->device), VERBENA_CMD_IW_REJECT,
 			      verbena_iw_id(cm_id), &cmd, sizeof(cmd));
+	/* If the other side has given up already, there is nobody left to reject. */
 	return err == -ENOENT ? 0 : err;
 }
 
@@ -331,7 +386,10 @@ static void verbena_iw_dispatch(struct verbena_dev *dev, struct verbena_cmd_iw_e
 		verbena_iw_finish(iwarp, cm_id, verbena_iw_errno(ev->status), NULL);
 }
 
-/* One at a time: a peer can keep them coming, and removal and the netdev need event_lock. */
+/*
+ * Fetches one event and queues the work again for the next. A loop here would let a peer keep
+ * event_lock held, which removal and the netdev need.
+ */
 static void verbena_iw_fetch_event(struct verbena_dev *dev)
 {
 	struct verbena_iwarp *iwarp = dev->link_data;
@@ -344,7 +402,7 @@ static void verbena_iw_fetch_event(struct verbena_dev *dev)
 		verbena_iw_dispatch(dev, &ev);
 	mutex_unlock(&iwarp->lock);
 
-	/* Nothing would announce the rest again, and their QPs could never be destroyed. */
+	/* The adapter announces waiting events only once, so a refusal would strand their QPs. */
 	if (err)
 		verbena_fail(dev->adapter, "adapter refused to give its connection events");
 	else if (ev.type != VERBENA_IW_EV_NONE)
@@ -363,7 +421,7 @@ static void verbena_iw_abort_all(struct verbena_dev *dev)
 	mutex_unlock(&iwarp->lock);
 }
 
-/* Destroying an ID waits for its reply, and removal must not depend on the other side. */
+/* Aborts connects under way. Removal would otherwise wait for their peers to reply. */
 static void verbena_iw_leave(struct verbena_dev *dev)
 {
 	struct verbena_iwarp *iwarp = dev->link_data;
@@ -403,39 +461,14 @@ static void verbena_iw_stop(struct verbena_dev *dev)
 {
 	struct verbena_iwarp *iwarp = dev->link_data;
 
-	/* Their owners are gone, but the last events of some were never fetched. */
+	/* The consumers are gone, but some connections have not had their last event yet. */
 	verbena_iw_abort_all(dev);
 	verbena_addresses_stop(iwarp->addresses);
 	mutex_destroy(&iwarp->lock);
 	kfree(iwarp);
 }
 
-/* A process may give rdma_cm any number, and the core does not ask whose QP that is. */
-static struct ib_qp *verbena_iw_get_qp(struct ib_device *ibdev, int qpn)
-{
-	struct verbena_obj *obj = verbena_obj_get(&to_adapter(ibdev)->qps, qpn);
-	struct verbena_qp *qp;
-
-	if (!obj)
-		return NULL;
-
-	qp = container_of(obj, struct verbena_qp, obj);
-	if (uid_eq(qp->creator, current_euid()) || capable(CAP_NET_ADMIN))
-		return &qp->ibqp;
-
-	verbena_obj_put(obj);
-	return NULL;
-}
-
-/*
- * iw_cm calls this only straight after iw_get_qp(), which has taken the reference
- * already: the number may be a user's, whose QP could be destroyed in between.
- */
-static void verbena_iw_add_ref(struct ib_qp *ibqp)
-{
-}
-
-/* Destroying a QP ends its connection first, and then waits for this. */
+/* Drops the reference from verbena_iw_get_qp(). Destroying the QP waits for that. */
 static void verbena_iw_rem_ref(struct ib_qp *ibqp)
 {
 	verbena_obj_put(&to_vqp(ibqp)->obj);

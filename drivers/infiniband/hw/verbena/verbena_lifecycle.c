@@ -6,9 +6,8 @@
  * ib_device with a new one. The netdev stays.
  */
 
-#include "verbena.h"
+#include "verbena_workarounds.h"
 
-#define VERBENA_CONSUMER_PATIENCE	(3 * HZ / 2)
 /* The delay between tries at a restart doubles from the first of these to the second. */
 #define VERBENA_MIN_RESTART_DELAY	(HZ / 8)
 #define VERBENA_MAX_RESTART_DELAY	(2 * HZ)
@@ -55,6 +54,18 @@ static int verbena_check_abi(struct verbena_adapter *adapter)
 	return 0;
 }
 
+static void verbena_fill_status(struct verbena_adapter *adapter)
+{
+	const struct verbena_queue_limits *limits = &adapter->limits.queues;
+	struct verbena_ib_status *status = adapter->status;
+
+	status->transport = adapter->caps.transport;
+	status->max_wr = limits->max_wr;
+	status->max_cqe = limits->max_cqe;
+	status->max_sge = limits->max_sge;
+	status->max_inline = limits->max_inline;
+}
+
 static int verbena_read_caps(struct verbena_adapter *adapter)
 {
 	struct verbena_cmd_device caps;
@@ -73,7 +84,10 @@ static int verbena_read_caps(struct verbena_adapter *adapter)
 					   caps.transport);
 
 	adapter->caps = caps;
-	adapter->status->transport = caps.transport;
+	if (verbena_limits_init(adapter))
+		return verbena_start_error(adapter, -ENODEV, "adapter reports impossible limits");
+
+	verbena_fill_status(adapter);
 	return 0;
 }
 
@@ -167,30 +181,6 @@ static void verbena_stop(struct verbena_adapter *adapter)
 }
 
 /*
- * A consumer that still holds a device when it is unregistered takes that as final:
- * nvme-rdma deletes the controller. One that first sees its queues flushed lets go
- * and reconnects later. So wait for as long as consumers keep letting go.
- */
-static void verbena_await_consumers(struct verbena_adapter *adapter)
-{
-	struct verbena_dev *dev = adapter->dev;
-	int left;
-
-	if (!adapter->started)
-		return;
-
-	/* Deliver the fatal event while there are clients to hear it. */
-	flush_work(&adapter->event_work);
-	flush_workqueue(ib_wq);
-
-	do {
-		left = atomic_read(&dev->consumers);
-	} while (left && wait_event_timeout(dev->consumers_wait,
-					    atomic_read(&dev->consumers) < left,
-					    VERBENA_CONSUMER_PATIENCE));
-}
-
-/*
  * Starts the adapter, or arranges another try. There is no last try: the cause may be a fault
  * rule, a shortage of memory or a stopped adapter, and any of them can end at any time.
  */
@@ -218,7 +208,7 @@ static void verbena_recovery_work(struct work_struct *work)
 	if (!adapter->wanted || !verbena_has_died(adapter))
 		goto out_unlock;
 
-	verbena_await_consumers(adapter);
+	verbena_await_initiators(adapter);
 	verbena_stop(adapter);
 	if (!verbena_restart(adapter))
 		dev_info(adapter->bus_dev, "recovered as %s\n", dev_name(&adapter->dev->ibdev.dev));
@@ -255,7 +245,7 @@ void verbena_suspend(struct verbena_adapter *adapter)
 	mutex_lock(&adapter->lifecycle_lock);
 	adapter->wanted = false;
 	verbena_fail(adapter, NULL);
-	verbena_await_consumers(adapter);
+	verbena_await_initiators(adapter);
 	verbena_stop(adapter);
 	mutex_unlock(&adapter->lifecycle_lock);
 }

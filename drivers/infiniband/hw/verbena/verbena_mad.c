@@ -18,7 +18,8 @@ static_assert(IB_DEVICE_NODE_DESC_MAX == VERBENA_NODE_DESC_SIZE);
 /* Keeps each device's port_cap_flags and node_desc in step with its adapter. */
 static DEFINE_MUTEX(verbena_agent_lock);
 
-static bool verbena_agents_claim(const struct ib_mad_hdr *hdr)
+/* Whether the adapter answers this MAD. Any other goes to the core's clients, such as opensm. */
+static bool verbena_agents_answer(const struct ib_mad_hdr *hdr)
 {
 	if (hdr->method != IB_MGMT_METHOD_GET && hdr->method != IB_MGMT_METHOD_SET)
 		return false;
@@ -42,7 +43,7 @@ static int verbena_process_mad(struct ib_device *ibdev, int flags, u32 port_num,
 	u32 id = 0;
 	int err;
 
-	if (!verbena_agents_claim(&in->mad_hdr))
+	if (!verbena_agents_answer(&in->mad_hdr))
 		return IB_MAD_RESULT_SUCCESS;
 
 	err = verbena_cmd_exec(to_adapter(ibdev), VERBENA_CMD_IB_MAD, &id, in, sizeof(*in),
@@ -59,7 +60,7 @@ static int verbena_tell_agent(struct verbena_dev *dev, u32 caps, const char *des
 
 	memcpy(cmd.description, description, sizeof(cmd.description));
 	err = verbena_cmd_set(dev->adapter, VERBENA_CMD_IB_SET_PORT, 0, &cmd, sizeof(cmd));
-	/* Clients withdraw their capabilities from a dead adapter too. */
+	/* A dead adapter is no error: clients clear their capabilities while they are removed. */
 	if (err && err != -EIO)
 		return err;
 
@@ -76,7 +77,8 @@ static int verbena_modify_port(struct ib_device *ibdev, u32 port_num, int mask,
 	int err;
 
 	if (mask)
-		return -EOPNOTSUPP;
+		return verbena_refuse(ibdev, -EOPNOTSUPP,
+				      "modify_port: only the capability mask can change");
 
 	mutex_lock(&verbena_agent_lock);
 	caps = (dev->port_cap_flags | modify->set_port_cap_mask) & ~modify->clr_port_cap_mask;
@@ -91,7 +93,8 @@ static int verbena_modify_node(struct ib_device *ibdev, int mask, struct ib_devi
 	int err;
 
 	if (mask != IB_DEVICE_MODIFY_NODE_DESC)
-		return -EOPNOTSUPP;
+		return verbena_refuse(ibdev, -EOPNOTSUPP,
+				      "modify_device: only the node description can change");
 
 	mutex_lock(&verbena_agent_lock);
 	err = verbena_tell_agent(dev, dev->port_cap_flags, modify->node_desc);

@@ -14,10 +14,13 @@ static int verbena_detach_mcast(struct ib_qp *ibqp, union ib_gid *gid, u16 lid)
 	int err = verbena_cmd_set(to_adapter(ibqp->device), VERBENA_CMD_DETACH_MCAST, ibqp->qp_num,
 				  gid->raw, sizeof(struct verbena_cmd_mcast));
 
-	/* A dead adapter has no groups, and the core destroys no QP that is still in one. */
+	/* This must succeed on a dead adapter: the core will not destroy a QP that is in a group. */
 	if (err == -EIO)
 		return 0;
-	return err == -ENOENT ? -EINVAL : err;
+	if (err == -ENOENT || err == -EINVAL)
+		return verbena_refuse(ibqp->device, -EINVAL, "detach_mcast: QP %u is not in %pI6c",
+				      ibqp->qp_num, gid->raw);
+	return err;
 }
 
 const struct ib_device_ops verbena_mcast_ops = {

@@ -1,14 +1,16 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* Memory that the adapter reaches: the driver's own, a process's, and their page trees. */
+/* Memory that the adapter reaches: the driver's own, a process's, and their page tables. */
 
 #include <linux/device.h>
 #include <linux/dmapool.h>
 #include <linux/iommu-dma.h>
 #include <linux/vmalloc.h>
+#include <rdma/ib_umem.h>
+#include <rdma/iter.h>
 
 #include "verbena_mem.h"
 
-/* The largest chunk that the page allocator tries hard to find. */
+/* Larger allocations than this fail easily once memory is fragmented. */
 #define VERBENA_CHUNK_SHIFT	(PAGE_SHIFT + PAGE_ALLOC_COSTLY_ORDER)
 #define VERBENA_SMALL_TABLE	32
 #define VERBENA_TABLE_BYTES	(VERBENA_TABLE_ENTRIES * sizeof(__le64))
@@ -67,18 +69,18 @@ static void *verbena_mem_at(const struct verbena_mem *mem, size_t offset)
 	       (offset & (BIT(mem->shift) - 1));
 }
 
+static void verbena_free_chunks(struct verbena_adapter *adapter, struct verbena_mem *mem,
+				size_t count)
+{
+	while (count--)
+		dma_free_pages(adapter->bus_dev, verbena_chunk_size(mem, count),
+			       mem->chunks[count].page, mem->chunks[count].dma, DMA_BIDIRECTIONAL);
+	kvfree(mem->chunks);
+}
+
 void verbena_mem_free(struct verbena_adapter *adapter, struct verbena_mem *mem)
 {
-	size_t i;
-
-	if (!mem->chunks)
-		return;
-
-	for (i = 0; i < verbena_mem_chunks(mem) && mem->chunks[i].page; i++)
-		dma_free_pages(adapter->bus_dev, verbena_chunk_size(mem, i),
-			       mem->chunks[i].page, mem->chunks[i].dma, DMA_BIDIRECTIONAL);
-	kvfree(mem->chunks);
-	mem->chunks = NULL;
+	verbena_free_chunks(adapter, mem, verbena_mem_chunks(mem));
 }
 
 /*
@@ -101,27 +103,32 @@ int verbena_mem_alloc(struct verbena_adapter *adapter, struct verbena_mem *mem, 
 
 		chunk->page = dma_alloc_pages(adapter->bus_dev, verbena_chunk_size(mem, i),
 					      &chunk->dma, DMA_BIDIRECTIONAL, gfp);
-		if (!chunk->page) {
-			verbena_mem_free(adapter, mem);
-			return -ENOMEM;
-		}
+		if (!chunk->page)
+			goto err_free_chunks;
 	}
 	return 0;
+
+err_free_chunks:
+	verbena_free_chunks(adapter, mem, i);
+	return -ENOMEM;
+}
+
+static void verbena_tree_free_lower(struct verbena_adapter *adapter, struct verbena_tree *tree,
+				    int levels)
+{
+	while (levels--)
+		verbena_mem_free(adapter, &tree->lower[levels]);
+	kfree(tree->lower);
 }
 
 void verbena_tree_free(struct verbena_adapter *adapter, struct verbena_tree *tree)
 {
-	int level;
-
-	if (tree->lower)
-		for (level = 0; level < tree->hw.levels - 1; level++)
-			verbena_mem_free(adapter, &tree->lower[level]);
-	kfree(tree->lower);
 	verbena_table_put(&tree->root);
-	memset(tree, 0, sizeof(*tree));
+	if (tree->lower)
+		verbena_tree_free_lower(adapter, tree, tree->hw.levels - 1);
 }
 
-/* Level 0 holds the leaves. */
+/* Level 0 holds the addresses of the data pages, and the highest level is the root. */
 static void verbena_tree_set(struct verbena_tree *tree, int level, size_t index, dma_addr_t addr)
 {
 	__le64 *entry;
@@ -133,7 +140,7 @@ static void verbena_tree_set(struct verbena_tree *tree, int level, size_t index,
 	*entry = cpu_to_le64(addr);
 }
 
-/* Builds all of a tree but its leaves. */
+/* Builds the page tables for @pages pages. The caller fills in the pages' addresses. */
 static int verbena_tree_alloc(struct verbena_adapter *adapter, struct verbena_tree *tree,
 			      size_t pages, unsigned int page_shift, u32 offset)
 {
@@ -141,8 +148,10 @@ static int verbena_tree_alloc(struct verbena_adapter *adapter, struct verbena_tr
 	size_t entries = pages, i;
 	int level, err;
 
-	if (levels > VERBENA_MAX_LEVELS)
+	if (levels > VERBENA_MAX_LEVELS) {
+		dev_dbg(adapter->bus_dev, "%zu pages are too many for one region\n", pages);
 		return -EINVAL;
+	}
 
 	*tree = (struct verbena_tree) {
 		.hw = { .offset = cpu_to_le32(offset), .page_shift = page_shift, .levels = levels },
@@ -160,11 +169,10 @@ static int verbena_tree_alloc(struct verbena_adapter *adapter, struct verbena_tr
 			err = verbena_mem_alloc(adapter, &tree->lower[level],
 						entries * sizeof(__le64), VERBENA_CHUNK_SHIFT,
 						GFP_KERNEL);
-		if (err) {
-			verbena_tree_free(adapter, tree);
-			return err;
-		}
+		if (err)
+			goto err_free_lower;
 
+		/* Point this level's entries at the tables of the level below. */
 		for (i = 0; level && i < entries; i++)
 			verbena_tree_set(tree, level, i,
 					 verbena_mem_dma(&tree->lower[level - 1],
@@ -174,6 +182,10 @@ static int verbena_tree_alloc(struct verbena_adapter *adapter, struct verbena_tr
 
 	tree->hw.addr = cpu_to_le64(tree->root.dma);
 	return 0;
+
+err_free_lower:
+	verbena_tree_free_lower(adapter, tree, level);
+	return err;
 }
 
 static void verbena_tree_contiguous(struct verbena_tree *tree, dma_addr_t addr)
@@ -204,13 +216,13 @@ int verbena_tree_from_mem(struct verbena_adapter *adapter, struct verbena_tree *
 	return 0;
 }
 
-/* A process never syncs its memory, so the adapter would see only a stale copy. */
+/* A process cannot call dma_sync_*(), so through a bounce buffer each side would see old data. */
 static bool verbena_umem_bounces(struct verbena_adapter *adapter, struct ib_umem *umem)
 {
 	struct scatterlist *sg;
 	int i;
 
-	/* An IOMMU maps whole pages in place, though dma_need_sync() cannot tell. */
+	/* An IOMMU maps whole pages in place, but dma_need_sync() says yes for it all the same. */
 	if (use_dma_iommu(adapter->bus_dev))
 		return false;
 
@@ -220,9 +232,21 @@ static bool verbena_umem_bounces(struct verbena_adapter *adapter, struct ib_umem
 	return false;
 }
 
-int verbena_tree_from_umem(struct verbena_adapter *adapter, struct verbena_tree *tree,
-			   struct ib_umem *umem)
+/* Pins a range of the calling process's memory. */
+struct ib_umem *verbena_pin(struct ib_device *ibdev, u64 start, u64 length, int access)
 {
+	struct ib_umem *umem = ib_umem_get_va(ibdev, start, length, access);
+
+	if (IS_ERR(umem))
+		ibdev_dbg(ibdev, "cannot pin %llu bytes at %#llx with access %#x: %pe%s\n", length,
+			  start, access, umem,
+			  PTR_ERR(umem) == -ENOMEM ? "; check RLIMIT_MEMLOCK" : "");
+	return umem;
+}
+
+int verbena_tree_from_umem(struct ib_device *ibdev, struct verbena_tree *tree, struct ib_umem *umem)
+{
+	struct verbena_adapter *adapter = to_adapter(ibdev);
 	struct sg_table *sgt = &umem->sgt_append.sgt;
 	struct ib_block_iter iter;
 	unsigned long page_size;
@@ -232,7 +256,7 @@ int verbena_tree_from_umem(struct verbena_adapter *adapter, struct verbena_tree 
 	if (verbena_umem_bounces(adapter, umem)) {
 		dev_warn_once(adapter->bus_dev,
 			      "user memory cannot be registered through bounce buffers\n");
-		return -EOPNOTSUPP;
+		return verbena_refuse(ibdev, -EOPNOTSUPP, "user memory would need bounce buffers");
 	}
 
 	if (sgt->nents == 1) {
@@ -240,11 +264,11 @@ int verbena_tree_from_umem(struct verbena_adapter *adapter, struct verbena_tree 
 		return 0;
 	}
 
-	/* The adapter takes the offset apart from the IOVA, which thus limits no page size. */
+	/* The adapter is given the first page's offset separately, so the IOVA need not align. */
 	page_size = ib_umem_find_best_pgsz(umem, GENMASK(VERBENA_MAX_PAGE_SHIFT, PAGE_SHIFT),
 					   umem->address);
 	if (!page_size)
-		return -EINVAL;
+		return verbena_refuse(ibdev, -EINVAL, "no page size fits this memory");
 
 	err = verbena_tree_alloc(adapter, tree, ib_umem_num_dma_blocks(umem, page_size),
 				 ilog2(page_size), ib_umem_dma_offset(umem, page_size));
@@ -276,71 +300,89 @@ static void *verbena_mem_vmap(const struct verbena_mem *mem)
 	return va;
 }
 
-/* Also takes a ring that is absent or half built. */
+static void verbena_mem_vunmap(void *va)
+{
+	if (is_vmalloc_addr(va))
+		vunmap(va);
+}
+
+/* Undoes verbena_ring_alloc() or verbena_ring_pin(). A ring that is all zeros is absent. */
 void verbena_ring_free(struct verbena_adapter *adapter, struct verbena_ring_mem *ring)
 {
 	verbena_tree_free(adapter, &ring->tree);
-	if (is_vmalloc_addr(ring->va))
-		vunmap(ring->va);
-	verbena_mem_free(adapter, &ring->mem);
-	ib_umem_release(ring->umem);
+	if (ring->va) {
+		verbena_mem_vunmap(ring->va);
+		verbena_mem_free(adapter, &ring->mem);
+	} else {
+		ib_umem_release(ring->umem);
+	}
 	memset(ring, 0, sizeof(*ring));
 }
 
+/* Allocates a ring for the kernel. If this fails, the ring is absent. */
 int verbena_ring_alloc(struct verbena_adapter *adapter, struct verbena_ring_mem *ring,
 		       struct verbena_ring_shape shape)
 {
+	struct verbena_ring_mem new = { .shape = shape };
 	size_t size = verbena_shape_bytes(shape);
 	int err;
 
-	*ring = (struct verbena_ring_mem) { .shape = shape };
-
-	err = verbena_mem_alloc(adapter, &ring->mem, size, VERBENA_CHUNK_SHIFT, GFP_KERNEL);
+	err = verbena_mem_alloc(adapter, &new.mem, size, VERBENA_CHUNK_SHIFT, GFP_KERNEL);
 	if (err)
-		goto err_free;
+		return err;
 
-	ring->va = verbena_mem_vmap(&ring->mem);
-	if (!ring->va) {
+	new.va = verbena_mem_vmap(&new.mem);
+	if (!new.va) {
 		err = -ENOMEM;
-		goto err_free;
+		goto err_free_mem;
 	}
 
-	err = verbena_tree_from_mem(adapter, &ring->tree, &ring->mem, 0, size);
+	err = verbena_tree_from_mem(adapter, &new.tree, &new.mem, 0, size);
 	if (err)
-		goto err_free;
+		goto err_vunmap;
+
+	*ring = new;
 	return 0;
 
-err_free:
-	verbena_ring_free(adapter, ring);
+err_vunmap:
+	verbena_mem_vunmap(new.va);
+err_free_mem:
+	verbena_mem_free(adapter, &new.mem);
 	return err;
 }
 
+/* Pins the ring that a process describes in @user. */
 int verbena_ring_pin(struct ib_device *ibdev, struct verbena_ring_mem *ring,
 		     const struct verbena_ib_ring *user, u32 max_entries)
 {
-	struct verbena_adapter *adapter = to_adapter(ibdev);
-	struct ib_umem *umem;
-	int err;
-
-	if (!PAGE_ALIGNED(user->addr) || user->log_entries > ilog2(max_entries) ||
-	    user->log_stride < VERBENA_MIN_LOG_STRIDE ||
-	    user->log_stride > VERBENA_MAX_LOG_STRIDE ||
-	    !mem_is_zero(user->reserved, sizeof(user->reserved)))
-		return -EINVAL;
-
-	*ring = (struct verbena_ring_mem) {
+	struct verbena_ring_mem new = {
 		.shape.log_entries = user->log_entries,
 		.shape.log_stride = user->log_stride,
 	};
+	int err;
 
-	umem = ib_umem_get_va(ibdev, user->addr, verbena_shape_bytes(ring->shape),
-			      IB_ACCESS_LOCAL_WRITE);
-	if (IS_ERR(umem))
-		return PTR_ERR(umem);
-	ring->umem = umem;
+	if (!PAGE_ALIGNED(user->addr) || !mem_is_zero(user->reserved, sizeof(user->reserved)))
+		return verbena_refuse(ibdev, -EINVAL,
+				      "the provider's ring is not page-aligned, or has a reserved field set");
+	if (user->log_entries > order_base_2(max_entries) ||
+	    user->log_stride < VERBENA_MIN_LOG_STRIDE || user->log_stride > VERBENA_MAX_LOG_STRIDE)
+		return verbena_refuse(ibdev, -EINVAL,
+				      "the provider's ring cannot have 2^%u entries of 2^%u bytes",
+				      user->log_entries, user->log_stride);
 
-	err = verbena_tree_from_umem(adapter, &ring->tree, umem);
+	new.umem = verbena_pin(ibdev, user->addr, verbena_shape_bytes(new.shape),
+			       IB_ACCESS_LOCAL_WRITE);
+	if (IS_ERR(new.umem))
+		return PTR_ERR(new.umem);
+
+	err = verbena_tree_from_umem(ibdev, &new.tree, new.umem);
 	if (err)
-		verbena_ring_free(adapter, ring);
+		goto err_release_umem;
+
+	*ring = new;
+	return 0;
+
+err_release_umem:
+	ib_umem_release(new.umem);
 	return err;
 }

@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
-/* Memory that the adapter reaches: the driver's own, a process's, and their page trees. */
+/* Memory that the adapter reaches: the driver's own, a process's, and their page tables. */
 #ifndef VERBENA_MEM_H
 #define VERBENA_MEM_H
 
-#include <rdma/verbena_ring.h>
+#include <rdma/ib_umem.h>
 
 #include "verbena.h"
 
@@ -12,7 +12,10 @@ struct verbena_chunk {
 	dma_addr_t dma;
 };
 
-/* Zeroed and never bounced, in chunks of 1 << @shift bytes. The last may be shorter. */
+/*
+ * Zeroed DMA memory that is not physically contiguous, and never goes through a bounce buffer.
+ * It is made of chunks of 1 << @shift bytes, of which the last may be shorter.
+ */
 struct verbena_mem {
 	struct verbena_chunk *chunks;
 	size_t size;
@@ -26,7 +29,7 @@ struct verbena_table {
 	struct dma_pool *pool;
 };
 
-/* A struct verbena_hw_buf and the tables behind it. */
+/* A tree of page tables, and the struct verbena_hw_buf that tells the adapter of it. */
 struct verbena_tree {
 	struct verbena_hw_buf hw;
 	struct verbena_table root;
@@ -48,13 +51,15 @@ int verbena_mem_alloc(struct verbena_adapter *adapter, struct verbena_mem *mem, 
 		      unsigned int shift, gfp_t gfp);
 void verbena_mem_free(struct verbena_adapter *adapter, struct verbena_mem *mem);
 
+struct ib_umem *verbena_pin(struct ib_device *ibdev, u64 start, u64 length, int access);
+
 int verbena_table_get(struct verbena_adapter *adapter, struct verbena_table *table,
 		      unsigned int entries);
 void verbena_table_put(struct verbena_table *table);
 
 int verbena_tree_from_mem(struct verbena_adapter *adapter, struct verbena_tree *tree,
 			  const struct verbena_mem *mem, size_t offset, size_t length);
-int verbena_tree_from_umem(struct verbena_adapter *adapter, struct verbena_tree *tree,
+int verbena_tree_from_umem(struct ib_device *ibdev, struct verbena_tree *tree,
 			   struct ib_umem *umem);
 void verbena_tree_free(struct verbena_adapter *adapter, struct verbena_tree *tree);
 

@@ -19,157 +19,249 @@ static struct verbena_cmd_mr verbena_mr_cmd(struct ib_pd *ibpd, enum verbena_mr_
 	};
 }
 
-static void verbena_mr_release(struct verbena_adapter *adapter, struct verbena_mr *mr)
+static struct verbena_mr *verbena_mr_alloc(struct ib_device *ibdev, bool user)
 {
-	verbena_tree_free(adapter, &mr->tree);
-	ib_umem_release(mr->umem);
-	verbena_table_put(&mr->pages);
+	struct verbena_mr *mr;
+	int err;
+
+	err = verbena_charge(ibdev, VERBENA_RES_KEY, user);
+	if (err)
+		return ERR_PTR(err);
+
+	mr = kzalloc_obj(*mr);
+	if (!mr)
+		goto err_uncharge;
+
+	mr->user = user;
+	return mr;
+
+err_uncharge:
+	verbena_uncharge(ibdev, VERBENA_RES_KEY, user);
+	return ERR_PTR(-ENOMEM);
 }
 
-/* Creates an MR from the memory in @parts, which it takes over even if it fails. */
-static struct ib_mr *verbena_mr_create(struct ib_pd *ibpd, struct verbena_mr *parts,
-				       struct verbena_cmd_mr cmd)
+static void verbena_mr_free(struct ib_device *ibdev, struct verbena_mr *mr)
 {
-	struct verbena_adapter *adapter = to_adapter(ibpd->device);
-	struct verbena_mr *mr;
-	int err = -ENOMEM;
+	verbena_uncharge(ibdev, VERBENA_RES_KEY, mr->user);
+	kfree(mr);
+}
 
-	mr = kmemdup(parts, sizeof(*mr), GFP_KERNEL);
-	if (!mr)
-		goto err_release;
+/* Has the adapter give @mr a key. */
+static int verbena_mr_create(struct ib_pd *ibpd, struct verbena_mr *mr, struct verbena_cmd_mr cmd)
+{
+	int err;
 
+	/* A DMA MR, an empty one and one for fast registration have no tree. */
 	if (mr->tree.hw.page_shift)
 		cmd.buf = mr->tree.hw;
-	err = verbena_cmd_exec(adapter, VERBENA_CMD_CREATE_MR, &mr->key, &cmd, sizeof(cmd),
-			       NULL, 0);
+	err = verbena_cmd_exec(to_adapter(ibpd->device), VERBENA_CMD_CREATE_MR, &mr->key, &cmd,
+			       sizeof(cmd), NULL, 0);
 	if (err)
-		goto err_free;
+		return err;
 
 	mr->access = le32_to_cpu(cmd.access);
 	mr->ibmr.lkey = mr->key;
 	mr->ibmr.rkey = mr->key;
 	mr->ibmr.iova = le64_to_cpu(cmd.iova);
 	mr->ibmr.length = le64_to_cpu(cmd.length);
-	return &mr->ibmr;
-
-err_free:
-	kfree(mr);
-err_release:
-	verbena_mr_release(adapter, parts);
-	return ERR_PTR(err);
+	return 0;
 }
 
 static struct ib_mr *verbena_get_dma_mr(struct ib_pd *ibpd, int access)
 {
-	struct verbena_mr parts = {};
-
-	return verbena_mr_create(ibpd, &parts,
-				 verbena_mr_cmd(ibpd, VERBENA_MR_PLAIN, 0, U64_MAX, access));
-}
-
-static bool verbena_range_ok(struct ib_device *ibdev, u64 iova, u64 length)
-{
-	return length && length <= ibdev->attrs.max_mr_size && iova + length - 1 >= iova;
-}
-
-static int verbena_mr_adopt(struct verbena_adapter *adapter, struct verbena_mr *parts,
-			    struct ib_umem *umem)
-{
+	struct verbena_mr *mr;
 	int err;
 
-	if (IS_ERR(umem))
-		return PTR_ERR(umem);
+	mr = verbena_mr_alloc(ibpd->device, false);
+	if (IS_ERR(mr))
+		return ERR_CAST(mr);
 
-	err = verbena_tree_from_umem(adapter, &parts->tree, umem);
+	err = verbena_mr_create(ibpd, mr,
+				verbena_mr_cmd(ibpd, VERBENA_MR_PLAIN, 0, U64_MAX, access));
 	if (err)
-		ib_umem_release(umem);
-	else
-		parts->umem = umem;
-	return err;
+		goto err_free_mr;
+	return &mr->ibmr;
+
+err_free_mr:
+	verbena_mr_free(ibpd->device, mr);
+	return ERR_PTR(err);
 }
 
-static int verbena_mr_pin(struct ib_device *ibdev, struct verbena_mr *parts, u64 start, u64 length,
-			  u64 iova, int access)
+static int verbena_check_range(struct ib_device *ibdev, u64 iova, u64 length)
 {
-	if (!verbena_range_ok(ibdev, iova, length))
-		return -EINVAL;
+	if (!length || iova + length - 1 < iova)
+		return verbena_refuse(ibdev, -EINVAL,
+				      "reg_mr: %llu bytes at %#llx are none, or wrap around",
+				      length, iova);
+	return verbena_check_limit(ibdev, "reg_mr: length", length, ibdev->attrs.max_mr_size);
+}
 
-	return verbena_mr_adopt(to_adapter(ibdev), parts,
-				ib_umem_get_va(ibdev, start, length, access));
+static struct ib_umem *verbena_mr_pin(struct ib_device *ibdev, u64 start, u64 length, u64 iova,
+				      int access)
+{
+	int err = verbena_check_range(ibdev, iova, length);
+
+	return err ? ERR_PTR(err) : verbena_pin(ibdev, start, length, access);
+}
+
+/* Registers pinned memory. If this succeeds, the MR owns @umem. */
+static struct ib_mr *verbena_reg_umem(struct ib_pd *ibpd, struct ib_umem *umem, u64 length,
+				      u64 iova, int access)
+{
+	struct verbena_mr *mr;
+	int err;
+
+	mr = verbena_mr_alloc(ibpd->device, true);
+	if (IS_ERR(mr))
+		return ERR_CAST(mr);
+
+	err = verbena_tree_from_umem(ibpd->device, &mr->tree, umem);
+	if (err)
+		goto err_free_mr;
+
+	err = verbena_mr_create(ibpd, mr,
+				verbena_mr_cmd(ibpd, VERBENA_MR_PLAIN, iova, length, access));
+	if (err)
+		goto err_free_tree;
+
+	mr->umem = umem;
+	return &mr->ibmr;
+
+err_free_tree:
+	verbena_tree_free(to_adapter(ibpd->device), &mr->tree);
+err_free_mr:
+	verbena_mr_free(ibpd->device, mr);
+	return ERR_PTR(err);
 }
 
 static struct ib_mr *verbena_reg_user_mr(struct ib_pd *ibpd, u64 start, u64 length, u64 iova,
-					 int access, VERBENA_DMAH_AND(struct ib_udata *udata))
+					 int access, struct ib_dmah *dmah, struct ib_udata *udata)
 {
-	struct verbena_mr parts = {};
+	struct ib_umem *umem;
+	struct ib_mr *ibmr;
 	int err;
 
-	err = verbena_no_udata(udata) ?:
-	      verbena_mr_pin(ibpd->device, &parts, start, length, iova, access);
+	err = ib_no_udata_io(udata);
 	if (err)
 		return ERR_PTR(err);
 
-	return verbena_mr_create(ibpd, &parts,
-				 verbena_mr_cmd(ibpd, VERBENA_MR_PLAIN, iova, length, access));
+	umem = verbena_mr_pin(ibpd->device, start, length, iova, access);
+	if (IS_ERR(umem))
+		return ERR_CAST(umem);
+
+	ibmr = verbena_reg_umem(ibpd, umem, length, iova, access);
+	if (IS_ERR(ibmr))
+		ib_umem_release(umem);
+	return ibmr;
 }
 
 static struct ib_mr *verbena_reg_dmabuf(struct ib_pd *ibpd, u64 offset, u64 length, u64 iova,
-					int fd, int access,
-					VERBENA_DMAH_AND(struct uverbs_attr_bundle *attrs))
+					int fd, int access, struct ib_dmah *dmah,
+					struct uverbs_attr_bundle *attrs)
 {
 	struct ib_umem_dmabuf *dmabuf;
-	struct verbena_mr parts = {};
+	struct ib_mr *ibmr;
 	int err;
 
-	if (!verbena_range_ok(ibpd->device, iova, length))
-		return ERR_PTR(-EINVAL);
-
-	dmabuf = ib_umem_dmabuf_get_pinned(ibpd->device, offset, length, fd, access);
-	if (IS_ERR(dmabuf))
-		return ERR_CAST(dmabuf);
-
-	err = verbena_mr_adopt(to_adapter(ibpd->device), &parts, &dmabuf->umem);
+	err = verbena_check_range(ibpd->device, iova, length);
 	if (err)
 		return ERR_PTR(err);
 
-	return verbena_mr_create(ibpd, &parts,
-				 verbena_mr_cmd(ibpd, VERBENA_MR_PLAIN, iova, length, access));
+	dmabuf = ib_umem_dmabuf_get_pinned(ibpd->device, offset, length, fd, access);
+	if (IS_ERR(dmabuf))
+		return verbena_refuse(ibpd->device, ERR_CAST(dmabuf),
+				      "reg_dmabuf_mr: cannot pin descriptor %d: %pe", fd, dmabuf);
+
+	ibmr = verbena_reg_umem(ibpd, &dmabuf->umem, length, iova, access);
+	if (IS_ERR(ibmr))
+		ib_umem_release(&dmabuf->umem);
+	return ibmr;
 }
 
 static struct ib_mr *verbena_reg_dm_mr(struct ib_pd *ibpd, struct ib_dm *ibdm,
 				       struct ib_dm_mr_attr *attr, struct uverbs_attr_bundle *attrs)
 {
-	struct verbena_mr parts = {};
+	struct verbena_adapter *adapter = to_adapter(ibpd->device);
+	struct verbena_mr *mr;
 	int err;
+
+	mr = verbena_mr_alloc(ibpd->device, true);
+	if (IS_ERR(mr))
+		return ERR_CAST(mr);
 
 	/* The core has checked the range against the allocation, and allows an empty one. */
 	if (attr->length) {
-		err = verbena_tree_from_mem(to_adapter(ibpd->device), &parts.tree,
-					    &to_vdm(ibdm)->mem, attr->offset, attr->length);
+		err = verbena_tree_from_mem(adapter, &mr->tree, &to_vdm(ibdm)->mem, attr->offset,
+					    attr->length);
 		if (err)
-			return ERR_PTR(err);
+			goto err_free_mr;
 	}
 
-	return verbena_mr_create(ibpd, &parts,
-				 verbena_mr_cmd(ibpd, VERBENA_MR_PLAIN, 0, attr->length,
-						attr->access_flags));
+	err = verbena_mr_create(ibpd, mr, verbena_mr_cmd(ibpd, VERBENA_MR_PLAIN, 0, attr->length,
+							 attr->access_flags));
+	if (err)
+		goto err_free_tree;
+	return &mr->ibmr;
+
+err_free_tree:
+	verbena_tree_free(adapter, &mr->tree);
+err_free_mr:
+	verbena_mr_free(ibpd->device, mr);
+	return ERR_PTR(err);
 }
 
-/* The MR changes in place and keeps its key. On failure it is as it was. */
+static int verbena_mr_modify(struct verbena_mr *mr, struct verbena_cmd_mr *cmd,
+			     const struct verbena_tree *tree)
+{
+	int err;
+
+	cmd->buf = tree->hw;
+	err = verbena_cmd_set(to_adapter(mr->ibmr.device), VERBENA_CMD_MODIFY_MR, mr->key, cmd,
+			      sizeof(*cmd));
+	if (!err)
+		mr->access = le32_to_cpu(cmd->access);
+	return err;
+}
+
+/* Gives @mr the pages in @umem. This releases the ones that are left over: the old, or @umem. */
+static int verbena_mr_replace_pages(struct verbena_mr *mr, struct verbena_cmd_mr *cmd,
+				    struct ib_umem *umem)
+{
+	struct verbena_tree tree;
+	int err;
+
+	err = verbena_tree_from_umem(mr->ibmr.device, &tree, umem);
+	if (err)
+		goto out_release_umem;
+
+	err = verbena_mr_modify(mr, cmd, &tree);
+	if (!err) {
+		swap(mr->umem, umem);
+		swap(mr->tree, tree);
+	}
+
+	verbena_tree_free(to_adapter(mr->ibmr.device), &tree);
+out_release_umem:
+	ib_umem_release(umem);
+	return err;
+}
+
+/* The MR changes in place and keeps its key, so this returns NULL. A failure changes nothing. */
 static struct ib_mr *verbena_rereg_user_mr(struct ib_mr *ibmr, int flags, u64 start, u64 length,
 					   u64 iova, int access, struct ib_pd *ibpd,
 					   struct ib_udata *udata)
 {
-	struct verbena_adapter *adapter = to_adapter(ibmr->device);
-	struct verbena_mr *mr = to_vmr(ibmr), parts = {};
+	struct verbena_mr *mr = to_vmr(ibmr);
 	struct verbena_cmd_mr cmd;
+	struct ib_umem *umem;
 	int err;
 
-	err = verbena_no_udata(udata);
+	err = ib_no_udata_io(udata);
 	if (err)
 		return ERR_PTR(err);
 	if (mr->umem->is_dmabuf)
-		return ERR_PTR(-EOPNOTSUPP);
+		return ERR_PTR(verbena_refuse(ibmr->device, -EOPNOTSUPP,
+					      "rereg_mr: not for a dma-buf"));
 
 	if (!(flags & IB_MR_REREG_ACCESS))
 		access = mr->access;
@@ -178,44 +270,56 @@ static struct ib_mr *verbena_rereg_user_mr(struct ib_mr *ibmr, int flags, u64 st
 		length = ibmr->length;
 		iova = ibmr->iova;
 	}
-
-	/* Pages that were pinned for reading may be shared with a file or another process. */
-	if (flags & IB_MR_REREG_TRANS || (ib_access_writable(access) && !mr->umem->writable)) {
-		err = verbena_mr_pin(ibmr->device, &parts, start, length, iova, access);
-		if (err)
-			return ERR_PTR(err);
-	}
-
 	cmd = verbena_mr_cmd(ibpd, VERBENA_MR_PLAIN, iova, length, access);
-	cmd.buf = parts.umem ? parts.tree.hw : mr->tree.hw;
-	err = verbena_cmd_set(adapter, VERBENA_CMD_MODIFY_MR, mr->key, &cmd, sizeof(cmd));
-	if (!err) {
-		mr->access = le32_to_cpu(cmd.access);
-		if (parts.umem) {
-			swap(mr->umem, parts.umem);
-			swap(mr->tree, parts.tree);
-		}
-	}
 
-	verbena_mr_release(adapter, &parts);
-	return err ? ERR_PTR(err) : NULL;
+	/*
+	 * Pages that were pinned for reading may be shared with a file or another process, so
+	 * granting write access needs a new pin, as a new address does.
+	 */
+	if (!(flags & IB_MR_REREG_TRANS) && (mr->umem->writable || !ib_access_writable(access)))
+		return ERR_PTR(verbena_mr_modify(mr, &cmd, &mr->tree));
+
+	umem = verbena_mr_pin(ibmr->device, start, length, iova, access);
+	if (IS_ERR(umem))
+		return ERR_CAST(umem);
+
+	return ERR_PTR(verbena_mr_replace_pages(mr, &cmd, umem));
 }
 
 static struct ib_mr *verbena_alloc_mr(struct ib_pd *ibpd, enum ib_mr_type type, u32 max_pages)
 {
-	struct verbena_mr parts = { .max_pages = max_pages };
+	struct ib_device *ibdev = ibpd->device;
+	struct verbena_mr *mr;
 	int err;
 
 	if (type != IB_MR_TYPE_MEM_REG)
-		return ERR_PTR(-EOPNOTSUPP);
-	if (max_pages > VERBENA_MAX_FAST_REG_PAGES)
-		return ERR_PTR(-EINVAL);
+		return ERR_PTR(verbena_refuse(ibdev, -EOPNOTSUPP, "alloc_mr: unsupported type %d",
+					      type));
 
-	err = verbena_table_get(to_adapter(ibpd->device), &parts.pages, max_pages);
+	err = verbena_check_limit(ibdev, "alloc_mr: max_num_sg", max_pages,
+				  VERBENA_MAX_FAST_REG_PAGES);
 	if (err)
 		return ERR_PTR(err);
 
-	return verbena_mr_create(ibpd, &parts, verbena_mr_cmd(ibpd, VERBENA_MR_FAST_REG, 0, 0, 0));
+	mr = verbena_mr_alloc(ibdev, false);
+	if (IS_ERR(mr))
+		return ERR_CAST(mr);
+
+	mr->max_pages = max_pages;
+	err = verbena_table_get(to_adapter(ibdev), &mr->pages, max_pages);
+	if (err)
+		goto err_free_mr;
+
+	err = verbena_mr_create(ibpd, mr, verbena_mr_cmd(ibpd, VERBENA_MR_FAST_REG, 0, 0, 0));
+	if (err)
+		goto err_put_table;
+	return &mr->ibmr;
+
+err_put_table:
+	verbena_table_put(&mr->pages);
+err_free_mr:
+	verbena_mr_free(ibdev, mr);
+	return ERR_PTR(err);
 }
 
 static int verbena_set_page(struct ib_mr *ibmr, u64 addr)
@@ -236,12 +340,14 @@ static int verbena_map_mr_sg(struct ib_mr *ibmr, struct scatterlist *sg, int nen
 	int mapped;
 
 	if (!is_power_of_2(ibmr->page_size) || ibmr->page_size < BIT(VERBENA_MIN_PAGE_SHIFT))
-		return -EINVAL;
+		return verbena_refuse(ibmr->device, -EINVAL,
+				      "map_mr_sg: page size %u is not a power of two from 4096 up",
+				      ibmr->page_size);
 
 	mr->num_pages = 0;
 	mapped = ib_sg_to_pages(ibmr, sg, nents, sg_offset, verbena_set_page);
 
-	/* Taken now, because the consumer may go on to choose another IOVA. */
+	/* The offset is worked out now, because the consumer may change the IOVA before it posts. */
 	mr->tree.hw = (struct verbena_hw_buf) {
 		.addr = cpu_to_le64(mr->pages.dma),
 		.offset = cpu_to_le32(ibmr->iova & (ibmr->page_size - 1)),
@@ -258,14 +364,17 @@ static int verbena_dereg_mr(struct ib_mr *ibmr, struct ib_udata *udata)
 	int err;
 
 	err = verbena_cmd_set(adapter, VERBENA_CMD_DESTROY_MR, mr->key, NULL, 0);
-	/* Windows are bound to it, which only a process can have done. */
+	/* Only a process can bind windows, and only its own call of this verb may fail. */
 	if (err == -EBUSY && udata)
-		return err;
+		return verbena_refuse(ibmr->device, err, "dereg_mr: a window is still bound to it");
 	if (err)
 		verbena_fail(adapter, "adapter refused to destroy an MR");
 
-	verbena_mr_release(adapter, mr);
-	kfree(mr);
+	/* Each kind of MR has only some of these three. The others are empty. */
+	verbena_tree_free(adapter, &mr->tree);
+	ib_umem_release(mr->umem);
+	verbena_table_put(&mr->pages);
+	verbena_mr_free(ibmr->device, mr);
 	return 0;
 }
 
@@ -274,15 +383,32 @@ static int verbena_alloc_mw(struct ib_mw *ibmw, struct ib_udata *udata)
 	struct verbena_cmd_mr cmd = verbena_mr_cmd(ibmw->pd, ibmw->type == IB_MW_TYPE_1 ?
 						   VERBENA_MR_WINDOW1 : VERBENA_MR_WINDOW2,
 						   0, 0, 0);
+	int err;
 
-	return verbena_no_udata(udata) ?:
-	       verbena_cmd_exec(to_adapter(ibmw->device), VERBENA_CMD_CREATE_MR, &ibmw->rkey,
-				&cmd, sizeof(cmd), NULL, 0);
+	err = ib_no_udata_io(udata);
+	if (err)
+		return err;
+
+	/* Only processes can allocate windows. */
+	err = verbena_charge(ibmw->device, VERBENA_RES_KEY, true);
+	if (err)
+		return err;
+
+	err = verbena_cmd_exec(to_adapter(ibmw->device), VERBENA_CMD_CREATE_MR, &ibmw->rkey, &cmd,
+			       sizeof(cmd), NULL, 0);
+	if (err)
+		goto err_uncharge;
+	return 0;
+
+err_uncharge:
+	verbena_uncharge(ibmw->device, VERBENA_RES_KEY, true);
+	return err;
 }
 
 static int verbena_dealloc_mw(struct ib_mw *ibmw)
 {
 	verbena_cmd_destroy(to_adapter(ibmw->device), VERBENA_CMD_DESTROY_MR, ibmw->rkey);
+	verbena_uncharge(ibmw->device, VERBENA_RES_KEY, true);
 	return 0;
 }
 

@@ -40,7 +40,7 @@ int verbena_obj_create(struct verbena_adapter *adapter, struct xarray *table,
 void verbena_obj_destroy(struct verbena_adapter *adapter, struct xarray *table,
 			 struct verbena_obj *obj)
 {
-	/* First, because the adapter may give the number out again once it is told. */
+	/* Before the command, after which the adapter may give the number to a new object. */
 	xa_erase_irq(table, obj->id);
 	verbena_cmd_destroy(adapter, verbena_destroy_op(adapter, table), obj->id);
 
@@ -84,7 +84,7 @@ void verbena_obj_broadcast(struct xarray *table, u32 event)
 	void *entry;
 
 	xa_for_each(table, id, entry) {
-		/* Handlers raise softirqs, which would otherwise wait for an interrupt. */
+		/* Handlers raise softirqs. Enabling runs them, or they would wait for an interrupt. */
 		local_bh_disable();
 		verbena_obj_event(table, id, event);
 		local_bh_enable();

@@ -4,7 +4,7 @@
 #include <kunit/visibility.h>
 #include <linux/cred.h>
 
-#include "verbena_verbs.h"
+#include "verbena_workarounds.h"
 
 static void verbena_qp_raise(struct verbena_qp *qp, enum ib_event_type type)
 {
@@ -18,8 +18,9 @@ static void verbena_qp_raise(struct verbena_qp *qp, enum ib_event_type type)
 }
 
 /*
- * Consumers free what they have posted at this event, so it must come once between
- * resets and only in ERR. The adapter's word for it may date from before a reset.
+ * At "last WQE reached" consumers free what they have posted, so that event must come
+ * only in ERR, and only once until the QP goes to RESET. The adapter's event may have
+ * been queued before such a RESET, so the state is checked again here.
  */
 static void verbena_qp_last_wqe_work(struct work_struct *work)
 {
@@ -28,7 +29,8 @@ static void verbena_qp_last_wqe_work(struct work_struct *work)
 
 	mutex_lock(&qp->lock);
 	due = !qp->last_wqe_sent && !verbena_qp_refresh(qp) && qp->attr.state == VERBENA_QPS_ERR;
-	qp->last_wqe_sent |= due;
+	if (due)
+		qp->last_wqe_sent = true;
 	mutex_unlock(&qp->lock);
 
 	if (due)
@@ -36,7 +38,7 @@ static void verbena_qp_last_wqe_work(struct work_struct *work)
 	verbena_obj_put(&qp->obj);
 }
 
-/* Raises the event if it is due, but never from the caller's own call chain. */
+/* Raises the event if it is due. That happens in a work item, since callers may hold locks. */
 void verbena_qp_last_wqe(struct verbena_qp *qp)
 {
 	if (!qp->ibqp.srq && qp->type != VERBENA_QP_XRC_TGT)
@@ -106,24 +108,34 @@ static bool verbena_qp_has_rq(const struct verbena_qp *qp)
 	return !qp->ibqp.srq && qp->type != VERBENA_QP_XRC_INI && qp->type != VERBENA_QP_XRC_TGT;
 }
 
-/* Works out the rings that hold @cap, and records what they grant. */
+/* Works out the rings that hold @cap, and records in the QP what they grant. */
 static int verbena_qp_size(struct verbena_qp *qp, const struct ib_qp_cap *cap,
 			   struct verbena_wq_caps *sq, struct verbena_wq_caps *rq)
 {
+	struct ib_device *ibdev = qp->ibqp.device;
+	const struct verbena_queue_limits *limits = &to_adapter(ibdev)->limits.queues;
+
 	*sq = (struct verbena_wq_caps) {
 		.max_wr = cap->max_send_wr,
 		.max_sge = cap->max_send_sge,
 		.max_inline = cap->max_inline_data,
 	};
+	if (verbena_sq_size(sq, qp->type, limits))
+		return verbena_refuse(ibdev, -EINVAL,
+				      "create_qp: max_send_wr %u, max_send_sge %u and max_inline_data %u must be at most %u, %u and %u",
+				      sq->max_wr, sq->max_sge, sq->max_inline, limits->max_wr,
+				      limits->max_sge, limits->max_inline);
+
 	*rq = (struct verbena_wq_caps) {};
 	if (verbena_qp_has_rq(qp)) {
 		rq->max_wr = cap->max_recv_wr;
 		rq->max_sge = cap->max_recv_sge;
-		if (verbena_rq_size(rq))
-			return -EINVAL;
+		if (verbena_rq_size(rq, limits))
+			return verbena_refuse(ibdev, -EINVAL,
+					      "create_qp: max_recv_wr %u and max_recv_sge %u must be at most %u and %u",
+					      rq->max_wr, rq->max_sge, limits->max_wr,
+					      limits->max_sge);
 	}
-	if (verbena_sq_size(sq, qp->type))
-		return -EINVAL;
 
 	qp->cap = (struct ib_qp_cap) {
 		.max_send_wr = sq->max_wr,
@@ -139,25 +151,50 @@ static int verbena_qp_size(struct verbena_qp *qp, const struct ib_qp_cap *cap,
 static int verbena_qp_pin_ring(struct verbena_qp *qp, struct verbena_ring_mem *mem,
 			       const struct verbena_ib_ring *ring, bool present)
 {
-	if (!present)
-		return mem_is_zero(ring, sizeof(*ring)) ? 0 : -EINVAL;
-	return verbena_ring_pin(qp->ibqp.device, mem, ring, VERBENA_MAX_WR);
+	struct ib_device *ibdev = qp->ibqp.device;
+
+	if (present)
+		return verbena_ring_pin(ibdev, mem, ring, to_adapter(ibdev)->limits.queues.max_wr);
+	if (!mem_is_zero(ring, sizeof(*ring)))
+		return verbena_refuse(ibdev, -EINVAL,
+				      "create_qp: the provider gave a ring that this QP cannot have");
+	return 0;
 }
 
+/* Pins the rings that a process has allocated. */
 static int verbena_qp_pin(struct verbena_qp *qp, struct ib_udata *udata, u32 *cookie)
 {
 	struct verbena_ib_create_qp req;
 	int err;
 
-	err = verbena_copy_request(&req, sizeof(req), udata);
-	if (err || req.reserved)
-		return err ?: -EINVAL;
+	err = ib_copy_validate_udata_in(udata, req, reserved);
+	if (err)
+		return err;
+	if (req.reserved)
+		return verbena_refuse(qp->ibqp.device, -EINVAL,
+				      "create_qp: a reserved field is set");
+
+	err = ib_respond_empty_udata(udata);
+	if (err)
+		return err;
+
+	err = verbena_qp_pin_ring(qp, &qp->sq_mem, &req.sq, qp->type != VERBENA_QP_XRC_TGT);
+	if (err)
+		return err;
+
+	err = verbena_qp_pin_ring(qp, &qp->rq_mem, &req.rq, verbena_qp_has_rq(qp));
+	if (err)
+		goto err_unpin_sq;
 
 	*cookie = req.cookie;
-	return verbena_qp_pin_ring(qp, &qp->sq_mem, &req.sq, qp->type != VERBENA_QP_XRC_TGT) ?:
-	       verbena_qp_pin_ring(qp, &qp->rq_mem, &req.rq, verbena_qp_has_rq(qp));
+	return 0;
+
+err_unpin_sq:
+	verbena_ring_free(to_adapter(qp->ibqp.device), &qp->sq_mem);
+	return err;
 }
 
+/* Allocates the queues of a kernel QP. */
 static int verbena_qp_alloc(struct verbena_qp *qp, const struct verbena_wq_caps *sq,
 			    const struct verbena_wq_caps *rq, u32 *cookie)
 {
@@ -167,26 +204,48 @@ static int verbena_qp_alloc(struct verbena_qp *qp, const struct verbena_wq_caps 
 	int err;
 
 	*cookie = atomic_inc_return(&dev->cookies);
-	err = verbena_ring_alloc(adapter, &qp->sq_mem, sq->shape) ?:
-	      verbena_sq_init(&qp->sq, qp->sq_mem.va, sq, dead, qp->type, adapter->caps.transport);
-	if (err || !verbena_qp_has_rq(qp))
+
+	err = verbena_ring_alloc(adapter, &qp->sq_mem, sq->shape);
+	if (err)
 		return err;
 
-	return verbena_ring_alloc(adapter, &qp->rq_mem, rq->shape) ?:
-	       verbena_wq_init(&qp->rq, qp->rq_mem.va, rq, dead);
+	err = verbena_sq_init(&qp->sq, qp->sq_mem.va, sq, dead, qp->type, adapter->caps.transport);
+	if (err)
+		goto err_free_sq_ring;
+
+	if (!verbena_qp_has_rq(qp))
+		return 0;
+
+	err = verbena_ring_alloc(adapter, &qp->rq_mem, rq->shape);
+	if (err)
+		goto err_cleanup_sq;
+
+	err = verbena_wq_init(&qp->rq, qp->rq_mem.va, rq, dead);
+	if (err)
+		goto err_free_rq_ring;
+	return 0;
+
+err_free_rq_ring:
+	verbena_ring_free(adapter, &qp->rq_mem);
+err_cleanup_sq:
+	verbena_wq_cleanup(&qp->sq.wq);
+err_free_sq_ring:
+	verbena_ring_free(adapter, &qp->sq_mem);
+	return err;
 }
 
+/* Undoes verbena_qp_pin() or verbena_qp_alloc(). A queue that the QP does not have is zeros. */
 static void verbena_qp_free(struct verbena_qp *qp)
 {
 	struct verbena_adapter *adapter = to_adapter(qp->ibqp.device);
 
 	verbena_wq_cleanup(&qp->rq);
-	verbena_wq_cleanup(&qp->sq.wq);
 	verbena_ring_free(adapter, &qp->rq_mem);
+	verbena_wq_cleanup(&qp->sq.wq);
 	verbena_ring_free(adapter, &qp->sq_mem);
 }
 
-/* An XRC target has no queues, which a process's request must say too. */
+/* An XRC target has no queues. Pinning then only checks that the process gave no ring. */
 static int verbena_qp_add_xrcd(struct verbena_qp *qp, const struct ib_qp_init_attr *init,
 			       struct ib_udata *udata, struct verbena_cmd_qp *cmd)
 {
@@ -204,9 +263,11 @@ static int verbena_qp_add_queues(struct verbena_qp *qp, const struct ib_qp_init_
 	u32 cookie;
 	int err;
 
-	if (!init->send_cq || (receives && !init->recv_cq) ||
-	    (init->srq && init->srq->srq_type != IB_SRQT_BASIC))
-		return -EINVAL;
+	if (!init->send_cq || (receives && !init->recv_cq))
+		return verbena_refuse(qp->ibqp.device, -EINVAL, "create_qp: a CQ is missing");
+	if (init->srq && init->srq->srq_type != IB_SRQT_BASIC)
+		return verbena_refuse(qp->ibqp.device, -EINVAL,
+				      "create_qp: an XRC SRQ cannot be a QP's receive queue");
 
 	err = verbena_qp_size(qp, &init->cap, &sq, &rq);
 	if (err)
@@ -247,12 +308,7 @@ static void verbena_detach_source(struct ib_cq *ibcq, struct verbena_cq_source *
 	spin_unlock_irq(&cq->lock);
 }
 
-/* Only targets use the RDMA READ/WRITE API. They do not reconnect, nor let go when flushed. */
-static bool verbena_qp_is_initiator(const struct verbena_qp *qp)
-{
-	return qp->type == VERBENA_QP_RC && !qp->cap.max_rdma_ctxs;
-}
-
+/* Lets the CQs of a kernel QP match completions to its queues. */
 static void verbena_qp_attach(struct verbena_qp *qp, u32 cookie)
 {
 	struct ib_qp *ibqp = &qp->ibqp;
@@ -271,9 +327,7 @@ static void verbena_qp_attach(struct verbena_qp *qp, u32 cookie)
 	};
 	verbena_attach_source(ibqp->send_cq, &qp->send_source, cookie, false);
 	verbena_attach_source(ibqp->recv_cq, &qp->recv_source, cookie, true);
-
-	if (verbena_qp_is_initiator(qp))
-		verbena_consumer_add(ibqp->pd);
+	verbena_track_qp(qp);
 }
 
 /* For a kernel QP that has gone to RESET. */
@@ -298,7 +352,7 @@ void verbena_qp_empty_queues(struct verbena_qp *qp)
 	spin_unlock_irq(&qp->rq_lock);
 }
 
-/* The core takes the number on trust, and for the first two types as an array's index. */
+/* Checks the adapter's choice. The core does not, and for QP 0 and 1 indexes an array with it. */
 bool verbena_qp_number_fits(enum verbena_qp_type type, u32 qpn)
 {
 	if (type == VERBENA_QP_SMI)
@@ -322,9 +376,14 @@ static int verbena_create_qp(struct ib_qp *ibqp, struct ib_qp_init_attr *init,
 	int err;
 
 	if (type < 0)
-		return type;
-	if (init->create_flags & ~IB_QP_CREATE_BLOCK_MULTICAST_LOOPBACK || init->rwq_ind_tbl)
-		return -EOPNOTSUPP;
+		return verbena_refuse(ibqp->device, type,
+				      "create_qp: no type %d on this transport, or for this caller",
+				      init->qp_type);
+	if (init->create_flags & ~IB_QP_CREATE_BLOCK_MULTICAST_LOOPBACK)
+		return verbena_refuse(ibqp->device, -EOPNOTSUPP,
+				      "create_qp: unsupported flags in %#x", init->create_flags);
+	if (init->rwq_ind_tbl)
+		return verbena_refuse(ibqp->device, -EOPNOTSUPP, "create_qp: RSS is not supported");
 
 	mutex_init(&qp->lock);
 	spin_lock_init(&qp->sq_lock);
@@ -332,6 +391,7 @@ static int verbena_create_qp(struct ib_qp *ibqp, struct ib_qp_init_attr *init,
 	INIT_WORK(&qp->last_wqe_work, verbena_qp_last_wqe_work);
 	qp->obj.event = verbena_qp_event;
 	qp->creator = current_euid();
+	qp->user = udata;
 	qp->type = type;
 	qp->create_flags = init->create_flags;
 	qp->signal_all = init->sq_sig_type == IB_SIGNAL_ALL_WR;
@@ -341,12 +401,16 @@ static int verbena_create_qp(struct ib_qp *ibqp, struct ib_qp_init_attr *init,
 	if (qp->create_flags & IB_QP_CREATE_BLOCK_MULTICAST_LOOPBACK)
 		cmd.flags |= VERBENA_QP_NO_MCAST_LOOPBACK;
 
+	err = verbena_charge(ibqp->device, VERBENA_RES_QP, qp->user);
+	if (err)
+		return err;
+
 	if (type == VERBENA_QP_XRC_TGT)
 		err = verbena_qp_add_xrcd(qp, init, udata, &cmd);
 	else
 		err = verbena_qp_add_queues(qp, init, udata, &cmd);
 	if (err)
-		goto err_free;
+		goto err_uncharge;
 
 	err = verbena_obj_create(adapter, &adapter->qps, &qp->obj, VERBENA_CMD_CREATE_QP,
 				 &cmd, sizeof(cmd));
@@ -360,9 +424,11 @@ static int verbena_create_qp(struct ib_qp *ibqp, struct ib_qp_init_attr *init,
 	}
 	ibqp->qp_num = qp->obj.id;
 
-	err = verbena_is_iwarp(adapter) ? verbena_qp_start_iwarp(qp) : 0;
-	if (err)
-		goto err_destroy;
+	if (verbena_is_iwarp(adapter)) {
+		err = verbena_qp_start_iwarp(qp);
+		if (err)
+			goto err_destroy;
+	}
 
 	if (verbena_qp_is_kernel(qp))
 		verbena_qp_attach(qp, le32_to_cpu(cmd.cookie));
@@ -373,6 +439,8 @@ err_destroy:
 	verbena_obj_destroy(adapter, &adapter->qps, &qp->obj);
 err_free:
 	verbena_qp_free(qp);
+err_uncharge:
+	verbena_uncharge(ibqp->device, VERBENA_RES_QP, qp->user);
 	return err;
 }
 
@@ -386,10 +454,10 @@ static int verbena_destroy_qp(struct ib_qp *ibqp, struct ib_udata *udata)
 	if (verbena_qp_is_kernel(qp)) {
 		verbena_detach_source(ibqp->send_cq, &qp->send_source);
 		verbena_detach_source(ibqp->recv_cq, &qp->recv_source);
-		if (verbena_qp_is_initiator(qp))
-			verbena_consumer_del(ibqp->device);
+		verbena_untrack_qp(qp);
 	}
 	verbena_qp_free(qp);
+	verbena_uncharge(ibqp->device, VERBENA_RES_QP, qp->user);
 	return 0;
 }
 

@@ -12,7 +12,7 @@
 #include "verbena_trace.h"
 #include "verbena_verbs.h"
 
-/* The adapter alone can take a QP through at most this many states. */
+/* Each retry means that the adapter moved the QP meanwhile, which it can do only so often. */
 #define VERBENA_MODIFY_TRIES	4
 #define VERBENA_MAX_TIMER	31
 #define VERBENA_MAX_RETRIES	7
@@ -22,7 +22,10 @@
 static_assert((int)IB_QPS_ERR == VERBENA_QPS_ERR);
 static_assert((int)IB_QP_DEST_QPN == VERBENA_ATTR_DEST_QPN);
 
-/* The connection takes an iWARP QP to RTS. SQD is a graceful close, which never fails. */
+/*
+ * On iWARP only making a connection takes a QP to RTS. A request for SQD means "close
+ * gracefully", and never fails: a QP with no connection to close goes to ERR.
+ */
 static int verbena_iwarp_next_state(enum ib_qp_state cur, enum ib_qp_state next)
 {
 	if (next == cur || next == IB_QPS_RESET || next == IB_QPS_ERR)
@@ -40,48 +43,98 @@ static int verbena_iwarp_next_state(enum ib_qp_state cur, enum ib_qp_state next)
 	}
 }
 
-static bool verbena_attrs_in_range(const struct ib_qp_attr *attr, int mask)
+static int verbena_check_ranges(struct ib_device *ibdev, const struct ib_qp_attr *attr, int mask)
 {
-	return !((mask & IB_QP_PORT && attr->port_num != VERBENA_PORT) ||
-		 (mask & IB_QP_PATH_MTU && ib_mtu_enum_to_int(attr->path_mtu) < 0) ||
-		 (mask & IB_QP_TIMEOUT && attr->timeout > VERBENA_MAX_TIMER) ||
-		 (mask & IB_QP_MIN_RNR_TIMER && attr->min_rnr_timer > VERBENA_MAX_TIMER) ||
-		 (mask & IB_QP_RETRY_CNT && attr->retry_cnt > VERBENA_MAX_RETRIES) ||
-		 (mask & IB_QP_RNR_RETRY && attr->rnr_retry > VERBENA_MAX_RETRIES) ||
-		 (mask & IB_QP_MAX_QP_RD_ATOMIC && attr->max_rd_atomic > VERBENA_MAX_RD_ATOMIC) ||
-		 (mask & IB_QP_MAX_DEST_RD_ATOMIC &&
-		  attr->max_dest_rd_atomic > VERBENA_MAX_RD_ATOMIC) ||
-		 (mask & IB_QP_DEST_QPN && attr->dest_qp_num > VERBENA_QPN_MULTICAST));
+	struct verbena_adapter *adapter = to_adapter(ibdev);
+	u32 max_rd_atomic = adapter->limits.max_rd_atomic;
+	const struct {
+		int bit;
+		const char *name;
+		u32 value, min, max;
+	} ranges[] = {
+		{ IB_QP_STATE, "qp_state", attr->qp_state, IB_QPS_RESET, IB_QPS_ERR },
+		{ IB_QP_PORT, "port_num", attr->port_num, VERBENA_PORT, VERBENA_PORT },
+		{ IB_QP_PATH_MTU, "path_mtu", attr->path_mtu, IB_MTU_256, IB_MTU_4096 },
+		{ IB_QP_TIMEOUT, "timeout", attr->timeout, 0, VERBENA_MAX_TIMER },
+		{ IB_QP_MIN_RNR_TIMER, "min_rnr_timer", attr->min_rnr_timer, 0, VERBENA_MAX_TIMER },
+		{ IB_QP_RETRY_CNT, "retry_cnt", attr->retry_cnt, 0, VERBENA_MAX_RETRIES },
+		{ IB_QP_RNR_RETRY, "rnr_retry", attr->rnr_retry, 0, VERBENA_MAX_RETRIES },
+		{ IB_QP_MAX_QP_RD_ATOMIC, "max_rd_atomic", attr->max_rd_atomic, 0, max_rd_atomic },
+		{ IB_QP_MAX_DEST_RD_ATOMIC, "max_dest_rd_atomic", attr->max_dest_rd_atomic, 0,
+		  max_rd_atomic },
+		{ IB_QP_DEST_QPN, "dest_qp_num", attr->dest_qp_num, 0, VERBENA_QPN_MULTICAST },
+		/* iWARP has no P_Keys, and ignores the index. */
+		{ IB_QP_PKEY_INDEX, "pkey_index", attr->pkey_index, 0,
+		  verbena_is_iwarp(adapter) ? U16_MAX : verbena_num_pkeys(adapter) - 1 },
+	};
+	int i;
+
+	for (i = 0; i < ARRAY_SIZE(ranges); i++)
+		if (mask & ranges[i].bit &&
+		    (ranges[i].value < ranges[i].min || ranges[i].value > ranges[i].max))
+			return verbena_refuse(ibdev, -EINVAL,
+					      "modify_qp: %s is %u, and must be from %u to %u",
+					      ranges[i].name, ranges[i].value, ranges[i].min,
+					      ranges[i].max);
+	return 0;
 }
 
-/* Returns the state that the request leads to from @cur, or why it is refused. */
-int verbena_qp_next_state(enum verbena_transport transport, enum ib_qp_type type,
-			  enum ib_qp_state cur, const struct ib_qp_attr *attr, int mask)
+/* The core's table says only yes or no. If one attribute is the cause, this finds it. */
+static int verbena_refuse_transition(struct ib_device *ibdev, enum ib_qp_type type,
+				     enum ib_qp_state cur, enum ib_qp_state next, int mask)
+{
+	const char *from = verbena_state_name(cur), *to = verbena_state_name(next);
+	int bit;
+
+	for (bit = IB_QP_CUR_STATE; bit & IB_QP_ATTR_STANDARD_BITS; bit <<= 1)
+		if (ib_modify_qp_is_ok(cur, next, type, mask ^ bit))
+			return verbena_refuse(ibdev, -EINVAL, "modify_qp: %s -> %s %s %s", from, to,
+					      mask & bit ? "does not take" : "needs",
+					      verbena_attr_name(ilog2(bit)));
+
+	return verbena_refuse(ibdev, -EINVAL, "modify_qp: %s -> %s is not allowed with mask %#x",
+			      from, to, mask);
+}
+
+/* Returns the state that the request leads to from @cur, or a negative errno. */
+int verbena_qp_next_state(struct ib_device *ibdev, enum ib_qp_type type, enum ib_qp_state cur,
+			  const struct ib_qp_attr *attr, int mask)
 {
 	enum ib_qp_state next = mask & IB_QP_STATE ? attr->qp_state : cur;
+	int ret;
 
 	if (mask & VERBENA_UNSUPPORTED_ATTRS)
-		return -EOPNOTSUPP;
-	if (next > IB_QPS_ERR || (mask & IB_QP_CUR_STATE && attr->cur_qp_state != cur) ||
-	    !verbena_attrs_in_range(attr, mask))
-		return -EINVAL;
+		return verbena_refuse(ibdev, -EOPNOTSUPP, "modify_qp: unsupported attributes %#x",
+				      mask & VERBENA_UNSUPPORTED_ATTRS);
+	if (mask & IB_QP_CUR_STATE && attr->cur_qp_state != cur)
+		return verbena_refuse(ibdev, -EINVAL, "modify_qp: cur_qp_state is not %s",
+				      verbena_state_name(cur));
 
-	if (transport == VERBENA_TRANSPORT_IWARP)
-		return verbena_iwarp_next_state(cur, next);
+	ret = verbena_check_ranges(ibdev, attr, mask);
+	if (ret)
+		return ret;
 
-	if (mask & IB_QP_PKEY_INDEX &&
-	    attr->pkey_index >= (transport == VERBENA_TRANSPORT_IB ? VERBENA_MAX_PKEYS : 1))
-		return -EINVAL;
-	return ib_modify_qp_is_ok(cur, next, type, mask) ? next : -EINVAL;
+	if (verbena_is_iwarp(to_adapter(ibdev))) {
+		ret = verbena_iwarp_next_state(cur, next);
+		if (ret < 0)
+			return verbena_refuse(ibdev, ret, "modify_qp: iWARP has no %s -> %s",
+					      verbena_state_name(cur), verbena_state_name(next));
+		return ret;
+	}
+
+	if (!ib_modify_qp_is_ok(cur, next, type, mask))
+		return verbena_refuse_transition(ibdev, type, cur, next, mask);
+	return next;
 }
 EXPORT_SYMBOL_IF_KUNIT(verbena_qp_next_state);
 
-static int verbena_merge_attrs(struct verbena_cmd_qp_attr *cmd, const struct ib_qp_attr *attr,
-			       int mask)
+static int verbena_merge_attrs(struct ib_device *ibdev, struct verbena_cmd_qp_attr *cmd,
+			       const struct ib_qp_attr *attr, int mask)
 {
 	cmd->mask = cpu_to_le32(mask);
-	cmd->sqd_notify = mask & IB_QP_EN_SQD_ASYNC_NOTIFY && attr->en_sqd_async_notify;
 
+	if (mask & IB_QP_EN_SQD_ASYNC_NOTIFY)
+		cmd->sqd_notify = attr->en_sqd_async_notify;
 	if (mask & IB_QP_ACCESS_FLAGS)
 		cmd->access = cpu_to_le32(attr->qp_access_flags);
 	if (mask & IB_QP_PKEY_INDEX)
@@ -109,10 +162,10 @@ static int verbena_merge_attrs(struct verbena_cmd_qp_attr *cmd, const struct ib_
 	if (mask & IB_QP_DEST_QPN)
 		cmd->dest_qpn = cpu_to_le32(attr->dest_qp_num);
 
-	return mask & IB_QP_AV ? verbena_av_from_attr(&cmd->av, &attr->ah_attr) : 0;
+	return mask & IB_QP_AV ? verbena_av_from_attr(ibdev, &cmd->av, &attr->ah_attr) : 0;
 }
 
-/* Catches up with what the adapter has done to the QP. Its death means ERR. */
+/* Reads the state and the PSNs from the adapter. If that is dead, the QP is in ERR. */
 int verbena_qp_refresh(struct verbena_qp *qp)
 {
 	struct verbena_cmd_qp_attr now;
@@ -139,27 +192,31 @@ int verbena_qp_refresh(struct verbena_qp *qp)
 
 static int verbena_qp_transition(struct verbena_qp *qp, const struct ib_qp_attr *attr, int mask)
 {
-	struct verbena_adapter *adapter = to_adapter(qp->ibqp.device);
+	struct ib_device *ibdev = qp->ibqp.device;
 	struct verbena_cmd_qp_attr cmd = qp->attr;
 	int next, err;
 
 	lockdep_assert_held(&qp->lock);
 
-	next = verbena_qp_next_state(adapter->caps.transport, qp->ibqp.qp_type, qp->attr.state,
-				     attr, mask);
+	next = verbena_qp_next_state(ibdev, qp->ibqp.qp_type, qp->attr.state, attr, mask);
 	if (next < 0)
 		return next;
 
 	cmd.cur_state = qp->attr.state;
 	cmd.state = next;
-	err = verbena_merge_attrs(&cmd, attr, mask) ?:
-	      verbena_cmd_set(adapter, VERBENA_CMD_MODIFY_QP, qp->obj.id, &cmd, sizeof(cmd));
-
-	/* Consumers tear down through these two states, which need no adapter. */
-	if (err == -EIO && next == IB_QPS_ERR)
-		verbena_qp_last_wqe(qp);
-	else if (err && !(err == -EIO && next == IB_QPS_RESET))
+	err = verbena_merge_attrs(ibdev, &cmd, attr, mask);
+	if (err)
 		return err;
+
+	err = verbena_cmd_set(to_adapter(ibdev), VERBENA_CMD_MODIFY_QP, qp->obj.id, &cmd,
+			      sizeof(cmd));
+	if (err) {
+		/* Consumers tear down through ERR and RESET, so those work on a dead adapter. */
+		if (err != -EIO || (next != IB_QPS_ERR && next != IB_QPS_RESET))
+			return err;
+		if (next == IB_QPS_ERR)
+			verbena_qp_last_wqe(qp);
+	}
 
 	qp->attr = cmd;
 	if (next == IB_QPS_RESET) {
@@ -178,12 +235,12 @@ static int verbena_modify_qp(struct ib_qp *ibqp, struct ib_qp_attr *attr, int ma
 	int err, tries = 0;
 	u8 from;
 
-	err = verbena_no_udata(udata);
+	err = ib_no_udata_io(udata);
 	if (err)
 		return err;
 
 	mutex_lock(&qp->lock);
-	/* What a close means depends on whether the connection has been made. */
+	/* SQD leads to another state if there is a connection, which only the adapter knows. */
 	if (verbena_is_iwarp(to_adapter(ibqp->device)) && mask & IB_QP_STATE &&
 	    attr->qp_state == IB_QPS_SQD)
 		verbena_qp_refresh(qp);
@@ -200,7 +257,7 @@ static int verbena_modify_qp(struct ib_qp *ibqp, struct ib_qp_attr *attr, int ma
 	return err == -ESTALE ? -EINVAL : err;
 }
 
-/* An iWARP QP has no RESET to begin with: it takes receives from the start. */
+/* An iWARP QP starts in INIT, because consumers post receives before any modify_qp. */
 int verbena_qp_start_iwarp(struct verbena_qp *qp)
 {
 	struct ib_qp_attr attr = {
@@ -236,6 +293,7 @@ static int verbena_query_qp(struct ib_qp *ibqp, struct ib_qp_attr *attr, int mas
 		.qp_access_flags = le32_to_cpu(now.access),
 		.cap = qp->cap,
 		.pkey_index = le16_to_cpu(now.pkey_index),
+		.en_sqd_async_notify = now.sqd_notify,
 		.sq_draining = now.draining,
 		.max_rd_atomic = now.max_rd_atomic,
 		.max_dest_rd_atomic = now.max_dest_rd_atomic,

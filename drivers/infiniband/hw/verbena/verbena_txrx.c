@@ -265,7 +265,9 @@ static int verbena_rx_fill(struct verbena_queues *q)
 		.pool_size = VERBENA_RX_ENTRIES * VERBENA_RX_PAGES,
 		.nid = NUMA_NO_NODE,
 		.dev = q->adapter->bus_dev,
+#ifdef HAVE_PAGE_POOL_NAPI
 		.napi = &q->napi,
+#endif /* HAVE_PAGE_POOL_NAPI */
 		.dma_dir = DMA_FROM_DEVICE,
 		.max_len = PAGE_SIZE,
 	};
@@ -295,8 +297,8 @@ static int verbena_queues_alloc(struct verbena_queues *q)
 	struct verbena_adapter *adapter = q->adapter;
 	const u32 *dead = &adapter->status->dead;
 
-	return verbena_sq_size(&sq, VERBENA_QP_RAW) ?:
-	       verbena_rq_size(&rq) ?:
+	return verbena_sq_size(&sq, VERBENA_QP_RAW, &verbena_abi_limits) ?:
+	       verbena_rq_size(&rq, &verbena_abi_limits) ?:
 	       verbena_ring_alloc(adapter, &q->sq_mem, sq.shape) ?:
 	       verbena_ring_alloc(adapter, &q->rq_mem, rq.shape) ?:
 	       verbena_sq_init(&q->sq, q->sq_mem.va, &sq, dead, VERBENA_QP_RAW,

@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
-/* The verbs objects. Those that a process owns have their rings, and no ring state, here. */
+/*
+ * The verbs objects. For a process's queue the driver only pins the ring's memory: the
+ * provider posts and polls, so the fields for that are unused here.
+ */
 #ifndef VERBENA_VERBS_H
 #define VERBENA_VERBS_H
 
@@ -12,7 +15,7 @@
 
 #define VERBENA_MAX_DOMAINS	BIT(24)
 #define VERBENA_DM_SIZE		SZ_1M
-/* The others are hints, or are refused by the core. */
+/* The access flags that the adapter acts on. The others are hints, or the core refuses them. */
 #define VERBENA_MR_ACCESS	(IB_ACCESS_LOCAL_WRITE | IB_ACCESS_REMOTE_WRITE | \
 				 IB_ACCESS_REMOTE_READ | IB_ACCESS_REMOTE_ATOMIC | \
 				 IB_ACCESS_MW_BIND | IB_ZERO_BASED | IB_ACCESS_FLUSH_GLOBAL | \
@@ -28,12 +31,14 @@ struct verbena_context {
 struct verbena_pd {
 	struct ib_pd ibpd;
 	u32 id;
-	u32 counted;			/* see verbena_consumer_add() */
+	bool user;
+	u32 has_initiator;		/* see verbena_track_qp() */
 };
 
 struct verbena_xrcd {
 	struct ib_xrcd ibxrcd;
 	u32 id;
+	bool user;
 };
 
 struct verbena_ah {
@@ -51,9 +56,10 @@ struct verbena_mr {
 	struct ib_mr ibmr;
 	u32 key;			/* as created; a consumer changes those in @ibmr */
 	u32 access;
-	struct ib_umem *umem;
+	bool user;
+	struct ib_umem *umem;		/* if it is of a process's memory or a dma-buf */
 	struct verbena_tree tree;
-	/* For fast registration, where @tree only describes these. */
+	/* For fast registration. Then only @tree.hw is used, and it points to @pages. */
 	struct verbena_table pages;
 	u32 num_pages;
 	u32 max_pages;
@@ -73,6 +79,7 @@ struct verbena_cq_base {
 struct verbena_cq {
 	struct ib_cq ibcq;
 	struct verbena_cq_base base;
+	bool user;
 	struct mutex resize_lock;	/* protects @base.mem */
 	spinlock_t lock;		/* protects @base.ring, its sources and @armed */
 	bool armed;
@@ -83,6 +90,7 @@ struct verbena_cq {
 struct verbena_srq {
 	struct ib_srq ibsrq;
 	struct verbena_obj obj;
+	bool user;
 	struct mutex lock;		/* protects @mem and @caps */
 	struct verbena_ring_mem mem;
 	struct verbena_wq_caps caps;
@@ -98,7 +106,8 @@ struct verbena_qp {
 	u32 create_flags;
 	u8 type;			/* enum verbena_qp_type */
 	bool signal_all;
-	kuid_t creator;
+	bool user;
+	kuid_t creator;			/* see verbena_iw_get_qp() */
 
 	struct mutex lock;		/* protects the next two */
 	/* As last set. The adapter may since have moved the state on. */
@@ -132,7 +141,9 @@ extern const struct uapi_definition verbena_dm_defs[];
 
 static inline int verbena_num_pkeys(const struct verbena_adapter *adapter)
 {
-	return verbena_is_ib(adapter) ? VERBENA_MAX_PKEYS : !verbena_is_iwarp(adapter);
+	if (verbena_is_iwarp(adapter))
+		return 0;
+	return verbena_is_ib(adapter) ? VERBENA_MAX_PKEYS : 1;
 }
 
 static inline u32 verbena_context_id(struct ib_udata *udata)
@@ -147,20 +158,13 @@ static inline bool verbena_qp_is_kernel(const struct verbena_qp *qp)
 	return qp->sq_mem.va;
 }
 
-int verbena_av_from_attr(struct verbena_av *av, const struct rdma_ah_attr *attr);
+int verbena_av_from_attr(struct ib_device *ibdev, struct verbena_av *av,
+			 const struct rdma_ah_attr *attr);
 void verbena_av_to_attr(struct ib_device *ibdev, const struct verbena_av *av,
 			struct rdma_ah_attr *attr);
 
-int verbena_copy_request(void *req, size_t size, struct ib_udata *udata);
-int verbena_copy_response(const void *resp, size_t size, struct ib_udata *udata);
-int verbena_no_udata(struct ib_udata *udata);
-
 int verbena_dm_mmap(struct rdma_user_mmap_entry *entry, struct vm_area_struct *vma);
 void verbena_dm_free(struct rdma_user_mmap_entry *entry);
-
-void verbena_consumer_add(struct ib_pd *ibpd);
-void verbena_consumer_del(struct ib_device *ibdev);
-void verbena_await_domains(struct verbena_dev *dev);
 
 int verbena_cq_base_alloc(struct verbena_adapter *adapter, struct verbena_cq_base *cq, u32 cqe);
 int verbena_cq_base_create(struct verbena_adapter *adapter, struct verbena_cq_base *cq,
@@ -172,7 +176,7 @@ void verbena_qp_last_wqe(struct verbena_qp *qp);
 int verbena_qp_refresh(struct verbena_qp *qp);
 void verbena_qp_empty_queues(struct verbena_qp *qp);
 int verbena_qp_start_iwarp(struct verbena_qp *qp);
-int verbena_qp_next_state(enum verbena_transport transport, enum ib_qp_type type,
-			  enum ib_qp_state cur, const struct ib_qp_attr *attr, int mask);
+int verbena_qp_next_state(struct ib_device *ibdev, enum ib_qp_type type, enum ib_qp_state cur,
+			  const struct ib_qp_attr *attr, int mask);
 
 #endif /* VERBENA_VERBS_H */

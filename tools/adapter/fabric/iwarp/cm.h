@@ -13,9 +13,10 @@
 
 #include "fabric/link.h"
 
-#define IW_MAX_LISTENERS	4096
+#define IW_MAX_LISTENERS	WITH_RESERVE(VERBENA_MAX_LISTENERS)
 #define IW_MAX_BACKLOG		4096
-#define IW_MAX_CONNECTIONS	DEVICE_MAX_QPS
+/* A QP that connects to its own port takes two, until the listener answers. */
+#define IW_MAX_CONNECTIONS	(2 * WITH_RESERVE(DEVICE_MAX_QPS))
 
 struct iw_port {
 	struct fabric_port *port;

@@ -122,7 +122,7 @@ traced() {
 		prints 'verbena_cmd: .* CREATE_QP id=[0-9]+ err=0' cat $tracing/trace &&
 		grep 'verbena_qp_transition: .* RTR -> RTS' $tracing/trace &&
 		grep 'verbena_async_event: .* QP_' $tracing/trace &&
-		grep 'verbena_completion_error: .* remote access error: remote_access' $tracing/trace
+		grep 'verbena_completion_error: .* remote access error: vendor_err=[1-9]' $tracing/trace
 }
 
 check "no ping is lost after neighbours are flushed" after_flush

@@ -115,9 +115,9 @@ returns() {
 	done
 }
 
-outwaits_straggler() {
-	modprobe verbena_straggler && unbind && prints 'straggler: freed its PD' dmesg &&
-		rmmod verbena_straggler && rebind
+waits_for_late_pd() {
+	modprobe verbena_late_pd && unbind && prints 'late_pd: freed its PD' dmesg &&
+		rmmod verbena_late_pd && rebind
 }
 
 check "export a disk" on 0 nvmeof_export
@@ -129,6 +129,6 @@ check "it loads again as the same device" reload
 [ "$LAB_TRANSPORT" = ib ] ||
 	check "a disk survives a function reset" survives write 1 "$PCI/reset"
 check "it returns from each remove and rescan" returns
-check "the device outlives a consumer that lets go late" on 1 outwaits_straggler
+check "the device outlives a consumer that frees its PD late" on 1 waits_for_late_pd
 check "stop exporting" on 0 nvmeof_unexport
 check "the driver unloads cleanly" unloads_cleanly

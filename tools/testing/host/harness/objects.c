@@ -61,7 +61,7 @@ struct guest_cq *guest_create_cq(struct guest *guest, const struct cq_spec *give
 
 	guest_adopt(guest, &cq->object, release_cq);
 	cq->guest = guest;
-	must(!verbena_cq_size(&shape, spec.entries ?: 256));
+	must(!verbena_cq_size(&shape, spec.entries ?: 256, &verbena_abi_limits));
 	cq->region = region_for_ring(guest, shape, &cmd.cq.ring);
 	must(!verbena_cq_ring_init(&cq->ring, cq->region->data, shape, &guest->dead));
 	cq->id = guest_run(guest, VERBENA_CMD_CREATE_CQ, 0, &cmd);
@@ -75,7 +75,7 @@ int guest_resize_cq(struct guest_cq *cq, u32 entries)
 	struct region *region;
 	int status;
 
-	must(!verbena_cq_size(&shape, entries));
+	must(!verbena_cq_size(&shape, entries, &verbena_abi_limits));
 	region = region_for_ring(cq->guest, shape, &cmd.cq.ring);
 	verbena_cq_resize_begin(&cq->ring, region->data, shape);
 	status = guest_try(cq->guest, VERBENA_CMD_RESIZE_CQ, cq->id, &cmd);
@@ -143,7 +143,7 @@ struct guest_srq *guest_create_srq(struct guest *guest, const struct srq_spec *g
 	guest_adopt(guest, &srq->object, release_srq);
 	srq->guest = guest;
 	srq->cq = spec.cq;
-	must(!verbena_rq_size(&caps));
+	must(!verbena_rq_size(&caps, &verbena_abi_limits));
 	srq->region = region_for_ring(guest, caps.shape, &cmd.srq.ring);
 	must(!verbena_srq_init(&srq->ring, srq->region->data, &caps));
 	srq->id = guest_run(guest, VERBENA_CMD_CREATE_SRQ, 0, &cmd);
@@ -161,7 +161,7 @@ void guest_resize_srq(struct guest_srq *srq, u32 depth)
 	struct verbena_cmd cmd = {};
 	struct verbena_wq larger;
 
-	must(!verbena_rq_size(&caps));
+	must(!verbena_rq_size(&caps, &verbena_abi_limits));
 	srq->region = region_for_ring(srq->guest, caps.shape, &cmd.srq.ring);
 	must(!verbena_wq_init(&larger, srq->region->data, &caps, NULL));
 	verbena_srq_resize_begin(&srq->ring, &larger);

@@ -65,7 +65,7 @@ static void make_queues(struct guest_qp *qp, struct verbena_cmd_qp *cmd)
 
 	if (sends(qp)) {
 		send.max_inline = spec->max_inline;
-		must(!verbena_sq_size(&send, qp->type));
+		must(!verbena_sq_size(&send, qp->type, &verbena_abi_limits));
 		qp->sq_region = region_for_ring(guest, send.shape, &cmd->sq);
 		must(!verbena_sq_init(&qp->sq, qp->sq_region->data, &send, &guest->dead, qp->type,
 				      guest->device.transport));
@@ -78,7 +78,7 @@ static void make_queues(struct guest_qp *qp, struct verbena_cmd_qp *cmd)
 		cmd->srq = htole32(spec->srq->id);
 		return;
 	}
-	must(!verbena_rq_size(&recv));
+	must(!verbena_rq_size(&recv, &verbena_abi_limits));
 	qp->rq_region = region_for_ring(guest, recv.shape, &cmd->rq);
 	must(!verbena_wq_init(&qp->rq, qp->rq_region->data, &recv, &guest->dead));
 }
