@@ -19,6 +19,10 @@ verbena-features := \
 	$(call verbena-probe,RESPOND_EMPTY_UDATA,rdma/uverbs_ioctl.h,\bib_respond_empty_udata\b) \
 	$(call verbena-probe,NO_UDATA_IO,rdma/uverbs_ioctl.h,\bib_no_udata_io\b) \
 	$(call verbena-probe,NVME_INVALID_CNTLID,linux/nvme-rdma.h,\bNVME_RDMA_CM_INVALID_CNTLID\b) \
+	$(call verbena-probe,ALLOC_PAGES_OP,linux/dma-map-ops.h,\*alloc_pages_op\b) \
+	$(call verbena-probe,MAP_PHYS,linux/dma-map-ops.h,\*map_phys\b) \
+	$(call verbena-probe,DEV_FLAG_DMA_COHERENT,linux/device.h,\bDEV_FLAG_DMA_COHERENT\b) \
+	$(call verbena-probe,UDP_TUNNEL_SK,net/udp_tunnel.h,udp_tunnel_sock_release.struct sock\b) \
 	$(call verbena-probe,BH_WORKQUEUE,linux/workqueue.h,\bsystem_bh_highpri_wq\b) \
 	$(call verbena-probe,ETHTOOL_PUTS,linux/ethtool.h,\bethtool_puts\b) \
 	$(call verbena-probe,MEM_IS_ZERO,linux/string.h,\bmem_is_zero\b) \

@@ -70,6 +70,42 @@ static inline void __iomem *pcim_iomap_region(struct pci_dev *pdev, int bar, con
 #define NVME_RDMA_CM_INVALID_CNTLID	0x09
 #endif
 
+/* What the local bus needs */
+
+#ifndef HAVE_MAP_PHYS
+#include <linux/dma-map-ops.h>
+#define map_phys	map_page
+#define unmap_phys	unmap_page
+#define verbena_map_phys(...)								\
+	verbena_map_at(__VA_ARGS__);							\
+	static dma_addr_t verbena_map_phys(struct device *dev, struct page *page,	\
+					   unsigned long offset, size_t size,		\
+					   enum dma_data_direction dir, unsigned long attrs) \
+	{										\
+		return verbena_map_at(dev, page_to_phys(page) + offset, size, dir, attrs); \
+	}										\
+	static dma_addr_t verbena_map_at(__VA_ARGS__)
+#endif
+
+#ifndef HAVE_ALLOC_PAGES_OP
+#define alloc_pages_op	alloc_pages
+#endif
+
+/* A device has this field only on architectures where DMA may not be coherent. */
+#ifndef HAVE_DEV_FLAG_DMA_COHERENT
+#ifdef CONFIG_ARCH_HAS_SYNC_DMA_FOR_DEVICE
+#define dev_set_dma_coherent(dev)	((dev)->dma_coherent = true)
+#else
+#define dev_set_dma_coherent(dev)	do { } while (0)
+#endif
+#endif
+
+#ifndef HAVE_UDP_TUNNEL_SK
+#include <net/udp_tunnel.h>
+#define setup_udp_tunnel_sock(net, sk, config)	setup_udp_tunnel_sock(net, (sk)->sk_socket, config)
+#define udp_tunnel_sock_release(sk)		udp_tunnel_sock_release((sk)->sk_socket)
+#endif
+
 /* The RDMA core's helpers */
 
 #ifndef HAVE_UMEM_GET_VA

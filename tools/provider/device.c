@@ -112,6 +112,26 @@ static struct verbena_queue_limits read_limits(const struct verbena_ib_status *s
 	};
 }
 
+static int map_pages(struct verbena_context *context, int cmd_fd)
+{
+	context->status = map_page(cmd_fd, VERBENA_IB_MMAP_STATUS, PROT_READ);
+	if (!context->status)
+		return errno;
+	if (context->status->flags & VERBENA_IB_DOORBELL_CALL)
+		return 0;
+	context->doorbell = map_page(cmd_fd, VERBENA_IB_MMAP_DOORBELL, PROT_WRITE);
+	return context->doorbell ? 0 : errno;
+}
+
+/* This fails only once the device has gone, and its requests are then flushed without it. */
+void verbena_call_doorbell(struct verbena_qp *qp)
+{
+	DECLARE_COMMAND_BUFFER(cmd, UVERBS_OBJECT_DEVICE, VERBENA_IB_METHOD_DOORBELL, 1);
+
+	fill_attr_in_uint32(cmd, VERBENA_IB_ATTR_DOORBELL_QPN, qp->ibv.qp.qp_num);
+	execute_ioctl(qp->ibv.qp.context, cmd);
+}
+
 static struct verbs_context *open_context(struct ibv_device *device, int cmd_fd,
 					  int (*connect)(struct verbena_context *context))
 {
@@ -125,12 +145,9 @@ static struct verbs_context *open_context(struct ibv_device *device, int cmd_fd,
 	err = connect(context);
 	if (err)
 		goto err_free;
-	context->doorbell = map_page(cmd_fd, VERBENA_IB_MMAP_DOORBELL, PROT_WRITE);
-	context->status = map_page(cmd_fd, VERBENA_IB_MMAP_STATUS, PROT_READ);
-	if (!context->doorbell || !context->status) {
-		err = errno;
+	err = map_pages(context, cmd_fd);
+	if (err)
 		goto err_free;
-	}
 	context->limits = read_limits(context->status);
 
 	for (size_t i = 0; i < sizeof(all_ops) / sizeof(all_ops[0]); i++)
@@ -165,6 +182,7 @@ static void verbena_uninit_device(struct verbs_device *device)
 
 static const struct verbs_match_ent verbena_match_table[] = {
 	VERBS_PCI_MATCH(VERBENA_PCI_VENDOR, VERBENA_PCI_DEVICE, NULL),
+	VERBS_MODALIAS_MATCH("platform:verbena_local", NULL),
 	{},
 };
 

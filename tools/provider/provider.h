@@ -162,9 +162,14 @@ static __always_inline void verbena_cq_lock(struct verbena_cq *cq)
 		verbena_cq_wait_for_resize(cq);
 }
 
+void verbena_call_doorbell(struct verbena_qp *qp);
+
 static inline void verbena_ring_doorbell(struct verbena_qp *qp)
 {
-	*qp->doorbell = htole32(qp->ibv.qp.qp_num);
+	if (qp->doorbell)
+		*qp->doorbell = htole32(qp->ibv.qp.qp_num);
+	else
+		verbena_call_doorbell(qp);
 }
 
 /* Publishes the sends that were built, unlocks the send queue and wakes the adapter. */

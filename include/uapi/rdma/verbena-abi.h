@@ -37,6 +37,19 @@ struct verbena_ib_status {
 	__u32 max_cqe;
 	__u32 max_sge;
 	__u32 max_inline;
+	__u32 flags;
+};
+
+/* There is no doorbell page. Ring with VERBENA_IB_METHOD_DOORBELL. */
+#define VERBENA_IB_DOORBELL_CALL	(1U << 0)
+
+/* Of the device object. */
+enum verbena_ib_device_methods {
+	VERBENA_IB_METHOD_DOORBELL = (1U << UVERBS_ID_NS_SHIFT),
+};
+
+enum verbena_ib_doorbell_attrs {
+	VERBENA_IB_ATTR_DOORBELL_QPN = (1U << UVERBS_ID_NS_SHIFT),
 };
 
 /* Optional, in the extended query. */

@@ -49,10 +49,14 @@ void status_describe_port(struct engine_port *port, struct json_object *object)
 	char text[32];
 
 	json_set_string(object, "name", config->name);
-	json_set_string(object, "socket", config->socket.path);
 	json_set_string(object, "transport", transport_name(config->transport));
-	json_set_string(object, "network", config->network);
-	json_set_string(object, "irq", config->msix ? "msix" : "msi");
+	if (engine_port_is_local(port)) {
+		json_set_string(object, "netdev", port->netdev);
+	} else {
+		json_set_string(object, "socket", config->socket.path);
+		json_set_string(object, "network", config->network);
+		json_set_string(object, "irq", config->msix ? "msix" : "msi");
+	}
 	format_mac(text, config->mac);
 	json_set_string(object, "mac", text);
 	snprintf(text, sizeof(text), "%02x%02x:%02x%02x:%02x%02x:%02x%02x", guid[0], guid[1],
@@ -64,7 +68,7 @@ void status_describe_port(struct engine_port *port, struct json_object *object)
 	if (port->link.group != NO_GROUP)
 		json_set_u64(object, "partition_group", port->link.group);
 	json_set_bool(object, "attached", attached);
-	if (attached)
+	if (attached && !engine_port_is_local(port))
 		json_set_u64(object, "client_pid", vfio_client_pid(&port->vfio));
 	json_set_string(object, "state", attached ? device_states[dev->state] : "no guest");
 	if (dev->bus.failure)
@@ -208,7 +212,7 @@ static int handle_status(struct control_request *request)
 	describe_adapter(engine, request->reply);
 
 	ports = json_add_array(request->reply, "ports");
-	for (unsigned int i = 0; i < MAX_PORTS; i++) {
+	for (unsigned int i = 0; i < ARRAY_SIZE(engine->ports); i++) {
 		struct engine_port *port = engine->ports[i];
 		struct json_object *object;
 

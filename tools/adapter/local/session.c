@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 #include <errno.h>
-#include <rdma/verbena_hw_link.h>
+#include <rdma/verbena_hw.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/eventfd.h>
@@ -57,12 +57,9 @@ static void post(struct local_session *session, enum verbena_local_type type, u3
 
 static void post_register(struct local_session *session, u32 offset)
 {
-	u32 value = session->bus->device_ops->read_register(session->bus, offset);
+	struct bus *bus = session->bus;
 
-	/* These are for raw Ethernet, which needs an interface of the device's own. */
-	if (offset == VERBENA_REG_FEATURES)
-		value &= ~(VERBENA_FEATURE_TSO | VERBENA_FEATURE_STEERING);
-	post(session, VERBENA_LOCAL_REGISTER, offset, value);
+	post(session, VERBENA_LOCAL_REGISTER, offset, bus->device_ops->read_register(bus, offset));
 }
 
 static void fail(struct local_session *session, const char *why)

@@ -1,5 +1,6 @@
 # SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 obj-$(CONFIG_INFINIBAND_VERBENA) += verbena.o
+obj-$(CONFIG_INFINIBAND_VERBENA_LOCAL) += verbena_local.o
 
 verbena-y := \
 	verbena_addresses.o \
@@ -31,9 +32,16 @@ verbena-y := \
 	verbena_post.o \
 	verbena_qp.o \
 	verbena_qp_state.o \
+	verbena_soft.o \
 	verbena_srq.o \
 	verbena_trace.o \
 	verbena_txrx.o \
 	verbena_workarounds.o
+
+verbena_local-y := \
+	verbena_local_link.o \
+	verbena_local_session.o \
+	verbena_local_window.o \
+	verbena_local_wire.o
 
 CFLAGS_verbena_trace.o := -I$(src)

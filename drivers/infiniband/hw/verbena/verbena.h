@@ -127,7 +127,8 @@ struct verbena_adapter {
 	unsigned long pending_events;	/* a bit for each enum verbena_event */
 	struct work_struct event_work;
 
-	struct net_device *netdev;	/* NULL on InfiniBand */
+	struct net_device *netdev;	/* NULL on InfiniBand; borrowed by a soft device */
+	bool taken_down;		/* a soft device's port, by "verbena port down" */
 };
 
 /* Lives from one reset to the next. */
@@ -144,6 +145,7 @@ struct verbena_dev {
 	atomic_t user_objects[VERBENA_RESOURCES];
 	atomic_long_t dm_bytes;		/* device memory in use */
 	atomic_t cookies;		/* the last one given to a kernel QP */
+	bool deallocated;		/* the core has done ib_dealloc_device() */
 	struct verbena_cmd_port reported;	/* the port as consumers were last told */
 	struct verbena_consumers consumers;
 };
@@ -182,6 +184,12 @@ static inline bool verbena_is_ib(const struct verbena_adapter *adapter)
 static inline bool verbena_is_iwarp(const struct verbena_adapter *adapter)
 {
 	return adapter->caps.transport == VERBENA_TRANSPORT_IWARP;
+}
+
+/* Whether "rdma link add" made it; see verbena_soft.c. */
+static inline bool verbena_is_soft(const struct verbena_adapter *adapter)
+{
+	return adapter->bus->link_deleted;
 }
 
 static inline bool verbena_has_died(const struct verbena_adapter *adapter)
@@ -270,6 +278,10 @@ void verbena_port_event(struct verbena_adapter *adapter, u32 event);
 /* verbena_port.c */
 void verbena_port_sanitize(struct verbena_cmd_port *port);
 void verbena_port_read(struct verbena_adapter *adapter, struct verbena_cmd_port *port);
+
+/* verbena_soft.c */
+void verbena_soft_describe(struct verbena_dev *dev);
+int verbena_soft_configure(struct verbena_adapter *adapter);
 
 /* verbena_addresses.c */
 struct verbena_addresses *verbena_addresses_start(struct verbena_adapter *adapter);

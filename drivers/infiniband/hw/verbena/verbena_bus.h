@@ -19,7 +19,7 @@ struct vm_area_struct;
 #define VERBENA_NO_ANSWER	U32_MAX
 
 /**
- * struct verbena_bus_ops - what the driver needs from a bus; all are required
+ * struct verbena_bus_ops - what the driver needs from a bus
  * @read: Reads a register. This is slow, and no data path does it.
  * @write: Writes a register, after all earlier stores to memory.
  * @ring_doorbell: Makes the adapter read the queues of a kernel QP. It cannot sleep.
@@ -30,6 +30,12 @@ struct vm_area_struct;
  * @enable_dma: Lets an adapter that has been fenced reach memory again.
  * @try_fence: Resets the adapter. Returns true only if it is certain that the adapter
  *	cannot touch memory any more. Otherwise the driver tries again.
+ * @ring_user_doorbell: Rings for a process's QP, in place of @mmap_doorbell. It may sleep.
+ * @flush_unmaps: Returns once the adapter cannot reach what has been unmapped for DMA.
+ * @link_deleted: "rdma link delete" has unregistered the device. The bus must call
+ *	verbena_remove(), but not from here.
+ *
+ * Only the bus of a soft device has the last three, and it has no @mmap_doorbell.
  */
 struct verbena_bus_ops {
 	u32 (*read)(struct verbena_adapter *adapter, enum verbena_reg reg);
@@ -41,6 +47,9 @@ struct verbena_bus_ops {
 	void (*free_vectors)(struct verbena_adapter *adapter);
 	void (*enable_dma)(struct verbena_adapter *adapter);
 	bool (*try_fence)(struct verbena_adapter *adapter);
+	int (*ring_user_doorbell)(struct verbena_adapter *adapter, u32 context, u32 qpn);
+	void (*flush_unmaps)(struct verbena_adapter *adapter);
+	void (*link_deleted)(struct verbena_adapter *adapter);
 };
 
 /* What ibv_query_device() reports of the hardware. */
@@ -50,7 +59,10 @@ struct verbena_bus_id {
 	u32 revision;
 };
 
-/* What a bus calls. It allocates the adapter zeroed, and sets @bus, @bus_dev and @bus_id. */
+/*
+ * What a bus calls. It allocates the adapter zeroed, and sets @bus, @bus_dev and @bus_id.
+ * For a soft device it also sets @ib_name and @netdev, which it keeps a reference to.
+ */
 int verbena_probe(struct verbena_adapter *adapter);
 void verbena_remove(struct verbena_adapter *adapter);
 void verbena_suspend(struct verbena_adapter *adapter);

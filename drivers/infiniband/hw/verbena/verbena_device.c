@@ -102,6 +102,8 @@ static int verbena_query_device(struct ib_device *ibdev, struct ib_device_attr *
 		.max_dm_size = VERBENA_DM_SIZE,
 	};
 
+	if (verbena_is_soft(adapter))
+		attr->kernel_cap_flags |= IBK_ALLOW_USER_UNREG;
 	if (!verbena_is_iwarp(adapter))
 		verbena_query_ib_features(adapter, attr);
 	return verbena_report_clock(adapter, udata);
@@ -208,6 +210,8 @@ static void verbena_describe(struct verbena_dev *dev)
 		ib_set_device_ops(ibdev, &verbena_mcast_ops);
 		ib_set_device_ops(ibdev, &verbena_xrcd_ops);
 	}
+	if (verbena_is_soft(adapter))
+		verbena_soft_describe(dev);
 }
 
 /* Sets the device that the event work reports to. */
@@ -227,9 +231,13 @@ static void verbena_stop_link(struct verbena_dev *dev)
 
 static void verbena_dev_free(struct verbena_dev *dev)
 {
-	verbena_await_pds(dev);
+	if (!dev->deallocated) {
+		verbena_note_remover(dev);
+		verbena_await_pds(dev);
+		ib_dealloc_device(&dev->ibdev);
+	}
 	ida_destroy(&dev->domains);
-	ib_dealloc_device(&dev->ibdev);
+	put_device(&dev->ibdev.dev);
 }
 
 int verbena_register(struct verbena_adapter *adapter)
@@ -241,6 +249,8 @@ int verbena_register(struct verbena_adapter *adapter)
 	if (!dev)
 		return -ENOMEM;
 
+	/* The core frees a soft device as it unregisters it, and the driver needs it for longer. */
+	get_device(&dev->ibdev.dev);
 	dev->adapter = adapter;
 	spin_lock_init(&dev->doorbell_lock);
 	ida_init(&dev->domains);
@@ -313,7 +323,8 @@ void verbena_unregister(struct verbena_adapter *adapter)
 {
 	struct verbena_dev *dev = adapter->dev;
 
-	verbena_keep_namespace(dev);
+	if (!dev->deallocated)
+		verbena_keep_namespace(dev);
 	verbena_note_remover(dev);
 	if (dev->link->leave)
 		dev->link->leave(dev);

@@ -81,6 +81,7 @@ void verbena_interrupt(struct verbena_adapter *adapter, unsigned int vector)
 	if (!found && !vector)
 		verbena_health_suspect(adapter);
 }
+EXPORT_SYMBOL_GPL(verbena_interrupt);
 
 unsigned int verbena_comp_vector_cpu(struct verbena_adapter *adapter, unsigned int comp_vector)
 {

@@ -54,7 +54,7 @@ static bool verbena_core_reports_link(struct verbena_dev *dev)
 #ifndef HAVE_NETDEV_PORT_EVENTS
 	return false;
 #endif /* !HAVE_NETDEV_PORT_EVENTS */
-	return dev->adapter->netdev;
+	return dev->adapter->netdev && !verbena_is_soft(dev->adapter);
 }
 
 /* Raises an event for each attribute of the port that has changed since the last report. */
@@ -121,6 +121,7 @@ void verbena_port_event(struct verbena_adapter *adapter, u32 event)
 	set_bit(event, &adapter->pending_events);
 	queue_work(adapter->wq, &adapter->event_work);
 }
+EXPORT_SYMBOL_GPL(verbena_port_event);
 
 void verbena_port_init(struct verbena_adapter *adapter)
 {

@@ -60,6 +60,8 @@ static void verbena_fill_status(struct verbena_adapter *adapter)
 	struct verbena_ib_status *status = adapter->status;
 
 	status->transport = adapter->caps.transport;
+	if (verbena_is_soft(adapter))
+		status->flags = VERBENA_IB_DOORBELL_CALL;
 	status->max_wr = limits->max_wr;
 	status->max_cqe = limits->max_cqe;
 	status->max_sge = limits->max_sge;
@@ -249,6 +251,7 @@ void verbena_suspend(struct verbena_adapter *adapter)
 	verbena_stop(adapter);
 	mutex_unlock(&adapter->lifecycle_lock);
 }
+EXPORT_SYMBOL_GPL(verbena_suspend);
 
 void verbena_resume(struct verbena_adapter *adapter)
 {
@@ -258,6 +261,7 @@ void verbena_resume(struct verbena_adapter *adapter)
 		verbena_restart(adapter);
 	mutex_unlock(&adapter->lifecycle_lock);
 }
+EXPORT_SYMBOL_GPL(verbena_resume);
 
 /*
  * Stops all DMA, because after a kexec the memory belongs to another kernel. It tears nothing

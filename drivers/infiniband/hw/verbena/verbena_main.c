@@ -27,13 +27,15 @@ void verbena_remove(struct verbena_adapter *adapter)
 	destroy_workqueue(adapter->wq);
 	verbena_put_namespace(adapter);
 }
+EXPORT_SYMBOL_GPL(verbena_remove);
 
 /* The command ring and the pools are managed resources of @adapter->bus_dev. */
 int verbena_probe(struct verbena_adapter *adapter)
 {
 	int err;
 
-	strscpy(adapter->ib_name, VERBENA_NAME_PATTERN);
+	if (!verbena_is_soft(adapter))
+		strscpy(adapter->ib_name, VERBENA_NAME_PATTERN);
 	xa_init_flags(&adapter->cqs, XA_FLAGS_LOCK_IRQ);
 	xa_init_flags(&adapter->srqs, XA_FLAGS_LOCK_IRQ);
 	xa_init_flags(&adapter->qps, XA_FLAGS_LOCK_IRQ);
@@ -66,6 +68,7 @@ err_remove:
 	verbena_remove(adapter);
 	return err;
 }
+EXPORT_SYMBOL_GPL(verbena_probe);
 
 static int __init verbena_init(void)
 {

@@ -244,6 +244,20 @@ struct ib_umem *verbena_pin(struct ib_device *ibdev, u64 start, u64 length, int 
 	return umem;
 }
 
+/* Releases @umem, unless that is NULL. When this returns, the adapter cannot reach its pages. */
+void verbena_unpin(struct ib_umem *umem)
+{
+	struct verbena_adapter *adapter;
+
+	if (!umem)
+		return;
+
+	adapter = to_adapter(umem->ibdev);
+	ib_umem_release(umem);
+	if (adapter->bus->flush_unmaps)
+		adapter->bus->flush_unmaps(adapter);
+}
+
 int verbena_tree_from_umem(struct ib_device *ibdev, struct verbena_tree *tree, struct ib_umem *umem)
 {
 	struct verbena_adapter *adapter = to_adapter(ibdev);
@@ -314,7 +328,7 @@ void verbena_ring_free(struct verbena_adapter *adapter, struct verbena_ring_mem 
 		verbena_mem_vunmap(ring->va);
 		verbena_mem_free(adapter, &ring->mem);
 	} else {
-		ib_umem_release(ring->umem);
+		verbena_unpin(ring->umem);
 	}
 	memset(ring, 0, sizeof(*ring));
 }
@@ -383,6 +397,6 @@ int verbena_ring_pin(struct ib_device *ibdev, struct verbena_ring_mem *ring,
 	return 0;
 
 err_release_umem:
-	ib_umem_release(new.umem);
+	verbena_unpin(new.umem);
 	return err;
 }

@@ -52,6 +52,7 @@ int verbena_mem_alloc(struct verbena_adapter *adapter, struct verbena_mem *mem, 
 void verbena_mem_free(struct verbena_adapter *adapter, struct verbena_mem *mem);
 
 struct ib_umem *verbena_pin(struct ib_device *ibdev, u64 start, u64 length, int access);
+void verbena_unpin(struct ib_umem *umem);
 
 int verbena_table_get(struct verbena_adapter *adapter, struct verbena_table *table,
 		      unsigned int entries);

@@ -151,7 +151,7 @@ static struct ib_mr *verbena_reg_user_mr(struct ib_pd *ibpd, u64 start, u64 leng
 
 	ibmr = verbena_reg_umem(ibpd, umem, length, iova, access);
 	if (IS_ERR(ibmr))
-		ib_umem_release(umem);
+		verbena_unpin(umem);
 	return ibmr;
 }
 
@@ -174,7 +174,7 @@ static struct ib_mr *verbena_reg_dmabuf(struct ib_pd *ibpd, u64 offset, u64 leng
 
 	ibmr = verbena_reg_umem(ibpd, &dmabuf->umem, length, iova, access);
 	if (IS_ERR(ibmr))
-		ib_umem_release(&dmabuf->umem);
+		verbena_unpin(&dmabuf->umem);
 	return ibmr;
 }
 
@@ -242,7 +242,7 @@ static int verbena_mr_replace_pages(struct verbena_mr *mr, struct verbena_cmd_mr
 
 	verbena_tree_free(to_adapter(mr->ibmr.device), &tree);
 out_release_umem:
-	ib_umem_release(umem);
+	verbena_unpin(umem);
 	return err;
 }
 
@@ -372,7 +372,7 @@ static int verbena_dereg_mr(struct ib_mr *ibmr, struct ib_udata *udata)
 
 	/* Each kind of MR has only some of these three. The others are empty. */
 	verbena_tree_free(adapter, &mr->tree);
-	ib_umem_release(mr->umem);
+	verbena_unpin(mr->umem);
 	verbena_table_put(&mr->pages);
 	verbena_mr_free(ibmr->device, mr);
 	return 0;

@@ -65,7 +65,10 @@ static void verbena_read_carrier(struct verbena_adapter *adapter, struct net_dev
 
 void verbena_netdev_update_carrier(struct verbena_adapter *adapter)
 {
-	verbena_read_carrier(adapter, adapter->netdev);
+	if (verbena_is_soft(adapter))
+		verbena_soft_configure(adapter);
+	else
+		verbena_read_carrier(adapter, adapter->netdev);
 }
 
 static void verbena_link_changed(struct verbena_net *net)
@@ -246,6 +249,8 @@ int verbena_netdev_attach(struct verbena_adapter *adapter)
 
 	if (verbena_is_ib(adapter))
 		return 0;
+	if (verbena_is_soft(adapter))
+		return verbena_soft_configure(adapter);
 
 	err = adapter->netdev ? 0 : verbena_netdev_create(adapter);
 	if (err)
@@ -270,7 +275,7 @@ int verbena_netdev_attach(struct verbena_adapter *adapter)
 
 void verbena_netdev_detach(struct verbena_adapter *adapter)
 {
-	if (!adapter->netdev)
+	if (!adapter->netdev || verbena_is_soft(adapter))
 		return;
 
 	rtnl_lock();
@@ -284,7 +289,7 @@ void verbena_netdev_destroy(struct verbena_adapter *adapter)
 	struct net_device *netdev = adapter->netdev;
 	struct verbena_net *net;
 
-	if (!netdev)
+	if (!netdev || verbena_is_soft(adapter))
 		return;
 
 	net = netdev_priv(netdev);

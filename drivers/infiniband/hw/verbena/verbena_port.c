@@ -33,7 +33,7 @@ void verbena_port_read(struct verbena_adapter *adapter, struct verbena_cmd_port 
 		.pkeys[0] = cpu_to_le16(IB_DEFAULT_PKEY_FULL),
 	};
 	if (netdev && netif_running(netdev) && netif_carrier_ok(netdev) &&
-	    !verbena_has_died(adapter))
+	    !verbena_has_died(adapter) && !READ_ONCE(adapter->taken_down))
 		port->state = VERBENA_PORT_ACTIVE;
 }
 
@@ -92,6 +92,8 @@ static int verbena_get_port_immutable(struct ib_device *ibdev, u32 port_num,
 	struct verbena_adapter *adapter = to_adapter(ibdev);
 
 	immutable->core_cap_flags = protocols[adapter->caps.transport];
+	if (verbena_is_soft(adapter))
+		immutable->core_cap_flags &= ~RDMA_CORE_PORT_RAW_PACKET;
 	immutable->gid_tbl_len = verbena_num_gids(adapter);
 	immutable->pkey_tbl_len = verbena_num_pkeys(adapter);
 	immutable->max_mad_size = verbena_is_iwarp(adapter) ? 0 : IB_MGMT_MAD_SIZE;

@@ -93,7 +93,9 @@ static int verbena_qp_type(struct verbena_adapter *adapter, enum ib_qp_type type
 	case IB_QPT_UD:
 		return VERBENA_QP_UD;
 	case IB_QPT_RAW_PACKET:
-		return !verbena_is_ib(adapter) ? VERBENA_QP_RAW : -EOPNOTSUPP;
+		if (verbena_is_ib(adapter) || verbena_is_soft(adapter))
+			return -EOPNOTSUPP;
+		return VERBENA_QP_RAW;
 	case IB_QPT_XRC_INI:
 		return user ? VERBENA_QP_XRC_INI : -EOPNOTSUPP;
 	case IB_QPT_XRC_TGT:

@@ -21,8 +21,7 @@ static void send_to_host(struct fabric_port *from, struct segment *seg)
 	size_t length;
 
 	for (u32 i = 0; i < seg->packets; i++) {
-		segment_slice(seg, i, 1, &packet);
-		packet.flags |= seg->flags & SEG_DAMAGED;
+		wire_slice(seg, i, &packet);
 		length = roce_encode(&packet, local_session_reserve(session));
 		if (!length) {
 			seg->payload.faulted = true;
