@@ -50,7 +50,7 @@ def make_initrd(initrd: Path, stage: Path, kernel: Kernel) -> None:
 
 
 def make(kernel: Kernel, modules: list[Path]) -> Path:
-    programs = [build.agent(), *SCRIPTS.glob("guest/lab-*")]
+    programs = [build.agent(), build.adapter(), *SCRIPTS.glob("guest/lab-*")]
     libraries = build.provider()
 
     def fill(out: Path) -> str:

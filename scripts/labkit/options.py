@@ -10,7 +10,7 @@ from pathlib import Path
 from . import LabError
 
 KERNELS = ("lts", "latest", "debug")
-DEVICES = ("verbena", "rxe", "siw", "none")
+DEVICES = ("verbena", "local", "rxe", "siw", "none")
 IMAGE_TRANSPORTS = ("containers-storage:", "dir:", "docker://", "docker-archive:", "docker-daemon:",
                     "oci:", "oci-archive:")
 # Sharing one of these directories would hide the guests' own system.
@@ -50,7 +50,7 @@ class Options(argparse.Namespace):
         return self.device[node % len(self.device)]
 
     def transport_of(self, node: int) -> str:
-        return {"rxe": "roce", "siw": "iwarp"}.get(self.device_of(node), self.transport)
+        return {"local": "roce", "rxe": "roce", "siw": "iwarp"}.get(self.device_of(node), self.transport)
 
     def shares(self) -> list[Path]:
         """The directories that guests see, leaving out any that lies within another."""

@@ -15,7 +15,8 @@ from .kernels import Kernel
 from .options import Options
 from .tools import INSTALLED, PREBUILT
 
-DEVICE_NEEDS = {"rxe": ["RDMA_RXE", "VIRTIO_NET"], "siw": ["RDMA_SIW", "VIRTIO_NET"]}
+DEVICE_NEEDS = {"local": ["NET_UDP_TUNNEL", "VIRTIO_NET"], "rxe": ["RDMA_RXE", "VIRTIO_NET"],
+                "siw": ["RDMA_SIW", "VIRTIO_NET"]}
 PREBUILT_PARTS = "parts.pickle"
 
 

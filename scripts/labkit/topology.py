@@ -15,6 +15,8 @@ from .systems import System
 
 # SysRq is dead after a panic, so the kernel itself must show its CPUs' stacks and blocked tasks.
 PANIC_PRINT = 0x40 | 0x80
+# The devices that a guest makes for itself, on an ordinary network interface.
+ON_VIRTIO_NET = ("local", "rxe", "siw")
 
 
 def escape(path: Path | str) -> str:
@@ -43,7 +45,7 @@ class Topology:
         return self.directory / f"adapter{adapter}.sock"
 
     def socket(self, node: int, rail: int) -> Path:
-        """A Verbena node's vfio-user socket, or the Ethernet stream of an rxe or siw node."""
+        """A Verbena node's vfio-user socket, or the Ethernet stream of a node on virtio-net."""
         return self.directory / f"{port_name(node, rail)}.sock"
 
     def adapter_command(self, adapter: int) -> list[str]:
@@ -60,7 +62,7 @@ class Topology:
                     str(self.socket(node, rail)), f"name={port_name(node, rail)}",
                     f"transport={options.transport}", *network, *options.port_option])]
             uplinks = [f"{self.socket(node, rail)},server"
-                       for node in self.nodes_with("rxe", "siw") if adapter == 0]
+                       for node in self.nodes_with(*ON_VIRTIO_NET) if adapter == 0]
             if len(self.adapters()) > 1:
                 uplinks.append(f"{self.directory}/uplink{rail}.sock" + ",server" * (adapter == 0))
             for uplink in uplinks:
@@ -77,13 +79,13 @@ class Topology:
                 "mac": f"52:54:00:77:{rail:02x}:{node + 1:02x}", "rx_queue_size": 1024}
 
     def netdevs(self, node: int, rail: int) -> list[str]:
-        """Join an rxe or siw node to the adapter or, if there is none, to the first such node."""
+        """Join a node on virtio-net to the adapter or, if there is none, to the first such node."""
         def stream(name: str, peer: int, role: str) -> str:
             return f"stream,id={name},addr.type=unix,addr.path={self.socket(peer, rail)},{role}"
 
         if self.options.netdev:
             return [f"{self.options.netdev.replace('{node}', str(node))},id=net{rail}"]
-        first, *others = self.nodes_with("rxe", "siw")
+        first, *others = self.nodes_with(*ON_VIRTIO_NET)
         if self.adapters() or node != first:
             return [stream(f"net{rail}", node, "reconnect-ms=100")]
         if len(others) == 1:

@@ -107,7 +107,7 @@ over_rdma() {
 	local before moved over_status=0
 
 	# The peers count no bytes.
-	[ "$LAB_DEVICE" = verbena ] || set -- 0 "${@:2}"
+	[[ $LAB_DEVICE =~ verbena|local ]] || set -- 0 "${@:2}"
 	[ "$1" = 0 ] || before=$(rdma_bytes)
 	lab-sync
 	"${@:2}" || over_status=$?
