@@ -22,12 +22,13 @@
 
 #define NAME_SIZE		64
 #define DRIVER_FILE		"/etc/libibverbs.d/verbena.driver"
+#define CONTROL_SOCKET		"/run/verbena/control.sock"
 #define MAX_PRIVATE_ABI		999
 /* Below this, the buffers of ordinary benchmarks and MPI cannot be registered. */
 #define MIN_LOCKED_MIB		64
 
 struct adapter {
-	const char *path;	/* of the PCI function, in sysfs */
+	const char *path;	/* in sysfs: of the PCI function, or of a link's device */
 	char device[NAME_SIZE];
 	char netdev[NAME_SIZE];
 };
@@ -87,27 +88,36 @@ static bool is_adapter(const char *path)
 	       strtoul(read_line(id, sizeof(id), path, "device"), NULL, 16) == VERBENA_PCI_DEVICE;
 }
 
+/* Reports it if @module has not been built for the running kernel. */
+static bool check_built(const char *module)
+{
+	static const char *const folders[] = {
+		"updates", "updates/dkms", "kernel/drivers/infiniband/hw/verbena",
+	};
+	char name[NAME_SIZE], path[PATH_MAX];
+	struct utsname kernel;
+
+	uname(&kernel);
+	for (size_t i = 0; i < sizeof(folders) / sizeof(*folders); i++) {
+		snprintf(path, sizeof(path), "/lib/modules/%s/%s/%s", kernel.release, folders[i],
+			 module);
+		if (first_match(name, path, ".ko*"))
+			return true;
+	}
+	return report(false, "module",
+		      "not built for this kernel; install verbena-dkms and linux-headers-%s",
+		      kernel.release);
+}
+
 static bool check_module(struct adapter *adapter)
 {
-	struct utsname kernel;
-	char name[NAME_SIZE];
-	char path[PATH_MAX];
-
 	if (first_match(adapter->device, adapter->path, "/infiniband/*"))
 		return report(true, "module", "verbena drives it as %s", adapter->device);
 	if (!access("/sys/module/verbena", F_OK))
 		return report(false, "module",
 			      "verbena is loaded but does not drive the device; \"dmesg\" says why");
-
-	uname(&kernel);
-	snprintf(path, sizeof(path), "/lib/modules/%s", kernel.release);
-	if (first_match(name, path, "/updates/verbena.ko*") ||
-	    first_match(name, path, "/updates/dkms/verbena.ko*") ||
-	    first_match(name, path, "/kernel/drivers/infiniband/hw/verbena/verbena.ko*"))
-		return report(false, "module", "not loaded; run \"modprobe verbena\"");
-	return report(false, "module",
-		      "not built for this kernel; install verbena-dkms and linux-headers-%s",
-		      kernel.release);
+	return check_built("verbena") &&
+	       report(false, "module", "not loaded; run \"modprobe verbena\"");
 }
 
 /* libibverbs has its private ABI's number in the name of one function. */
@@ -192,6 +202,9 @@ static void check_link(const struct adapter *adapter)
 		report(false, "link", "no subnet manager has set it up; run opensm in one guest");
 	else if (*adapter->netdev && !(strtoul(flags, NULL, 16) & IFF_UP))
 		report(false, "link", "down; run \"ip link set %s up\"", adapter->netdev);
+	else if (strstr(adapter->path, "/platform/"))
+		report(false, "link", "down; %s has no carrier, or \"verbena status\" says why",
+		       adapter->netdev);
 	else
 		report(false, "link", "down at the adapter; see \"verbena status\" on the host");
 }
@@ -259,17 +272,56 @@ static void check_adapter(const char *path)
 	check_address(&adapter);
 }
 
+/* Until the module is loaded, only the control socket shows that there is a service. */
+static bool check_service(void)
+{
+	char served[NAME_SIZE];
+
+	read_line(served, sizeof(served), "/sys/class/misc/verbena", "served");
+	if (*served == '1' || (!*served && !access(CONTROL_SOCKET, F_OK)))
+		return report(true, "service", "running");
+	return report(false, "service",
+		      "none serves links; install verbena and run \"systemctl start verbena\"");
+}
+
+/* For a device that "rdma link add" has made. */
+static void check_local_link(const char *path)
+{
+	struct adapter adapter = { .path = path };
+
+	report(true, "device", "a link on %s",
+	       read_line(adapter.netdev, sizeof(adapter.netdev), path, "netdev"));
+	if (!check_service() || !check_module(&adapter))
+		return;
+	check_provider(&adapter);
+	check_link(&adapter);
+	check_address(&adapter);
+}
+
+static void explain_missing_device(void)
+{
+	report(false, "device",
+	       "no PCI device %04x:%04x; \"verbena attach-args\" on the host says how to add it",
+	       VERBENA_PCI_VENDOR, VERBENA_PCI_DEVICE);
+	report(false, "device",
+	       "and no link; run \"rdma link add verbena0 type verbena netdev INTERFACE\"");
+	check_built("verbena_local");
+	check_service();
+	if (!access("/sys/module/rdma_rxe", F_OK))
+		report(false, "UDP port", "Soft-RoCE may have it; run \"modprobe -r rdma_rxe\"");
+}
+
 int main(int argc, char **argv)
 {
 	bool found = false;
-	glob_t functions = {};
+	glob_t functions = {}, links = {};
 
 	if (argc > 1) {
 		bool help = !strcmp(argv[1], "--help") || !strcmp(argv[1], "-h");
 
 		fputs("Usage: verbena-check\n\n"
-		      "Run in a guest. Names what it lacks to use a Verbena adapter: the device, the\n"
-		      "module, the provider, a link, an address or locked memory.\n",
+		      "Names what this machine lacks to use a Verbena device: the device, the module,\n"
+		      "the service, the provider, a link, an address or locked memory.\n",
 		      help ? stdout : stderr);
 		return help ? 0 : 2;
 	}
@@ -283,10 +335,15 @@ int main(int argc, char **argv)
 	}
 	globfree(&functions);
 
+	glob("/sys/bus/platform/devices/verbena_local.*", 0, NULL, &links);
+	for (size_t i = 0; i < links.gl_pathc; i++) {
+		check_local_link(links.gl_pathv[i]);
+		found = true;
+	}
+	globfree(&links);
+
 	if (!found)
-		report(false, "device",
-		       "no PCI device %04x:%04x; \"verbena attach-args\" on the host says how to add it",
-		       VERBENA_PCI_VENDOR, VERBENA_PCI_DEVICE);
+		explain_missing_device();
 	check_locked_memory();
 	return !all_well;
 }
