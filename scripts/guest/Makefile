@@ -10,6 +10,6 @@ $(O)/lab-agent: $(objects)
 
 $(O)/%.o: %.c $(wildcard *.h) Makefile
 	@mkdir -p $(@D)
-	$(CC) -O2 -D_GNU_SOURCE -Wall -Wextra -Werror -c -o $@ $<
+	$(CC) -O2 -D_GNU_SOURCE -Wall -Wextra -Wno-unused-parameter -Werror -c -o $@ $<
 
 .DELETE_ON_ERROR:

@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /*
- * Process 1 of a lab guest. It carries channels over one virtio serial port:
- * the host opens one to run a command here, and lab-sync, lab-ctl and lab-ssh,
- * which are other names of this program, open one to call the host.
+ * Process 1 of a lab guest. It carries channels over one virtio serial port.
+ * The host opens one to run a command here. This program's other names, lab,
+ * lab-sync, lab-ctl and lab-ssh, open one to call the host.
  *
  * scripts/labkit/frames.py is the other end.
  */
@@ -11,244 +11,20 @@
 #include <fcntl.h>
 #include <glob.h>
 #include <poll.h>
-#include <pty.h>
 #include <signal.h>
-#include <stdbool.h>
-#include <stdint.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/pidfd.h>
 #include <sys/socket.h>
 #include <sys/un.h>
-#include <sys/wait.h>
 #include <unistd.h>
-#include <utmp.h>
+
+#include "agent.h"
 
 #define MAX_CHANNELS	256
-#define MAX_PAYLOAD	(256 * 1024)
-#define OUTPUT_CHUNK	16384
 #define GUEST_CHANNEL	0x80000000u	/* set in the channels that the guest opens */
 #define PORT_TRIES	6000
-#define LINK_ENV	"/run/lab/env"
-
-enum kind { HELLO, START, STDIN, TAKEN, STDOUT, STDERR, EXIT, CLOSE };
-
-#define HEADER_SIZE	12
-
-static struct {
-	uint32_t channel;
-	uint32_t kind;
-	uint32_t length;
-	char payload[MAX_PAYLOAD + 1];
-} frame;
 
 static const struct sockaddr_un agent_address = { AF_UNIX, "/run/lab/agent" };
-
-static bool read_all(int fd, void *buf, size_t length)
-{
-	for (size_t done = 0; done < length;) {
-		ssize_t n = read(fd, (char *)buf + done, length - done);
-
-		if (n <= 0)
-			return false;
-		done += n;
-	}
-	return true;
-}
-
-static void write_all(int fd, const void *buf, size_t length)
-{
-	for (size_t done = 0; done < length;) {
-		ssize_t n = write(fd, (const char *)buf + done, length - done);
-
-		if (n <= 0)
-			return;
-		done += n;
-	}
-}
-
-static bool receive(int fd)
-{
-	if (!read_all(fd, &frame, HEADER_SIZE) || frame.length > MAX_PAYLOAD)
-		return false;
-	frame.payload[frame.length] = 0;
-	return read_all(fd, frame.payload, frame.length);
-}
-
-static void transmit(int fd, enum kind kind, size_t length)
-{
-	frame.kind = kind;
-	frame.length = length;
-	write_all(fd, &frame, HEADER_SIZE + length);
-}
-
-static char *next_string(char *s)
-{
-	return s + strlen(s) + 1;
-}
-
-/* lab-link keeps the variables that describe the device in a file. */
-static void load_link_env(void)
-{
-	FILE *file = fopen(LINK_ENV, "re");
-	char name[64], value[64];
-
-	if (!file)
-		return;
-	while (fscanf(file, " %63[^=]=%63s", name, value) == 2)
-		setenv(name, value, 1);
-	fclose(file);
-}
-
-/* START holds the terminal's size, a directory, variables, an empty string and the arguments. */
-static void exec_command(void)
-{
-	static char *argv[MAX_PAYLOAD];
-	char *directory = next_string(frame.payload);
-	int argc = 0;
-	char *s;
-
-	signal(SIGPIPE, SIG_DFL);
-	clearenv();
-	load_link_env();
-	for (s = next_string(directory); *s; s = next_string(s))
-		putenv(s);
-	for (s++; s < frame.payload + frame.length; s = next_string(s))
-		argv[argc++] = s;
-	if (chdir(directory))
-		err(126, "%s", directory);
-	if (argc)
-		execvp(argv[0], argv);
-	err(errno == ENOENT ? 127 : 126, "%s", argv[0]);
-}
-
-/* Start the command of a START frame. Returns our ends of its standard streams in stdio. */
-static pid_t spawn(int stdio[3])
-{
-	int theirs[3] = { -1, -1, -1 };
-	struct winsize size = {};
-	bool terminal;
-	pid_t pid;
-
-	terminal = sscanf(frame.payload, "%hu %hu", &size.ws_row, &size.ws_col) == 2;
-	if (terminal) {
-		if (openpty(&stdio[0], &theirs[0], NULL, NULL, &size))
-			err(1, "openpty");
-		stdio[1] = dup(stdio[0]);
-		stdio[2] = -1;
-	}
-	for (int i = 0; i < 3 && !terminal; i++) {
-		int ends[2];
-
-		if (pipe(ends))
-			err(1, "pipe");
-		stdio[i] = ends[!i];
-		theirs[i] = ends[!!i];
-	}
-
-	pid = fork();
-	if (pid < 0)
-		err(1, "fork");
-	if (!pid) {
-		setsid();
-		if (terminal)
-			login_tty(theirs[0]);
-		for (int i = 0; i < 3 && !terminal; i++)
-			dup2(theirs[i], i);
-		closefrom(3);
-		exec_command();
-	}
-	for (int i = 0; i < 3; i++) {
-		close(theirs[i]);
-		fcntl(stdio[i], F_SETFL, O_NONBLOCK);
-	}
-	return pid;
-}
-
-/* Pass on one chunk of a command's output. Returns false if there was none. */
-static bool forward_output(struct pollfd *from, int channel, enum kind kind)
-{
-	ssize_t n = read(from->fd, frame.payload, OUTPUT_CHUNK);
-
-	if (n > 0)
-		transmit(channel, kind, n);
-	else if (!n || errno != EAGAIN)
-		from->fd = -1;
-	return n > 0;
-}
-
-/* Run one command, in a process of its own, and speak for it on its channel. */
-static void run_session(int channel)
-{
-	/* The host sends at most PIPE_BUF bytes of input, and no more until they are TAKEN. */
-	char input[4096];
-	size_t pending = 0;
-	int stdio[3], status;
-	pid_t pid;
-
-	signal(SIGCHLD, SIG_DFL);
-	pid = spawn(stdio);
-
-	struct pollfd fds[] = {
-		{ -1, POLLOUT, 0 }, { stdio[1], POLLIN, 0 }, { stdio[2], POLLIN, 0 },
-		{ channel, POLLIN, 0 }, { pidfd_open(pid, 0), POLLIN, 0 },
-	};
-
-	while (poll(fds, 5, -1) > 0 && !fds[4].revents) {
-		if (fds[0].revents) {
-			write_all(stdio[0], input, pending);
-			fds[0].fd = -1;
-			transmit(channel, TAKEN, 0);
-		}
-		for (int i = 1; i < 3; i++)
-			if (fds[i].revents)
-				forward_output(&fds[i], channel, TAKEN + i);
-		if (!fds[3].revents)
-			continue;
-		if (!receive(channel) || frame.length > sizeof(input)) {
-			kill(-pid, SIGKILL);
-			kill(pid, SIGKILL);
-			exit(1);
-		}
-		pending = frame.length;
-		memcpy(input, frame.payload, pending);
-		if (pending)
-			fds[0].fd = stdio[0];
-		else
-			close(stdio[0]);
-	}
-
-	/* A pipe holds 64 KiB. Anything beyond that is from a process in the background. */
-	for (int i = 1; i < 3; i++)
-		for (int n = 0; n < 16 && forward_output(&fds[i], channel, TAKEN + i); n++)
-			;
-	waitpid(pid, &status, 0);
-	status = WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
-	transmit(channel, EXIT, sprintf(frame.payload, "%d", status));
-	close(channel);
-
-	/* Keep reading, so that what was left in the background does not die of SIGPIPE. */
-	while ((fds[1].fd >= 0 || fds[2].fd >= 0) && poll(fds + 1, 2, -1) > 0)
-		for (int i = 1; i < 3; i++)
-			forward_output(&fds[i], -1, STDOUT);
-	exit(0);
-}
-
-static int start_session(void)
-{
-	int ends[2];
-
-	if (socketpair(AF_UNIX, SOCK_STREAM, 0, ends))
-		return -1;
-	if (!fork()) {
-		dup2(ends[1], 3);
-		closefrom(4);
-		run_session(3);
-	}
-	close(ends[1]);
-	return ends[0];
-}
 
 enum { PORT, LISTENER, FIRST_CHANNEL };
 
@@ -387,14 +163,27 @@ static int call_host(char **argv)
 	while (receive(fd)) {
 		if (frame.kind == EXIT)
 			return (int)strtol(frame.payload, NULL, 10);
-		write_all(frame.kind == STDOUT ? 1 : 2, frame.payload, frame.length);
+		write_all(frame.kind == STDOUT ? STDOUT_FILENO : STDERR_FILENO, frame.payload,
+			  frame.length);
 	}
 	errx(255, "the host hung up");
+}
+
+/* lab-daemon COMMAND...: what COMMAND leaves running is not killed when it ends. */
+static void run_as_daemon(char **argv)
+{
+	if (!argv[0])
+		errx(2, "usage: lab-daemon COMMAND [ARG...]");
+	mark_as_daemon();
+	execvp(argv[0], argv);
+	err(errno == ENOENT ? 127 : 126, "%s", argv[0]);
 }
 
 int main(int argc, char **argv)
 {
 	if (getpid() == 1 && argc == 1)
 		serve();
+	if (!strcmp(program_invocation_short_name, "lab-daemon"))
+		run_as_daemon(argv + 1);
 	return call_host(argv);
 }

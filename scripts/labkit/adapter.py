@@ -2,14 +2,18 @@
 """One of a lab's adapters: `verbena serve`, and the commands that are run against it."""
 
 import asyncio
+import json
 import os
 from pathlib import Path
+from typing import Any
 
 from . import LabError
-from .channel import Sink
+from .channel import Channel, Sink
 from .frames import Kind
 from .process import Process
 from .topology import Topology
+
+QUERY_TIMEOUT = 30
 
 
 class Adapter(Process):
@@ -29,8 +33,8 @@ class Adapter(Process):
             await asyncio.sleep(0.01)
         raise LabError(f"{self.name} does not answer on {self.control}")
 
-    async def command(self, sink: Sink, *args: str) -> int:
-        """Run `verbena ARGS`, and return its exit status."""
+    async def command(self, sink: Sink, *args: str, reader: Channel | None = None) -> int:
+        """Run `verbena ARGS`, no faster than READER takes its output, and return its status."""
         child = await asyncio.create_subprocess_exec(
             self.argv[0], *args, stdin=asyncio.subprocess.DEVNULL,
             stdout=asyncio.subprocess.PIPE, stderr=asyncio.subprocess.PIPE,
@@ -39,6 +43,8 @@ class Adapter(Process):
         async def copy(stream: asyncio.StreamReader | None, kind: Kind) -> None:
             while stream and (data := await stream.read(16384)):
                 sink(kind, data)
+                if reader:
+                    await reader.drain()
 
         try:
             await asyncio.gather(copy(child.stdout, Kind.STDOUT), copy(child.stderr, Kind.STDERR))
@@ -46,3 +52,27 @@ class Adapter(Process):
         finally:
             if child.returncode is None:
                 child.terminate()
+
+    async def query(self, *args: str) -> str:
+        """The output of `verbena ARGS`, or nothing if the adapter is down or does not answer."""
+        output = bytearray()
+
+        def collect(kind: Kind, data: bytes) -> None:
+            if kind == Kind.STDOUT:
+                output.extend(data)
+
+        try:
+            async with asyncio.timeout(QUERY_TIMEOUT):
+                # An engine that is being replaced may take a request with it.
+                while self.running:
+                    output.clear()
+                    if not await self.command(collect, *args):
+                        return output.decode(errors="replace")
+                    await asyncio.sleep(0.2)
+        except TimeoutError:
+            pass
+        return ""
+
+    async def status(self, *options: str) -> dict[str, Any] | None:
+        text = await self.query("status", "--json", *options)
+        return json.loads(text) if text else None

@@ -63,9 +63,20 @@ def provider() -> list[Path]:
 
 
 def agent() -> Path:
-    return refresh("agent", "scripts/guest/agent.c", lambda out: run(
-        "gcc", "-O2", "-static", "-s", "-D_GNU_SOURCE", "-Wall", "-Wextra", "-Werror",
-        "-o", out / "lab-agent", TREE / "scripts/guest/agent.c")) / "lab-agent"
+    return refresh("agent", "scripts/guest", make_in("scripts/guest")) / "lab-agent"
+
+
+def lab_modules(kernel: Kernel) -> Path:
+    """The directory of the lab's own modules, which are in scripts/guest/modules."""
+    sources = TREE / "scripts/guest/modules"
+
+    def build(out: Path) -> None:
+        shutil.copytree(sources, out, dirs_exist_ok=True)
+        run(*MAKE, "-C", kernel.kdir, f"M={out}", "CONFIG_DEBUG_INFO_BTF_MODULES=", "modules")
+        run("strip", "-g", *out.glob("*.ko"))
+
+    key = digest(kernel.files.name, *(path.read_bytes() for path in sorted(sources.iterdir())))
+    return cached("lab-modules", key, "building the lab's modules", build)
 
 
 def modules(kernel: Kernel) -> list[Path]:

@@ -2,6 +2,7 @@
 """The supervisor's end of a channel, to a client or to a guest."""
 
 import asyncio
+import contextlib
 from collections.abc import AsyncIterator, Callable
 
 from . import frames
@@ -19,6 +20,11 @@ class Channel:
     def send(self, kind: Kind, payload: bytes = b"") -> None:
         if not self.writer.is_closing():
             self.writer.write(frames.pack(self.number, kind, payload))
+
+    async def drain(self) -> None:
+        """Wait until the other end has read most of what was sent."""
+        with contextlib.suppress(ConnectionError):
+            await self.writer.drain()
 
     def print(self, text: str, kind: Kind = Kind.STDOUT) -> None:
         self.send(kind, f"{text}\n".encode(errors="replace"))
@@ -38,22 +44,3 @@ async def read_frames(reader: asyncio.StreamReader) -> AsyncIterator[tuple[int, 
             yield number, Kind(kind), await reader.readexactly(length)
     except (asyncio.IncompleteReadError, ConnectionError, ValueError):
         return
-
-
-class Prefixer:
-    """A sink that passes on whole lines, each with a prefix."""
-
-    def __init__(self, sink: Sink, prefix: str) -> None:
-        self.sink = sink
-        self.prefix = prefix.encode()
-        self.partial = {Kind.STDOUT: b"", Kind.STDERR: b""}
-
-    def __call__(self, kind: Kind, payload: bytes) -> None:
-        *lines, self.partial[kind] = (self.partial[kind] + payload).split(b"\n")
-        if lines:
-            self.sink(kind, b"".join(self.prefix + line + b"\n" for line in lines))
-
-    def flush(self) -> None:
-        for kind, rest in self.partial.items():
-            if rest:
-                self(kind, b"\n")

@@ -10,7 +10,7 @@ import termios
 import tty
 from pathlib import Path
 
-from . import SCRIPTS, LabError, client, options, say
+from . import SCRIPTS, LabError, client, frames, options, remains, say
 from .options import Options
 from .tools import use_root_tools
 
@@ -47,11 +47,13 @@ def make_parser() -> argparse.ArgumentParser:
     options.add_to(add("up", "boot the guests and leave them running", usage="lab up [OPTION...]"))
     options.add_to(add("build", "build what `up` would need", usage="lab build [OPTION...]"))
     add("shell", "open a shell on a node", "node")
-    add("exec", "run a command on a node, or on `all`", "node",
-        usage="lab exec [--timeout SECONDS] NODE -- COMMAND [ARG...]").add_argument(
+    add("exec", "run a command on a node, on several (0,2), or on `all` that are running", "node",
+        usage="lab exec [--timeout SECONDS] NODE[,NODE...] -- COMMAND [ARG...]").add_argument(
         "--timeout", type=options.seconds, default=None, metavar="SECONDS")
-    add("down", "stop the lab; fails if a kernel has logged a report")
-    add("check", "fail if a kernel has logged a report since the last check").add_argument(
+    add("status", "show the nodes, the adapters and how much RDMA has moved").add_argument(
+        "--json", action="store_true", help="for programs")
+    add("down", "stop the lab; fails as `check` does")
+    add("check", "fail if a kernel or an adapter has had a fault since last time").add_argument(
         "allowed", nargs="*", type=options.pattern, metavar="REGEX", help="an expected report")
     add("ctl", "run `verbena ARG...` against the lab's adapter", usage="lab ctl ARG...")
     add("qmp", "send a command to a node's QEMU", "node", "command").add_argument(
@@ -86,6 +88,7 @@ def start(args: Options, command: list[str]) -> int:
         parts.gather(args)
         systems.find(args)
         return 0
+    remains.clear(labs())
     owner = int(os.environ.get("VERBENA_LAB_OWNER", "0"))
     if args.action == "up":
         return launch.up(current_lab(), args, owner)
@@ -94,16 +97,12 @@ def start(args: Options, command: list[str]) -> int:
     status = launch.up(directory, args, owner if args.keep else os.getpid())
     if status:
         return status
+    status = 1
     try:
         status = client.request(directory, "exec", "all", "", "", *command)
     finally:
-        if args.keep:
-            say("the lab is still up; use `lab shell NODE`, and then `lab down`")
-        reports = client.request(directory, *(["check"] if args.keep else
-                                              ["down", "keep logs" if status else ""]))
-    if status:
-        say(f"the console logs are {args.artifacts or directory}/node*.log")
-    return status or reports
+        status = client.request(directory, "end-run", str(status))
+    return status
 
 
 def dispatch(argv: list[str]) -> int:
@@ -112,7 +111,11 @@ def dispatch(argv: list[str]) -> int:
     split = argv.index("--") if "--" in argv else len(argv)
     command = argv[split + 1:]
     parser = make_parser()
-    args = parser.parse_args(argv[:split], Options())
+    args, extra = parser.parse_known_args(argv[:split], Options())
+    if extra and args.action in ("run", "exec") and not extra[0].startswith("-"):
+        parser.error(f"missing `--` before the command: lab {args.action} ... -- {extra[0]} ...")
+    if extra:
+        parser.error(f"unrecognized arguments: {' '.join(extra)}")
     if bool(command) != (args.action in ("run", "exec")):
         parser.error(f"`{args.action}` " + ("takes no command" if command else
                                             "needs a command, after --"))
@@ -127,8 +130,11 @@ def dispatch(argv: list[str]) -> int:
         return shell(args.node)
     if args.action == "exec":
         timeout = "" if args.timeout is None else str(args.timeout)
+        takes_input = not frames.names_several(args.node) and not os.isatty(0)
         return client.request(current_lab(), "exec", args.node, timeout, "", *command,
-                              forward_input=args.node != "all" and not os.isatty(0))
+                              forward_input=takes_input)
+    if args.action == "status":
+        return client.request(current_lab(), "status", "--json" if args.json else "")
     operands = [str(getattr(args, name)) for name in ("node", "command", "arguments", "rail")
                 if name in args]
     return client.request(current_lab(), args.action, *operands, *getattr(args, "allowed", []))

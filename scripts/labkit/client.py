@@ -21,6 +21,27 @@ def connect(directory: Path) -> socket.socket | None:
     return sock
 
 
+def receive(sock: socket.socket, length: int) -> bytes:
+    """Exactly LENGTH bytes. Even MSG_WAITALL returns fewer if we are stopped and continued."""
+    data = bytearray()
+    while len(data) < length:
+        chunk = sock.recv(length - len(data))
+        if not chunk:
+            raise LabError("the lab has gone down")
+        data += chunk
+    return bytes(data)
+
+
+def write_all(fd: int, data: bytes) -> None:
+    """A stop signal can cut a write short too, and FD may be non-blocking."""
+    rest = memoryview(data)
+    while rest:
+        try:
+            rest = rest[os.write(fd, rest):]
+        except BlockingIOError:
+            select.select([], [fd], [])
+
+
 def request(directory: Path, *words: str, forward_input: bool = False) -> int:
     """Send WORDS, copy the answer to our standard streams, and return its exit status."""
     sock = connect(directory)
@@ -34,16 +55,11 @@ def request(directory: Path, *words: str, forward_input: bool = False) -> int:
                 sock.sendall(frames.pack(0, Kind.STDIN, os.read(0, frames.MAX_INPUT)))
                 may_send = False
                 continue
-            header = sock.recv(frames.HEADER.size, socket.MSG_WAITALL)
-            if not header:
-                raise LabError("the lab has gone down")
-            _, kind, length = frames.HEADER.unpack(header)
-            payload = sock.recv(length, socket.MSG_WAITALL) if length else b""
+            _, kind, length = frames.HEADER.unpack(receive(sock, frames.HEADER.size))
+            payload = receive(sock, length)
             if kind == Kind.EXIT:
                 return int(payload)
             if kind == Kind.TAKEN:
                 may_send = True
                 continue
-            stream = sys.stdout if kind == Kind.STDOUT else sys.stderr
-            stream.buffer.write(payload)
-            stream.buffer.flush()
+            write_all((sys.stdout if kind == Kind.STDOUT else sys.stderr).fileno(), payload)

@@ -43,6 +43,7 @@ def add_modules(stage: Path, kernel: Kernel, modules: list[Path]) -> None:
 
 def make_initrd(initrd: Path, stage: Path, kernel: Kernel) -> None:
     shutil.copytree(kernel.files / "modules", stage / "modules")
+    shutil.copy(build.lab_modules(kernel) / "lab_append.ko", stage)
     shutil.copy("/usr/bin/busybox", stage)
     shutil.copy(SCRIPTS / "guest/init", stage)
     shell('find . | cpio --quiet -o -H newc -R 0:0 >"$1"', initrd, cwd=stage)
@@ -62,7 +63,8 @@ def make(kernel: Kernel, modules: list[Path]) -> Path:
         add_modules(stage, kernel, modules)
         for program in programs:
             shutil.copy(program, stage / "usr/local/bin")
-        for name in "lab-sync", "lab-ctl", "lab-ssh":
+        shutil.copy(build.lab_modules(kernel) / "lab_meter.ko", stage / "usr/local/libexec/lab")
+        for name in "lab", "lab-daemon", "lab-sync", "lab-ctl", "lab-ssh":
             place(stage, f"usr/local/bin/{name}").symlink_to("lab-agent")
         for library in libraries:
             shutil.copy(library,

@@ -16,6 +16,76 @@ from .reports import Reports
 from .topology import Topology
 
 BOOT_TIMEOUT = 240
+CLEAN_UP_TIMEOUT = 30
+BUSYBOX = "/usr/local/libexec/lab/busybox"
+MAX_CONSOLE_LINE = 64 * 1024
+
+
+class Session:
+    """A command in a guest, from its start until what it left running has been killed."""
+
+    def __init__(self, node: "Node", channel: Channel) -> None:
+        self.node = node
+        self.channel = channel
+        self.exited = False
+        self.left_something = False  # running, when it exited
+
+    async def relay(self, sink: Sink, client: Channel | None = None,
+                    forward_input: bool = False) -> int:
+        """Give the output to SINK, no faster than CLIENT reads, and return the exit status."""
+        async def feed() -> None:
+            while client and forward_input:
+                self.channel.send(*await client.incoming.get())
+            self.channel.send(Kind.STDIN)
+
+        feeder = asyncio.create_task(feed())
+        unacknowledged = 0
+        try:
+            while True:
+                kind, payload = await self.channel.incoming.get()
+                if kind == Kind.EXIT:
+                    self.exited = True
+                    status, _, left = payload.partition(b" ")
+                    self.left_something = bool(left)
+                    return int(status)
+                if kind == Kind.CLOSE:
+                    message = f"lab: {self.node.name} went down under the command\n"
+                    sink(Kind.STDERR, message.encode())
+                    return frames.LOST
+                sink(kind, payload)
+                if kind != Kind.TAKEN:
+                    unacknowledged += 1
+                if unacknowledged == frames.OUTPUT_CREDIT:
+                    if client:
+                        await client.drain()
+                    self.channel.send(Kind.TAKEN)
+                    unacknowledged = 0
+        finally:
+            feeder.cancel()
+
+    async def clean_up(self, client: Channel) -> None:
+        """Kill all that is left of the command, and wait until it has gone."""
+        channel = self.channel
+        channel.send(Kind.CLEAN_UP)
+        try:
+            async with asyncio.timeout(CLEAN_UP_TIMEOUT):
+                while channel.number in self.node.channels or not channel.incoming.empty():
+                    kind, payload = await channel.incoming.get()
+                    if kind == Kind.STDERR:
+                        client.send(kind, payload)
+                    elif kind == Kind.CLEAN_UP and self.exited:
+                        client.complain(f"{self.node.name}: killed what the command left running "
+                                        f"({payload.decode(errors='replace')}); "
+                                        "what is started with lab-daemon stays")
+        except TimeoutError:
+            client.complain(f"{self.node.name} does not answer; the command may still be running")
+        finally:
+            self.close()
+
+    def close(self) -> None:
+        """The agent cleans up after this too, but nobody waits for it."""
+        if self.node.channels.pop(self.channel.number, None):
+            self.channel.send(Kind.CLOSE)
 
 
 class Node:
@@ -28,6 +98,10 @@ class Node:
         self.prefix = topology.directory / self.name
         self.log = logs / f"{self.name}.log"
         self.trace = logs / f"{self.name}.trace"
+        self.stacks = logs / f"{self.name}.stacks"
+        self.log_error: str | None = None
+        self.deaths_named: set[str] = set()  # of its programs, so that each is told once
+        self.boots = 0
         self.qemu = Process(self.name, topology.qemu_command(number), topology.directory,
                             logs / f"{self.name}.qemu.log")
         self.reports = Reports()
@@ -40,7 +114,7 @@ class Node:
         self.numbers = itertools.count(1)
 
     async def listen(self) -> None:
-        await asyncio.start_unix_server(self.read_console, f"{self.prefix}.console", limit=1 << 24)
+        await asyncio.start_unix_server(self.read_console, f"{self.prefix}.console")
         await asyncio.start_unix_server(self.read_agent, f"{self.prefix}.agent")
 
     def forget_guest(self) -> None:
@@ -53,20 +127,37 @@ class Node:
     async def read_console(self, reader: asyncio.StreamReader,
                            writer: asyncio.StreamWriter) -> None:
         self.console = writer
-        with self.log.open("a", buffering=1) as log:
-            async for raw in reader:
-                line = raw.decode(errors="replace").rstrip()
-                print(line, file=log)
-                self.reports.feed(line)
-                if "end Kernel panic" in line:
-                    self.forget_guest()
-                    self.panicked = True
+        rest = b""
+        while data := await reader.read(MAX_CONSOLE_LINE):
+            *lines, rest = (rest + data).split(b"\n")
+            if len(rest) > MAX_CONSOLE_LINE:
+                lines.append(rest)
+                rest = b""
+            self.take_console_lines([line.decode(errors="replace").rstrip() for line in lines])
+        if rest:
+            self.take_console_lines([rest.decode(errors="replace")])
+
+    def take_console_lines(self, lines: list[str]) -> None:
+        """Reports are judged from memory, so a log that cannot be written hides none."""
+        for line in lines:
+            self.reports.feed(line)
+            if "end Kernel panic" in line:
+                self.forget_guest()
+                self.panicked = True
+        if not lines:
+            return
+        try:
+            with self.log.open("a") as log:
+                print(*lines, sep="\n", file=log)
+        except OSError as error:
+            self.log_error = error.strerror
 
     async def read_agent(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         async for number, kind, payload in read_frames(reader):
             if kind == Kind.HELLO:
                 self.forget_guest()
                 self.agent = writer
+                self.boots += 1
                 continue
             if kind == Kind.START:
                 self.channels[number] = Channel(writer, number)
@@ -104,36 +195,42 @@ class Node:
                 await self.link()
                 self.linked = True
 
-    async def run(self, argv: Sequence[str], sink: Sink, source: Channel | None = None,
-                  terminal: str = "") -> int:
-        """Run ARGV with input from SOURCE, on a terminal of "ROWS COLUMNS" if one is given."""
+    async def start(self, argv: Sequence[str], terminal: str = "") -> Session:
+        """Start ARGV, on a terminal of "ROWS COLUMNS" if one is given."""
         start = frames.join([terminal, str(Path.cwd()), *self.topology.environment(self.number),
                              "", *argv])
         if len(start) > frames.MAX_PAYLOAD:
             raise LabError(f"the command is longer than {frames.MAX_PAYLOAD} bytes")
         channel = Channel(await self.booted(), next(self.numbers))
         self.channels[channel.number] = channel
-
-        async def feed() -> None:
-            while source:
-                channel.send(*await source.incoming.get())
-            channel.send(Kind.STDIN)
-
         channel.send(Kind.START, start)
-        feeder = asyncio.create_task(feed())
+        return Session(self, channel)
+
+    async def run(self, argv: Sequence[str], sink: Sink) -> int:
+        """Run one of the lab's own commands."""
+        session = await self.start(argv)
         try:
-            while True:
-                kind, payload = await channel.incoming.get()
-                if kind == Kind.EXIT:
-                    return int(payload)
-                if kind == Kind.CLOSE:
-                    sink(Kind.STDERR, f"lab: {self.name} went down under the command\n".encode())
-                    return frames.LOST
-                sink(kind, payload)
+            return await session.relay(sink)
         finally:
-            feeder.cancel()
-            if self.channels.pop(channel.number, None):
-                channel.send(Kind.CLOSE)
+            session.close()
+
+    async def ask(self, *question: str) -> list[str]:
+        """The parts of the agent's answer to one of the questions in scripts/guest/inspect.c."""
+        answer = bytearray()
+        if not self.agent or await self.run(["lab-agent", *question],
+                                            lambda _, data: answer.extend(data)):
+            raise LabError(f"{self.name} is down")
+        text = answer.decode(errors="replace")
+        return text.removesuffix("\0").split("\0") if text else []
+
+    async def local_status(self) -> dict[str, Any] | None:
+        """The status of the adapter within this guest, if it has --device local and that runs."""
+        if self.topology.options.device_of(self.number) != "local" or not self.agent:
+            return None
+        output = bytearray()
+        argv = ["chroot", "/run/lab/system", "/usr/local/bin/verbena", "status", "--json", "--all"]
+        failed = await self.run([BUSYBOX, *argv], lambda _, data: output.extend(data))
+        return None if failed else json.loads(output)
 
     async def qmp(self, command: str, arguments: object = None, event: str = "") -> Any:
         """Run a QMP command, wait for EVENT if one is named, and return the command's result."""

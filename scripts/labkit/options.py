@@ -40,6 +40,7 @@ class Options(argparse.Namespace):
     gdb: int | None
     keep: bool
     no_link: bool
+    require_rdma: bool
     allow_log: list[str]
     netdev: str | None
     qemu_arg: list[str]
@@ -50,7 +51,8 @@ class Options(argparse.Namespace):
         return self.device[node % len(self.device)]
 
     def transport_of(self, node: int) -> str:
-        return {"local": "roce", "rxe": "roce", "siw": "iwarp"}.get(self.device_of(node), self.transport)
+        fixed = {"local": "roce", "rxe": "roce", "siw": "iwarp"}
+        return fixed.get(self.device_of(node), self.transport)
 
     def shares(self) -> list[Path]:
         """The directories that guests see, leaving out any that lies within another."""
@@ -210,8 +212,9 @@ def add_to(parser: argparse.ArgumentParser) -> None:
         help="keep the logs and dumps here")
     add("--gdb", type=number(0, 15), metavar="NODE", help="open a GDB stub for this node's kernel")
     add("--keep", action="store_true", help="leave the lab up after the command")
+    add("--require-rdma", action="store_true", help="fail a run in which no RDMA moved")
     add("--no-link", action="store_true", help="leave loading the driver to you")
-    add_repeated("--allow-log", "REGEX", "a kernel report that is expected", pattern)
+    add_repeated("--allow-log", "REGEX", "a kernel report or other fault that is expected", pattern)
     add("--netdev", metavar="BACKEND",
         help="QEMU's -netdev for rxe and siw nodes, without an id; {node} is the node's number")
     add_repeated("--qemu-arg", "ARG", "one more argument for QEMU; {node} is the node's number")

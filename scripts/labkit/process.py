@@ -18,7 +18,8 @@ class Process:
         self.argv = argv
         self.pid_file = directory / f"{name}.pid"
         self.log = log
-        self.child: asyncio.subprocess.Process | None = None
+        self.child: asyncio.subprocess.Process | None = None  # None once we have killed it
+        self.death_taken = False
 
     @property
     def running(self) -> bool:
@@ -27,6 +28,7 @@ class Process:
     async def start(self) -> None:
         if self.running:
             raise LabError(f"{self.name} is running already")
+        self.death_taken = False
         with self.log.open("ab") as log:
             # Not a new session: the scheduler compares nice values only within one.
             self.child = await asyncio.create_subprocess_exec(
@@ -42,6 +44,16 @@ class Process:
                 os.killpg(child.pid, signal.SIGKILL)
             await child.wait()
             self.pid_file.unlink(missing_ok=True)
+
+    def take_death(self) -> str | None:
+        """How the process died, if it did so by itself. Only the first call tells."""
+        status = self.child and self.child.returncode
+        if not status or self.death_taken:
+            return None
+        self.death_taken = True
+        how = f"status {status}" if status > 0 else signal.Signals(-status).name
+        hint = "; this machine may have run out of memory" if status == -signal.SIGKILL else ""
+        return f"its process on the host died with {how}{hint}; see {self.log}"
 
     def last_words(self) -> str:
         lines = self.log.read_text(errors="replace").splitlines()

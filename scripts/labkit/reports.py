@@ -2,31 +2,67 @@
 """Pick warnings, oopses, and sanitizer and lockdep reports out of a kernel's console."""
 
 import re
+from collections.abc import Iterable
 
 HEADLINE = re.compile(r"\] (WARNING: |BUG: |kernel BUG|Oops|Kernel panic|UBSAN: "
-                      r"|INFO: .*(lock|key)|rcu: INFO: |kmemleak: \d+ new|BUG \S+ \()")
+                      r"|INFO: .*(lock|key)|rcu: INFO: |kmemleak: \d+ new|BUG \S+ \("
+                      # These checkers have given up, and will report nothing more.
+                      r"|DMA-API: .*disabl|kmemleak: Cannot allocate)")
+FIRST_LINE = "[ cut here ]"
+LAST_LINE = "---[ end trace"
 MAX_LINES = 400
+MAX_LINE_LENGTH = 1024
+MAX_REPORTS = 2000
 
 
 class Reports:
+    """A report is the text from its headline to the end of its trace.
+
+    WARN() prints its message just before the headline. That is added to the headline in brackets.
+    """
+
     def __init__(self) -> None:
         self.pending: list[list[str]] = []
+        self.current: list[str] | None = None
+        self.count = 0
+        self.previous = ("", "")  # the last two lines
 
     def feed(self, line: str) -> None:
+        (before_last, last), self.previous = self.previous, (self.previous[1], line)
         if HEADLINE.search(line):
-            self.pending.append([])
-        if self.pending and len(self.pending[-1]) < MAX_LINES:
-            self.pending[-1].append(line)
+            if FIRST_LINE in before_last:
+                line += f" ({last.partition('] ')[2]})"
+            self.count += 1
+            self.current = None
+            if len(self.pending) < MAX_REPORTS:
+                self.current = []
+                self.pending.append(self.current)
+            elif len(self.pending) == MAX_REPORTS:
+                self.pending.append([f"more than {MAX_REPORTS} reports"])
+        if self.current is not None:
+            self.current.append(line[:MAX_LINE_LENGTH])
+            if LAST_LINE in line or len(self.current) == MAX_LINES:
+                self.current = None
 
-    def take(self) -> list[list[str]]:
-        """The reports since the last call, each from its headline on."""
+    def take(self) -> list[str]:
+        """The reports since the last call."""
         taken, self.pending = self.pending, []
-        return taken
+        return ["\n".join(lines) for lines in taken]
 
 
-def is_nvmet_cycle(report: list[str]) -> bool:
+def headline(report: str) -> str:
+    return report.partition("\n")[0]
+
+
+def is_expected(report: str, patterns: Iterable[str]) -> bool:
+    """A match has to start in the headline, but may go on into the stack trace."""
+    matches = (re.search(pattern, report, re.M) for pattern in patterns)
+    return any(match and match.start() <= len(headline(report)) for match in matches)
+
+
+def is_nvmet_cycle(report: str) -> bool:
     """Stock nvmet-rdma takes two locks in either order if a command beats ESTABLISHED."""
-    chain = "\n".join(report).partition("stack backtrace:")[0]
-    return ("circular locking" in report[0] and "nvmet_config_sem" in chain
+    chain = report.partition("stack backtrace:")[0]
+    return ("circular locking" in headline(report) and "nvmet_config_sem" in chain
             and "nvmet_rdma_cm_handler" in chain and "nvmet_rdma_disable_port" in chain
             and "[verbena" not in chain)

@@ -9,18 +9,17 @@ import shutil
 import signal
 from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine
 
-from . import LabError, frames
+from . import LabError, frames, overview
 from .adapter import Adapter
 from .barrier import Barrier
-from .channel import Channel, Prefixer, read_frames
+from .channel import Channel, read_frames
+from .commands import Command
 from .frames import Kind
+from .health import Health
 from .node import Node
 from .postmortem import Postmortem
 from .process import Process
 from .topology import Topology
-
-# How long the other nodes may go on once one has failed. They are usually waiting for it.
-GRACE = 20
 
 Handler = Callable[..., Awaitable[int | None]]
 
@@ -34,11 +33,19 @@ class Supervisor:
         self.adapters = [Adapter(number, topology, logs) for number in topology.adapters()]
         self.nodes = [Node(number, topology, logs, self.on_guest_call)
                       for number in range(self.options.nodes)]
-        self.postmortem = Postmortem(topology, self.nodes, self.adapters, logs / "status.log")
-        self.barrier = Barrier(self.options.nodes)
+        self.health = Health(self.nodes, self.adapters)
+        self.postmortem = Postmortem(topology, self.nodes, self.adapters, self.health,
+                                     logs / "status.log")
+        self.commands: list[Command] = []  # those under way, the latest last
+        # For lab-sync between commands that were each started on one node.
+        self.barrier = Barrier(range(self.options.nodes))
         self.tasks: set[asyncio.Task[None]] = set()
         self.finished = asyncio.Event()
         self.keep_logs = False
+        # The requests that a guest may make too, with its `lab` command.
+        self.actions: dict[str, Handler] = {
+            "kill": self.kill, "start": self.start, "reboot": self.reboot, "plug": self.plug,
+            "unplug": self.unplug, "status": self.status}
 
     def spawn(self, work: Coroutine[None, None, None]) -> asyncio.Task[None]:
         """The event loop alone would not keep a task from being collected."""
@@ -70,8 +77,8 @@ class Supervisor:
         channel = Channel(writer)
         task = self.answer(channel, {
             "boot": self.boot, "exec": self.execute, "check": self.postmortem.check,
-            "ctl": self.control, "qmp": self.qmp, "plug": self.plug, "unplug": self.unplug,
-            "reboot": self.reboot, "kill": self.kill, "start": self.start, "down": self.down})
+            "ctl": self.control, "qmp": self.qmp, "end-run": self.end_run, "down": self.down,
+            **self.actions})
         async for _, kind, payload in read_frames(reader):
             channel.incoming.put_nowait((kind, payload))
         task.cancel()
@@ -79,7 +86,10 @@ class Supervisor:
 
     def on_guest_call(self, node: Node, channel: Channel) -> None:
         async def sync(channel: Channel, *words: str) -> None:
-            brought = await self.barrier.arrive(node.number, " ".join(words))
+            barriers = [command.barrier for command in self.commands
+                        if command.barrier and node.number in command.barrier.members]
+            barrier = barriers[-1] if barriers else self.barrier
+            brought = await barrier.arrive(node.number, " ".join(words))
             if words:
                 channel.print("\n".join(brought))
 
@@ -87,21 +97,53 @@ class Supervisor:
             return await self.control(channel, *args, adapter=self.topology.adapter_of(node.number))
 
         async def ssh(channel: Channel, name: str = "", *words: str) -> int:
-            return await self.node(name).run(["sh", "-c", " ".join(words)], channel.send)
+            session = await self.node(name).start(["sh", "-c", " ".join(words)])
+            caller = next((command for command in self.commands if command.runs_on(node)), None)
+            try:
+                return await session.relay(channel.send, channel)
+            finally:
+                # What it leaves running, as mpirun's helpers do, lasts as long as its caller.
+                if session.left_something and caller and caller in self.commands:
+                    caller.sessions.append(session)
+                else:
+                    session.close()
+
+        async def act(channel: Channel, name: str = "", *args: str) -> int | None:
+            if name not in self.actions:
+                raise LabError(f"in a guest, the actions are {', '.join(self.actions)}")
+            try:
+                work = self.actions[name](channel, *args)
+            except TypeError:
+                raise LabError(f"wrong number of arguments for `lab {name}`") from None
+            # A node that kills or reboots itself hangs up halfway.
+            return await asyncio.shield(work)
 
         async def until_closed(task: asyncio.Task[None]) -> None:
             await channel.incoming.get()
             task.cancel()
 
         # Tasks start in order, so the request has taken its START before this looks for a CLOSE.
-        self.spawn(until_closed(
-            self.answer(channel, {"lab-sync": sync, "lab-ctl": control, "lab-ssh": ssh})))
+        self.spawn(until_closed(self.answer(channel, {
+            "lab": act, "lab-sync": sync, "lab-ctl": control, "lab-ssh": ssh})))
 
     def node(self, name: str) -> Node:
         for node in self.nodes:
             if name.lower() in (node.name, str(node.number)):
                 return node
         raise LabError(f"there is no node '{name}'; the nodes are 0 to {len(self.nodes) - 1}")
+
+    def choose_nodes(self, names: str) -> list[Node]:
+        """NAMES is `all`, which leaves out nodes that were killed, or a list with commas."""
+        if names.strip().lower() == "all":
+            nodes = [node for node in self.nodes if node.qemu.child]
+            if not nodes:
+                raise LabError("every node has been killed; `lab start NODE` starts one")
+            return nodes
+        nodes = list(dict.fromkeys(map(self.node, names.replace(",", " ").split() or [names])))
+        for node in nodes:
+            if not node.qemu.child:
+                raise LabError(f"{node.name} has been killed; `lab start {node.number}` starts it")
+        return nodes
 
     def process(self, name: str) -> Process:
         adapters = {adapter.name: adapter for adapter in self.adapters}
@@ -126,26 +168,78 @@ class Supervisor:
             if not await self.postmortem.check(client):
                 await self.postmortem.dump(client)
             raise LabError("the lab did not come up") from None
+        # What the adapter dropped while the guests were booting explains no later failure.
+        await self.postmortem.new_failures()
 
     async def start(self, client: Channel, name: str) -> None:
         await self.process(name).start()
         if self.process(name) not in self.adapters:
+            self.barrier.members.add(self.node(name).number)
             await self.node(name).ready()
 
+    @contextlib.asynccontextmanager
+    async def stopping(self, node: Node) -> AsyncIterator[None]:
+        """NODE is stopped on purpose, so the commands on several nodes go on without it."""
+        await self.health.read_briefly(node)
+        for command in self.commands:
+            if command.barrier:
+                command.barrier.excuse(node.number)
+        yield
+        node.forget_guest()
+
     async def kill(self, client: Channel, name: str) -> None:
-        await self.process(name).kill()
-        if self.process(name) not in self.adapters:
-            self.node(name).forget_guest()
+        process = self.process(name)
+        if isinstance(process, Adapter):
+            await self.health.read_adapter(process)
+            await process.kill()
+            return
+        node = self.node(name)
+        async with self.stopping(node):
+            await process.kill()
+        self.barrier.excuse(node.number)
 
     async def reboot(self, client: Channel, name: str) -> None:
         node = self.node(name)
-        await node.qmp("system_reset", event="RESET")
-        node.forget_guest()
+        async with self.stopping(node):
+            await node.qmp("system_reset", event="RESET")
         await node.ready()
 
-    async def down(self, client: Channel, keep_logs: str = "") -> int:
+    async def status(self, client: Channel, form: str = "") -> None:
+        await asyncio.gather(*map(self.health.read_adapter, self.adapters),
+                             *map(self.health.read_briefly, self.nodes))
+        report = overview.gather(self.topology, self.nodes, self.adapters, self.health.traffic)
+        client.print(json.dumps(report) if form == "--json" else overview.as_text(report))
+
+    def lacks_traffic(self) -> bool:
+        return self.options.require_rdma and not self.health.traffic.total.packets
+
+    def show_traffic(self, client: Channel) -> None:
+        verdict = "--require-rdma fails the run: " if self.lacks_traffic() else ""
+        client.complain(f"{verdict}{self.health.traffic}")
+
+    async def end_run(self, client: Channel, command_status: str) -> int:
+        """The end of `lab run`. Returns its exit status."""
         status = await self.postmortem.check(client)
-        self.keep_logs = bool(keep_logs)
+        status = int(command_status) or status
+        if self.lacks_traffic():
+            await self.postmortem.show_adapters(client)
+            status = status or 1
+        if status:
+            self.keep_logs = True
+            client.complain(f"the logs are in {self.postmortem.status_log.parent}")
+        if self.options.keep:
+            client.complain("the lab is still up; use `lab shell NODE`, and then `lab down`")
+        else:
+            await self.stop()
+            self.finished.set()
+        self.show_traffic(client)
+        return status
+
+    async def down(self, client: Channel) -> int:
+        status = await self.postmortem.check(client)
+        if self.options.require_rdma:
+            self.show_traffic(client)
+            status = status or (1 if self.lacks_traffic() else 0)
         await self.stop()
         self.finished.set()
         return status
@@ -161,66 +255,24 @@ class Supervisor:
 
     # Commands
 
-    @contextlib.asynccontextmanager
-    async def time_limit(self, client: Channel, seconds: int) -> AsyncIterator[None]:
-        """Raise TimeoutError after SECONDS, but first take a dump of the guests as they hang."""
-        async def expire() -> None:
-            await asyncio.sleep(seconds)
-            client.complain(f"timed out after {seconds} s")
-            await self.postmortem.dump(client)
-            limit.reschedule(0)
-
-        async with asyncio.timeout(None) as limit:
-            timer = asyncio.create_task(expire()) if seconds else None
-            try:
-                yield
-            finally:
-                if timer:
-                    timer.cancel()
-
-    async def execute(self, client: Channel, name: str, timeout: str, terminal: str,
+    async def execute(self, client: Channel, names: str, timeout: str, terminal: str,
                       *argv: str) -> int:
-        nodes = self.nodes if name == "all" else [self.node(name)]
+        nodes = self.choose_nodes(names)
         await asyncio.gather(*(node.ready() for node in nodes))
-        seconds = 0 if terminal else int(timeout or self.options.timeout)
+        command = Command(client, nodes, argv, self.postmortem)
+        self.commands.append(command)
         try:
-            async with self.time_limit(client, seconds):
-                if name == "all":
-                    return await self.execute_everywhere(client, argv)
-                return await nodes[0].run(argv, client.send, client, terminal)
-        except TimeoutError:
-            return frames.TIMED_OUT
-
-    async def execute_everywhere(self, client: Channel, argv: tuple[str, ...]) -> int:
-        """Returns the status of the first node to fail."""
-        failures: list[int] = []
-
-        async def run(node: Node) -> None:
-            lines = Prefixer(client.send, f"[{node.name}] ")
-            try:
-                status = await node.run(argv, lines)
-            finally:
-                lines.flush()
-            self.barrier.leave(node.number)
-            if status:
-                client.complain(f"{node.name} exited with status {status}")
-                if not failures:
-                    grace.reschedule(asyncio.get_running_loop().time() + GRACE)
-                failures.append(status)
-
-        try:
-            async with asyncio.timeout(None) as grace:
-                await asyncio.gather(*map(run, self.nodes))
-        except TimeoutError:
-            client.complain(f"stopped the nodes that were still running {GRACE} s later")
+            return await command.run(0 if terminal else int(timeout or self.options.timeout),
+                                     frames.names_several(names), terminal)
         finally:
-            self.barrier.absent.clear()
-        return failures[0] if failures else 0
+            self.commands.remove(command)
 
     async def control(self, client: Channel, *args: str, adapter: int = 0) -> int:
         if not self.adapters:
             raise LabError("this lab has no adapter, because no node has a Verbena device")
-        return await self.adapters[adapter].command(client.send, *args)
+        if "restart" in args or "del" in args:
+            await self.health.read_adapter(self.adapters[adapter])
+        return await self.adapters[adapter].command(client.send, *args, reader=client)
 
     async def qmp(self, client: Channel, name: str, command: str, arguments: str) -> None:
         try:
@@ -228,11 +280,13 @@ class Supervisor:
         except json.JSONDecodeError as error:
             raise LabError(f"the arguments are not JSON: {error}") from None
 
-    async def plug(self, client: Channel, name: str, rail: str) -> None:
+    async def plug(self, client: Channel, name: str, rail: str = "0") -> None:
         node = self.node(name)
+        if not rail.isdecimal():
+            raise LabError(f"'{rail}' is not the number of a rail")
         await node.qmp("device_add", self.topology.device(node.number, int(rail)))
 
-    async def unplug(self, client: Channel, name: str, rail: str) -> None:
+    async def unplug(self, client: Channel, name: str, rail: str = "0") -> None:
         await self.node(name).qmp("device_del", {"id": f"rdma{rail}"}, "DEVICE_DELETED")
 
     async def serve(self, owner: int, listening: Callable[[], None]) -> None:

@@ -12,7 +12,7 @@ import time
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from labkit import SCRIPTS, LabError, build, say
+from labkit import SCRIPTS, LabError, build, frames, say
 from labkit.cache import MAKE, TREE, run
 from labkit.cli import labs
 
@@ -21,11 +21,18 @@ from .discover import SUITES, TESTING, Test, discover
 
 LAB = str(SCRIPTS / "lab")
 LOGS = Path("build/test-logs")
+PROGRAM_SOURCES = ("tools/testing/guest tools/testing/programs.mk tools/adapter tools/include "
+                   "include")
 SLOWEST_SHOWN = 10
+ATTEMPTS = 3
+
+
+class LockdepLost(LabError):
+    """The test passed, but stock nvmet-rdma switched lockdep off, so it has not shown enough."""
 
 
 def build_programs() -> Path:
-    return build.refresh("programs", "tools/testing/guest tools/testing/programs.mk include",
+    return build.refresh("programs", PROGRAM_SOURCES,
                          lambda out: run(*MAKE, "-C", TREE / "tools/testing", "-f", "programs.mk",
                                          f"O={out}"))
 
@@ -50,6 +57,16 @@ def command_of(test: Test) -> list[str]:
     if test.path.suffix == ".sh":
         return [str(TESTING / "lib/with-plan"), str(test.path)]
     return [str(test.path)]
+
+
+def add_to(log: Path, line: str) -> None:
+    with log.open("a") as file:
+        # The test's last line may be unfinished.
+        print(f"\n{line}", file=file)
+
+
+def read_results(test: Test, log: Path, status: int) -> tap.Results:
+    return tap.parse(log.read_text(errors="replace"), status, test.in_guests)
 
 
 class Runner:
@@ -115,26 +132,39 @@ class Runner:
                                      *command_of(test)])
         else:
             status = self.call(log, command_of(test), test.timeout)
-        if self.call(log, [LAB, "check", *test.allowed_logs]):
-            with log.open("a") as file:
-                print("not ok - the kernels and the adapter reported no fault", file=file)
+        faults = self.call(log, [LAB, "check", *test.allowed_logs])
+        if faults == frames.NVMET_CYCLE and not read_results(test, log, status).failures:
+            raise LockdepLost("nvmet-rdma's own lock cycle has switched lockdep off")
+        if faults:
+            add_to(log, "not ok - the kernels and the adapter had no fault")
         return status
+
+    def execute_with_lockdep(self, test: Test, log: Path) -> int:
+        for _ in range(ATTEMPTS - 1):
+            try:
+                return self.execute(test, log)
+            except LockdepLost as reason:
+                print(f"AGAIN {test}: {reason}", flush=True)
+                self.lab_down(log)
+                log.write_text("")
+        return self.execute(test, log)
 
     def run(self, test: Test) -> None:
         log = LOGS / (re.sub(r"[^\w=,.]+", "-", str(test))[:200] + ".log")
         log.write_text("")
         started = time.monotonic()
         try:
-            status = self.execute(test, log)
+            status = self.execute_with_lockdep(test, log)
         except LabError as error:
-            log.write_text(f"{error}\n")
+            add_to(log, str(error))
             status = 1
-        results = tap.parse(log.read_text(errors="replace"), status, test.in_guests)
+        results = read_results(test, log, status)
         if results.failures:
             shutil.rmtree(log.with_suffix(".lab"), ignore_errors=True)
             log.with_suffix(".lab").mkdir()
-            for file in [*self.lab_directory.glob("*.log"), *self.lab_directory.glob("*.trace")]:
-                shutil.copy(file, log.with_suffix(".lab"))
+            for file in self.lab_directory.glob("*"):
+                if file.suffix in (".log", ".trace", ".stacks"):
+                    shutil.copy(file, log.with_suffix(".lab"))
         if results.failures or test.own_boot:
             self.lab_down(log)
             shutil.rmtree(self.lab_directory, ignore_errors=True)
@@ -147,6 +177,8 @@ class Runner:
         self.total.failures += [f"{test}: {name}" for name in results.failures]
         verdict = "FAIL" if results.failures else "PASS" if results.passed else "SKIP"
         print(f"{verdict} {test} ({results.passed} ok, {seconds:.0f} s)", flush=True)
+        for retry in re.findall(r"# (RETRY .*)", log.read_text(errors="replace")):
+            print(f"    {retry}")
         if results.failures:
             lines = [line for line in log.read_text(errors="replace").splitlines()
                      if not re.match(r"(\[node\d+\] )?ok ", line)]

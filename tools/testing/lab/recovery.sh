@@ -5,6 +5,7 @@
 # soak: --kernel {lts,latest}
 # soak: --kernel debug --iommu
 # timeout: 900
+# allow-log: ^the engine (died of SIGKILL|stalled)
 
 # shellcheck source=tools/testing/lib/host.sh
 . tools/testing/lib/host.sh
@@ -15,7 +16,7 @@ start() {
 	serve_traffic && identity=$(guest all identity | sort)
 }
 
-# The keeper's patience is counted in its own ticks, so a busy host cannot make this a stall.
+# The keeper measures a stall in its own ticks, so a busy host cannot make this a stall.
 short_stall() {
 	signal_engine STOP && sleep 1 && signal_engine CONT && traffic_progresses &&
 		status '.restarts == 0' && guest all never_failed

@@ -3,6 +3,7 @@
 # The adapter is stopped for a minute under verified traffic, with and without a keeper to help.
 # soak: --kernel debug
 # timeout: 900
+# allow-log: ^the engine stalled
 
 # shellcheck source=tools/testing/lib/host.sh
 . tools/testing/lib/host.sh

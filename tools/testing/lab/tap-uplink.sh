@@ -55,7 +55,7 @@ guests_talk() {
 }
 
 serve() {
-	on_host 0 lab exec node0 -- sh -c 'setsid rping -s -P -V -S 60000 >/dev/null 2>&1 &'
+	on_host 0 lab exec node0 -- lab-daemon sh -c 'setsid rping -s -P -V -S 60000 >/dev/null 2>&1 &'
 }
 
 small_mtu_is_named() {

@@ -5,10 +5,10 @@
 # shellcheck source=tools/testing/lib/tap.sh
 . "${BASH_SOURCE[0]%/*}/tap.sh"
 
-# guest NODE COMMAND...: COMMAND may be a function of lib/load.sh.
+# guest NODE COMMAND...: COMMAND may be a function of lib/load.sh, and may leave processes running.
 guest() {
 	# shellcheck disable=SC2016
-	lab exec "$1" -- bash -c '. tools/testing/lib/load.sh && "$@"' - "${@:2}" </dev/null
+	lab exec "$1" -- lab-daemon bash -c '. tools/testing/lib/load.sh && "$@"' - "${@:2}" </dev/null
 }
 
 # status FILTER: a part of the adapter's status, chosen in jq's language.

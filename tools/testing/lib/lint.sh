@@ -17,7 +17,7 @@ all_files() {
 }
 
 kernel_sources() {
-	grep -E '^(drivers|include|kunit|samples|tools/testing/modules)/.*\.[ch]$'
+	grep -E '^(drivers|include|kunit|samples|scripts/guest/modules|tools/testing/modules)/.*\.[ch]$'
 }
 
 # scripts_in SUFFIX INTERPRETER: the files with that suffix, or whose #! line names INTERPRETER.

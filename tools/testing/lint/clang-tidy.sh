@@ -6,7 +6,7 @@
 . tools/testing/lib/lint.sh
 
 choose() {
-	grep -E '^(tools|scripts)/.*\.[ch]$' | grep -v '^tools/testing/'
+	grep -E '^(tools|scripts)/.*\.[ch]$' | grep -vE '^tools/testing/|/modules/'
 }
 
 # A header is checked through the source file of the same name.

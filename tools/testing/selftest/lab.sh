@@ -3,24 +3,10 @@
 # The lab itself, as a user drives it from a directory of their own.
 # lab: none
 # shellcheck disable=SC2016
-. tools/testing/lib/tap.sh
+. tools/testing/lib/lab.sh
 
-recipes=$PWD/Documentation/recipes
-top=$(mktemp -d)
-trap 'lab down 2>/dev/null; rm -rf "$top"' EXIT
-mkdir "$top/my work, here" "$top/extra"
-cd "$top/my work, here" || exit
-
-# gives TEXT COMMAND...: COMMAND succeeds and prints exactly that.
-gives() {
-	local output
-
-	output=$("${@:2}") && diff <(echo "$1") <(echo "$output")
-}
-
-sorted() {
-	"$@" | sort
-}
+recipes=$tree/Documentation/recipes
+mkdir "$top/extra"
 
 round_trip() {
 	head -c 300000 /dev/urandom >"$top/data"
