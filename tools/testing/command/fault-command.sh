@@ -12,7 +12,7 @@ trap 'kill $adapter; wait; rm -r "$work"' EXIT
 
 # refused REGEX ARGUMENT...
 refused() {
-	! verbena "${@:2}" && prints "$1" verbena "${@:2}"
+	fails verbena "${@:2}" && prints "$1" verbena "${@:2}"
 }
 
 # listed JSON [PORT]: the rules' IDs are these.

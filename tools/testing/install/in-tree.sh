@@ -36,7 +36,7 @@ run_kunit() {
 	fi
 	tools/testing/kunit/kunit.py run --arch=x86_64 --timeout=600 \
 		--kunitconfig=drivers/infiniband/verbena-tests | tee kunit.log &&
-		grep -q 'PASSED.* verbena_cm_ep' kunit.log && ! grep -q FAILED kunit.log
+		grep -q 'PASSED.* verbena_cm_ep' kunit.log && fails grep -q FAILED kunit.log
 }
 
 # Built in, all symbols were resolved, so vmlinux is not built again for modpost.

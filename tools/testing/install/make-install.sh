@@ -20,7 +20,7 @@ installed() {
 }
 
 all_is_filled_in() {
-	! grep -rIE '@[A-Z]+@' "$stage" &&
+	fails grep -rIE '@[A-Z]+@' "$stage" &&
 		grep -q '^ExecStart=/opt/v/bin/verbena ' "$prefix/lib/systemd/system/verbena.service" &&
 		ls "$stage$(cut -d' ' -f2 "$stage/etc/libibverbs.d/verbena.driver")"-rdmav*.so
 }

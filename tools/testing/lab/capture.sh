@@ -45,7 +45,7 @@ dissect() {
 }
 
 none_is_malformed() {
-	dissect && ! grep -E 'Malformed|,0$' "$work/fields"
+	dissect && fails grep -E 'Malformed|,0$' "$work/fields"
 }
 
 shows() {

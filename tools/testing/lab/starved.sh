@@ -40,7 +40,7 @@ deep_queue_verifies() {
 }
 
 nothing_broke() {
-	! storage all dmesg | grep -iE 'nvme.*(error recovery|reconnect|timeout)' &&
+	lacks 'nvme.*(error recovery|[Rr]econnect|timeout)' storage all dmesg &&
 		verbena status --json | jq -e '[.ports[].counters.retry_exceeded] | add == 0'
 }
 

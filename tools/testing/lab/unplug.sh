@@ -1,6 +1,7 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 # A guest is paused, loses its device, reboots and boots another kernel, all under verified traffic.
+# lab:
 # soak: --kernel debug
 # timeout: 900
 

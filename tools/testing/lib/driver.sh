@@ -50,7 +50,8 @@ unloads_cleanly() {
 
 	rmmod verbena || return
 	grep -q kmemleak=on /proc/cmdline || return 0
-	write scan $kmemleak && sleep 6 && write scan $kmemleak && ! grep -A 20 unreferenced $kmemleak
+	write scan $kmemleak && sleep 6 && write scan $kmemleak &&
+		fails grep -A 20 unreferenced $kmemleak
 }
 
 # verbs_case NAME: a case of tools/testing/modules/verbena_verbs_cases.c.

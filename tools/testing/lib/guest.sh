@@ -42,6 +42,13 @@ on() {
 	agree $on_status
 }
 
+# cases_of MODULE REGEX: the names in the table of cases of a module in tools/testing/modules, except
+# those that match REGEX, which need a set-up of their own. So a new case runs without being listed.
+cases_of() {
+	sed -n '/ cases\[\] = {$/,/^};/s/^\t{ "\([^"]*\)".*/\1/p' "tools/testing/modules/$1.c" |
+		grep -vxE "$2" || echo "$1-has-no-table-of-cases"
+}
+
 # The number of TCP and RDMA CM listeners.
 count_listeners() {
 	{ cat /proc/net/tcp /proc/net/tcp6; rdma resource show cm_id; } | grep -cE ' 0A |LISTEN'
@@ -78,13 +85,18 @@ pair() {
 
 # perftest PROGRAM [OPTION...]: one of perftest's programs, between node0 and node1.
 perftest() {
-	local line="$* -F -d $RDMA_DEV" status
+	local line="$* -F -d $RDMA_DEV" status attempt
+	# "Nobody listens", on InfiniBand and RoCE or on iWARP.
+	local too_early='RDMA_CM_EVENT_REJECTED; error: (8|-111)\.'
 
-	# With -R it connects twice, and its client does not wait for the second listener.
-	for _ in {1..10}; do
+	# With -R it connects twice, and its client does not wait for the second listener. Only that
+	# is tried again, and the runner shows each time that it was.
+	for attempt in {1..5}; do
 		status=0
 		pair "$line" "$line node0" >/tmp/perftest 2>&1 || status=$?
-		! agree "$(grep -c RDMA_CM_EVENT_REJECTED /tmp/perftest)" || break
+		[[ $status != 0 && " $* " = *' -R '* ]] || break
+		agree "$(grep -cE "$too_early" /tmp/perftest)" && break
+		[ "$NODE" = 0 ] || note "RETRY $1: in attempt $attempt, the client came before the listener"
 	done
 	cat /tmp/perftest
 	return $status

@@ -22,3 +22,12 @@ run_kunit_module() {
 	done
 	rmmod "$1" || echo "not ok - $1 unloads"
 }
+
+# run_kunit_modules LOADER...: every module of kunit/.
+run_kunit_modules() {
+	local source
+
+	for source in kunit/*.c; do
+		run_kunit_module "$(basename "$source" .c)" "$@"
+	done
+}

@@ -36,7 +36,7 @@ disk_start() {
 # The disk has gone, and fio saw no wrong data before that.
 disk_fails() {
 	retry 60 has_ended /run/disk.log && prints 'io_u error' cat /run/disk.log &&
-		! grep -E 'verify(:| failed).*(bad|offset)' /run/disk.log
+		fails grep -E 'verify(:| failed).*(bad|offset)' /run/disk.log
 }
 
 disk_stop() {
@@ -90,7 +90,7 @@ recovered() {
 }
 
 never_failed() {
-	! dmesg | grep 'failing all queues'
+	lacks 'failing all queues' dmesg
 }
 
 # Linux's 9p cannot resume, so the tests' files move to RAM before a suspend.

@@ -28,7 +28,7 @@ make_bond() {
 failover() {
 	cm_case hold && ip address del 192.0.2.1/24 dev cm-bond && retry 60 fails has_gid &&
 		ip link set cm-bond type bond active_slave cm-b && cm_case moved &&
-		retry 60 fails prints LISTEN rdma resource show cm_id &&
+		retry 60 lacks LISTEN rdma resource show cm_id &&
 		ip address add 192.0.2.1/24 dev cm-bond && retry 60 both_listen &&
 		cm_case listening-again
 }

@@ -12,10 +12,8 @@ before=$(resources)
 check "the cases load" modprobe verbena_cm_cases address="$own" absent="${own%.*}.250" \
 	iwarp="$(is_iwarp && echo y || echo n)" || exit
 
-for name in no-listener refused-{0,4,148} refused-by-nvme private-data request-too-long \
-	source-address depths-{0-0,0-16,16-0,clamped} retry-settings failed-accept \
-	client-without-qp wrong-calls accept-after-listener cancel timeout unanswered-request \
-	absent-host graceful graceful-{polled,times-out,cut-short} abrupt reinit; do
+elsewhere='no-route|no-path.*|srq|hold|removed|moved|listening-again'
+for name in $(cases_of verbena_cm_cases "$elsewhere"); do
 	check "$name" cm_case "$name"
 done
 check "the caller's namespace is used" unshare --net \

@@ -22,5 +22,6 @@ check "an odd size, over IPv6" pingpong "$(address node0-ip6)" "$(address node0-
 	"rounds=3 size=200001"
 check "a closed port is explained" on 1 prints "nothing listens on that address and port" \
 	with_log modprobe verbena_pingpong connect="$server"
-check "bad parameters are refused" fails modprobe verbena_pingpong connect=nonsense
+check "bad parameters are refused" \
+	exits 1 'Invalid argument' modprobe verbena_pingpong connect=nonsense
 check "the helpers unload" eval "modprobe verbena_cm && rmmod verbena_cm"

@@ -4,8 +4,7 @@
 # lab: --kernel debug
 . tools/testing/lib/driver.sh
 
-for name in posting_errors wrong_state flush_any_opcode drain_datagram page_sizes atomics \
-	shared_receives; do
+for name in $(cases_of verbena_verbs_cases 'late_last_wqe|dead_adapter|use_after_unmap'); do
 	check "${name//_/ }" on 0 verbs_case $name
 done
 check "the cases unload" on 0 rmmod verbena_verbs_cases

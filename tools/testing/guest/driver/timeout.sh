@@ -5,7 +5,7 @@
 . tools/testing/lib/driver.sh
 
 times_out() {
-	dmesg -C && setpci -s "$FUNCTION" COMMAND=0:4 && ! verbs_case atomics &&
+	dmesg -C && setpci -s "$FUNCTION" COMMAND=0:4 && fails verbs_case atomics &&
 		retry 60 prints 'recovered as' dmesg && prints 'a command timed out' dmesg &&
 		retry 60 is_active
 }

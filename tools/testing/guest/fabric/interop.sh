@@ -12,7 +12,7 @@ pingpong() {
 
 	over_rdma $(($2 * 40)) pair "$command" "$command node0" >/tmp/pingpong 2>&1 || status=$?
 	cat /tmp/pingpong
-	[ $status = 0 ] && ! grep -q 'invalid data' /tmp/pingpong
+	[ $status = 0 ] && fails grep -q 'invalid data' /tmp/pingpong
 }
 
 rping_to() {

@@ -4,6 +4,4 @@
 # lab: --kernel debug --nodes 1 --device none
 . tools/testing/lib/kunit.sh
 
-for source in kunit/*.c; do
-	run_kunit_module "$(basename "$source" .c)" modprobe
-done
+run_kunit_modules modprobe

@@ -14,12 +14,12 @@ refused() {
 
 	[ "$LAB_TRANSPORT" != iwarp ] || reason='status -111 (refused by remote application)'
 	dmesg -C
-	! nvme connect -t rdma -a "$(address node0)" -s 4421 -n $NVME_NQN &&
+	fails nvme connect -t rdma -a "$(address node0)" -s 4421 -n $NVME_NQN &&
 		dmesg | grep -F "Connect rejected: $reason"
 }
 
 no_connections() {
-	[ -z "$(rdma resource show cm_id)" ]
+	lacks . rdma resource show cm_id
 }
 
 check "export a disk" on 0 nvmeof_export

@@ -16,7 +16,7 @@ pingpong() {
 	set -- $?
 	cat /tmp/pingpong
 	# A failed comparison is printed, but does not change the exit status.
-	[ "$1" = 0 ] && ! grep -q 'invalid data' /tmp/pingpong
+	[ "$1" = 0 ] && fails grep -q 'invalid data' /tmp/pingpong
 }
 
 check "ibv_devinfo shows an active port" prints PORT_ACTIVE ibv_devinfo -d "$RDMA_DEV"

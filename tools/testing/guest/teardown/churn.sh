@@ -41,7 +41,7 @@ storage_comes_and_goes() {
 
 # The kernel keeps its pool of shared CQs for the life of the device, so the first round grows it.
 check "a first round of NVMe-oF and iSER" storage_comes_and_goes 1
-check "its connections end" retry 60 fails prints 'type RC' rdma resource show qp
+check "its connections end" retry 60 lacks 'type RC' rdma resource show qp
 start=$(usage)
 check "an NVMe reset under fio, and ${LOGINS:=3} iSER logins" storage_comes_and_goes "$LOGINS"
 check "rdma resource and the adapter's memory return to their start" retry 60 usage_is "$start"

@@ -27,11 +27,13 @@ int main(int argc, char **argv)
 {
 	int failures = 0;
 
-	if (argc < 2 || !getenv("RDMA_DEV")) {
-		fprintf(stderr, "usage, in the lab: verbs-test GROUP[.PATTERN]...\ngroups:");
+	if (argc == 2 && !strcmp(argv[1], "--list")) {
 		for (struct group *group = groups; group; group = group->next)
-			fprintf(stderr, " %s", group->name);
-		fprintf(stderr, "\n");
+			puts(group->name);
+		return 0;
+	}
+	if (argc < 2 || !getenv("RDMA_DEV")) {
+		fprintf(stderr, "usage, in the lab: verbs-test --list | GROUP[.PATTERN]...\n");
 		return 2;
 	}
 	setlinebuf(stdout);

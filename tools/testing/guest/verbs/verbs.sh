@@ -7,9 +7,11 @@
 # soak: --kernel latest
 # soak: --iommu
 
-groups=(posting states addressing cq)
-[ "$LAB_TRANSPORT" != roce ] || groups+=(ethernet)
-[ "$NODE" = 0 ] || groups=(srq memory limits threads batches isolation)
+# Every group but those that need another script's set-up.
+elsewhere='large|many|wraps'
+[ "$LAB_TRANSPORT" = roce ] || elsewhere+='|ethernet'
+mapfile -t groups < <(verbs-test --list | grep -vxE "$elsewhere" | sort |
+	awk "NR % $NODES == $NODE")
 
 echo 2 >/proc/sys/vm/nr_hugepages
 verbs-test "${groups[@]}"
