@@ -11,6 +11,8 @@ verbena-features := \
 	$(call verbena-probe,IB_DMAH,rdma/ib_verbs.h,\*reg_user_mr\b[^;]*ib_dmah) \
 	$(call verbena-probe,IB_FLUSH,rdma/ib_verbs.h,\bIB_ACCESS_FLUSH_GLOBAL\b) \
 	$(call verbena-probe,NETDEV_PORT_EVENTS,rdma/ib_verbs.h,\breport_port_event\b) \
+	$(call verbena-probe,PORT_SPEED,rdma/ib_verbs.h,\*query_port_speed\b) \
+	$(call verbena-probe,SPEED_EVENT,rdma/ib_verbs.h,\bIB_EVENT_DEVICE_SPEED_CHANGE\b) \
 	$(call verbena-probe,PRE_DESTROY_CQ,rdma/ib_verbs.h,\*pre_destroy_cq\b) \
 	$(call verbena-probe,RDMA_DEV_NET,rdma/ib_verbs.h,\brdma_dev_net\b) \
 	$(call verbena-probe,RESIZE_USER_CQ,rdma/ib_verbs.h,\*resize_user_cq\b) \

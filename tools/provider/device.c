@@ -19,6 +19,11 @@ static int verbena_query_device(struct ibv_context *context,
 	snprintf(attr->orig_attr.fw_ver, sizeof(attr->orig_attr.fw_ver), "%u.%u.%u",
 		 (uint16_t)(resp.base.fw_ver >> 32), (uint16_t)(resp.base.fw_ver >> 16),
 		 (uint16_t)resp.base.fw_ver);
+	if (attr_size >= offsetof(struct ibv_device_attr_ex, max_wq_type_rq) &&
+	    resp.rss_caps.supported_qpts) {
+		attr->rss_caps.rx_hash_fields_mask = VERBENA_IB_HASH_FIELDS;
+		attr->rss_caps.rx_hash_function = IBV_RX_HASH_FUNC_TOEPLITZ;
+	}
 	return 0;
 }
 
@@ -72,6 +77,7 @@ static const struct verbs_context_ops verbena_device_ops = {
 static const struct verbs_context_ops *const all_ops[] = {
 	&verbena_device_ops, &verbena_ah_ops, &verbena_cq_ops, &verbena_dm_ops, &verbena_mr_ops,
 	&verbena_pd_ops, &verbena_poll_ops, &verbena_post_ops, &verbena_qp_ops, &verbena_srq_ops,
+	&verbena_steering_ops,
 };
 
 static int create_kernel_context(struct verbena_context *context)

@@ -104,7 +104,7 @@ static int verbena_bind_mw(struct ibv_qp *ibv, struct ibv_mw *mw, struct ibv_mw_
 	return -err;
 }
 
-static int verbena_post_recv(struct ibv_qp *ibv, struct ibv_recv_wr *wr, struct ibv_recv_wr **bad)
+int verbena_post_recv(struct ibv_qp *ibv, struct ibv_recv_wr *wr, struct ibv_recv_wr **bad)
 {
 	struct verbena_qp *qp = to_qp(ibv);
 	bool ring;

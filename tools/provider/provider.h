@@ -15,6 +15,7 @@
 #include <endian.h>
 #include <infiniband/driver.h>
 #include <rdma/verbena-abi.h>
+#include <rdma/verbena_hw_link.h>
 #include <rdma/verbena_ring_cq.h>
 
 struct verbena_context {
@@ -201,6 +202,7 @@ extern const struct verbs_context_ops verbena_poll_ops;
 extern const struct verbs_context_ops verbena_post_ops;
 extern const struct verbs_context_ops verbena_qp_ops;
 extern const struct verbs_context_ops verbena_srq_ops;
+extern const struct verbs_context_ops verbena_steering_ops;
 
 /* cq.c */
 uint32_t verbena_new_cookie(void);
@@ -217,6 +219,20 @@ void verbena_memory_free(struct verbena_memory *memory);
 
 /* poll.c */
 void verbena_cq_set_readers(struct ibv_cq_ex *cq);
+
+/* post.c */
+int verbena_post_recv(struct ibv_qp *ibv, struct ibv_recv_wr *wr, struct ibv_recv_wr **bad);
+
+/* qp.c */
+struct verbena_qp *verbena_qp_alloc(struct ibv_context *context);
+void verbena_qp_free(struct verbena_qp *qp);
+int verbena_qp_create_rq(struct verbena_qp *qp, const struct ibv_qp_init_attr_ex *attr,
+			 struct ibv_qp_cap *granted, struct verbena_ib_ring *ring);
+void verbena_qp_reset_rq(struct verbena_qp *qp);
+
+/* steering.c */
+int verbena_describe_rss(const struct ibv_qp_init_attr_ex *attr,
+			 struct verbena_ib_create_rss_qp *request);
 
 /* wr.c */
 bool verbena_qp_has_builders(const struct verbena_qp *qp, uint64_t send_ops_flags);

@@ -2,12 +2,16 @@
 /* Creating, changing and destroying queue pairs. */
 #include "provider.h"
 
-#define SUPPORTED_QP_ATTRS	(IBV_QP_INIT_ATTR_PD | IBV_QP_INIT_ATTR_XRCD | \
+#define RSS_QP_ATTRS		(IBV_QP_INIT_ATTR_IND_TABLE | IBV_QP_INIT_ATTR_RX_HASH)
+#define SUPPORTED_QP_ATTRS	(IBV_QP_INIT_ATTR_PD | IBV_QP_INIT_ATTR_XRCD | RSS_QP_ATTRS | \
 				 IBV_QP_INIT_ATTR_CREATE_FLAGS | IBV_QP_INIT_ATTR_SEND_OPS_FLAGS)
 
 struct create_qp_cmd {
 	struct ibv_create_qp_ex ibv;
-	struct verbena_ib_create_qp driver;
+	union {
+		struct verbena_ib_create_qp driver;
+		struct verbena_ib_create_rss_qp rss;
+	};
 };
 
 /* A queue that the QP does not have is for ever in RESET, so posting needs no other check. */
@@ -20,7 +24,7 @@ static void init_absent_queue(struct verbena_wq *wq)
 	wq->dead = &never_dead;
 }
 
-static struct verbena_qp *alloc_qp(struct ibv_context *context)
+struct verbena_qp *verbena_qp_alloc(struct ibv_context *context)
 {
 	struct verbena_qp *qp = calloc(1, sizeof(*qp));
 
@@ -34,7 +38,7 @@ static struct verbena_qp *alloc_qp(struct ibv_context *context)
 	return qp;
 }
 
-static void free_qp(struct verbena_qp *qp)
+void verbena_qp_free(struct verbena_qp *qp)
 {
 	verbena_wq_cleanup(&qp->sq.wq);
 	verbena_wq_cleanup(&qp->rq);
@@ -92,8 +96,8 @@ static int create_sq(struct verbena_qp *qp, const struct ibv_qp_init_attr_ex *at
 				status->transport);
 }
 
-static int create_rq(struct verbena_qp *qp, const struct ibv_qp_init_attr_ex *attr,
-		     struct ibv_qp_cap *granted, struct verbena_ib_ring *ring)
+int verbena_qp_create_rq(struct verbena_qp *qp, const struct ibv_qp_init_attr_ex *attr,
+			 struct ibv_qp_cap *granted, struct verbena_ib_ring *ring)
 {
 	struct verbena_wq_caps caps = {
 		.max_wr = attr->cap.max_recv_wr,
@@ -129,7 +133,6 @@ static int create_queues(struct verbena_qp *qp, const struct ibv_qp_init_attr_ex
 {
 	int err;
 
-	*granted = (struct ibv_qp_cap){};
 	if (attr->qp_type == IBV_QPT_XRC_RECV)
 		return 0;
 	if (!(attr->comp_mask & IBV_QP_INIT_ATTR_PD) || !attr->pd)
@@ -137,7 +140,7 @@ static int create_queues(struct verbena_qp *qp, const struct ibv_qp_init_attr_ex
 	err = create_sq(qp, attr, granted, &rings->sq);
 	if (err || attr->qp_type == IBV_QPT_XRC_SEND)
 		return err;
-	return create_rq(qp, attr, granted, &rings->rq);
+	return verbena_qp_create_rq(qp, attr, granted, &rings->rq);
 }
 
 static int create_kernel_qp(struct ibv_context *context, struct verbena_qp *qp,
@@ -169,17 +172,20 @@ static struct ibv_qp *verbena_create_qp_ex(struct ibv_context *context,
 {
 	bool builders = attr->comp_mask & IBV_QP_INIT_ATTR_SEND_OPS_FLAGS;
 	struct create_qp_cmd cmd = { .driver.cookie = verbena_new_cookie() };
-	struct ibv_qp_cap asked = attr->cap, granted;
+	struct ibv_qp_cap asked = attr->cap, granted = {};
 	struct verbena_qp *qp;
 	int err;
 
 	if (!check_comp_mask(attr->comp_mask, SUPPORTED_QP_ATTRS) ||
 	    device_qp_type(attr->qp_type) == VERBENA_QP_TYPES)
 		return verbena_fail(NULL, EOPNOTSUPP);
-	qp = alloc_qp(context);
+	qp = verbena_qp_alloc(context);
 	if (!qp)
 		return NULL;
-	err = create_queues(qp, attr, &granted, &cmd.driver);
+	if (attr->comp_mask & RSS_QP_ATTRS)
+		err = verbena_describe_rss(attr, &cmd.rss);
+	else
+		err = create_queues(qp, attr, &granted, &cmd.driver);
 	if (!err && builders && !verbena_qp_has_builders(qp, attr->send_ops_flags))
 		err = EOPNOTSUPP;
 	if (err)
@@ -203,7 +209,7 @@ static struct ibv_qp *verbena_create_qp_ex(struct ibv_context *context,
 
 err_free:
 	attr->cap = asked;
-	free_qp(qp);
+	verbena_qp_free(qp);
 	return verbena_fail(NULL, err);
 }
 
@@ -221,7 +227,7 @@ static struct ibv_qp *verbena_create_qp(struct ibv_pd *pd, struct ibv_qp_init_at
 
 static struct ibv_qp *verbena_open_qp(struct ibv_context *context, struct ibv_qp_open_attr *attr)
 {
-	struct verbena_qp *qp = alloc_qp(context);
+	struct verbena_qp *qp = verbena_qp_alloc(context);
 	struct ib_uverbs_create_qp_resp resp;
 	struct ibv_open_qp cmd;
 	int err;
@@ -255,7 +261,7 @@ static void reset_sq(struct verbena_qp *qp)
 		verbena_unlock(&qp->sq_lock);
 }
 
-static void reset_rq(struct verbena_qp *qp)
+void verbena_qp_reset_rq(struct verbena_qp *qp)
 {
 	struct verbena_cq *cq = to_cq(qp->ibv.qp.recv_cq);
 
@@ -280,7 +286,7 @@ static int verbena_modify_qp(struct ibv_qp *ibv, struct ibv_qp_attr *attr, int m
 	if (has_sends(qp))
 		reset_sq(qp);
 	if (has_receives(qp))
-		reset_rq(qp);
+		verbena_qp_reset_rq(qp);
 	return 0;
 }
 
@@ -303,7 +309,7 @@ static int verbena_destroy_qp(struct ibv_qp *ibv)
 		verbena_detach_source(ibv->send_cq, &qp->send_source);
 	if (has_receives(qp))
 		verbena_detach_source(ibv->recv_cq, &qp->recv_source);
-	free_qp(qp);
+	verbena_qp_free(qp);
 	return 0;
 }
 

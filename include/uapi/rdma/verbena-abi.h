@@ -88,6 +88,21 @@ struct verbena_ib_create_qp {
 	__u32 reserved;
 };
 
+/* Both addresses of IPv4 and IPv6, and both ports of TCP and UDP, as libibverbs numbers them. */
+#define VERBENA_IB_HASH_FIELDS	0xff
+
+/* In place of struct verbena_ib_create_qp, with an indirection table. The hash is Toeplitz. */
+struct verbena_ib_create_rss_qp {
+	__u8 hash_key[40];
+	__aligned_u64 hash_fields;
+};
+
+struct verbena_ib_create_wq {
+	struct verbena_ib_ring ring;
+	__u32 cookie;
+	__u32 reserved;
+};
+
 struct verbena_ib_create_srq {
 	struct verbena_ib_ring ring;
 	__u32 cookie;			/* XRC only */

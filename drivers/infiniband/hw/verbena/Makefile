@@ -14,6 +14,7 @@ verbena-y := \
 	verbena_eq.o \
 	verbena_ethtool.o \
 	verbena_event.o \
+	verbena_flow.o \
 	verbena_gid.o \
 	verbena_health.o \
 	verbena_iwarp.o \
@@ -32,11 +33,14 @@ verbena-y := \
 	verbena_post.o \
 	verbena_qp.o \
 	verbena_qp_state.o \
+	verbena_rss.o \
 	verbena_soft.o \
 	verbena_srq.o \
 	verbena_trace.o \
 	verbena_txrx.o \
 	verbena_workarounds.o
+
+verbena-$(CONFIG_DCB) += verbena_dcb.o
 
 verbena_local-y := \
 	verbena_local_link.o \

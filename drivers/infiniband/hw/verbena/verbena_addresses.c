@@ -15,10 +15,10 @@ struct verbena_addresses {
 	struct notifier_block inet;
 	struct notifier_block inet6;
 	struct notifier_block link;
-	/* The work alone uses the rest. */
+	/* Only @work uses the members after it, so they need no lock. */
 	struct work_struct work;
 	u8 mac[ETH_ALEN];
-	struct in6_addr table[VERBENA_MAX_GIDS];	/* as the adapter has it; :: is free */
+	struct in6_addr table[VERBENA_MAX_GIDS];	/* the adapter's; :: marks a free entry */
 	struct in6_addr wanted[VERBENA_MAX_GIDS];
 };
 
@@ -147,7 +147,7 @@ struct verbena_addresses *verbena_addresses_start(struct verbena_adapter *adapte
 	addrs->link.notifier_call = verbena_link_event;
 	INIT_WORK(&addrs->work, verbena_addresses_work);
 
-	/* The last one replays the netdev's registration, which fills the table. */
+	/* The netdev notifier is called at once for existing devices, which fills the table. */
 	err = register_inetaddr_notifier(&addrs->inet) ?:
 	      register_inet6addr_notifier(&addrs->inet6) ?:
 	      register_netdevice_notifier(&addrs->link);

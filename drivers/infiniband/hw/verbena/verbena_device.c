@@ -106,6 +106,8 @@ static int verbena_query_device(struct ib_device *ibdev, struct ib_device_attr *
 		attr->kernel_cap_flags |= IBK_ALLOW_USER_UNREG;
 	if (!verbena_is_iwarp(adapter))
 		verbena_query_ib_features(adapter, attr);
+	if (verbena_can_steer(adapter))
+		verbena_query_steering(attr);
 	return verbena_report_clock(adapter, udata);
 }
 
@@ -200,6 +202,13 @@ static void verbena_describe(struct verbena_dev *dev)
 
 	for (i = 0; i < ARRAY_SIZE(verbena_common_ops); i++)
 		ib_set_device_ops(ibdev, verbena_common_ops[i]);
+
+	if (verbena_is_ib(adapter) || adapter->features & VERBENA_FEATURE_PORT_COUNTERS)
+		ib_set_device_ops(ibdev, &verbena_agent_ops);
+	if (verbena_can_steer(adapter)) {
+		ib_set_device_ops(ibdev, &verbena_flow_ops);
+		ib_set_device_ops(ibdev, &verbena_rss_ops);
+	}
 
 	if (verbena_is_iwarp(adapter)) {
 		ibdev->node_type = RDMA_NODE_RNIC;

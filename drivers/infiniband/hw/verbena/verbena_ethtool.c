@@ -23,7 +23,10 @@ static void verbena_get_drvinfo(struct net_device *netdev, struct ethtool_drvinf
 static int verbena_get_link_ksettings(struct net_device *netdev,
 				      struct ethtool_link_ksettings *settings)
 {
-	settings->base.speed = SPEED_100000;
+	struct verbena_cmd_port port;
+
+	verbena_port_read(verbena_netdev_adapter(netdev), &port);
+	settings->base.speed = le16_to_cpu(port.gbps) * SPEED_1000;
 	settings->base.duplex = DUPLEX_FULL;
 	settings->base.port = PORT_OTHER;
 	return 0;
@@ -37,6 +40,27 @@ static void verbena_get_ringparam(struct net_device *netdev, struct ethtool_ring
 	ring->rx_pending = VERBENA_RX_ENTRIES;
 	ring->tx_max_pending = VERBENA_TX_ENTRIES;
 	ring->tx_pending = VERBENA_TX_ENTRIES;
+}
+
+/* The settings are only kept. The adapter makes senders wait without pause frames. */
+static void verbena_get_pauseparam(struct net_device *netdev, struct ethtool_pauseparam *pause)
+{
+	struct verbena_net *net = netdev_priv(netdev);
+
+	pause->rx_pause = net->rx_pause;
+	pause->tx_pause = net->tx_pause;
+}
+
+static int verbena_set_pauseparam(struct net_device *netdev, struct ethtool_pauseparam *pause)
+{
+	struct verbena_net *net = netdev_priv(netdev);
+
+	if (pause->autoneg)
+		return -EINVAL;
+
+	net->rx_pause = pause->rx_pause;
+	net->tx_pause = pause->tx_pause;
+	return 0;
 }
 
 static int verbena_get_sset_count(struct net_device *netdev, int set)
@@ -63,6 +87,8 @@ const struct ethtool_ops verbena_ethtool_ops = {
 	.get_link		= ethtool_op_get_link,
 	.get_link_ksettings	= verbena_get_link_ksettings,
 	.get_ringparam		= verbena_get_ringparam,
+	.get_pauseparam		= verbena_get_pauseparam,
+	.set_pauseparam		= verbena_set_pauseparam,
 	.get_sset_count		= verbena_get_sset_count,
 	.get_strings		= verbena_get_strings,
 	.get_ethtool_stats	= verbena_get_ethtool_stats,

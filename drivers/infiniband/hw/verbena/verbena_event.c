@@ -74,6 +74,10 @@ static void verbena_report_port(struct verbena_dev *dev, unsigned long events)
 		verbena_dispatch(dev, IB_EVENT_SM_CHANGE);
 	if (memcmp(new.pkeys, old->pkeys, sizeof(new.pkeys)))
 		verbena_dispatch(dev, IB_EVENT_PKEY_CHANGE);
+#ifdef HAVE_SPEED_EVENT
+	if (new.gbps != old->gbps)
+		verbena_dispatch(dev, IB_EVENT_DEVICE_SPEED_CHANGE);
+#endif /* HAVE_SPEED_EVENT */
 	if (events & BIT(VERBENA_EV_CLIENT_REREGISTER))
 		verbena_dispatch(dev, IB_EVENT_CLIENT_REREGISTER);
 	if (active != was_active && !verbena_core_reports_link(dev))

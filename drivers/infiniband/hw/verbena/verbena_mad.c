@@ -6,7 +6,7 @@
 #include <rdma/ib_smi.h>
 #include <rdma/verbena_hw_link.h>
 
-#include "verbena.h"
+#include "verbena_verbs.h"
 
 #define VERBENA_AGENT_CAPS	(IB_PORT_TRAP_SUP | IB_PORT_SYS_IMAGE_GUID_SUP |		\
 				 IB_PORT_EXTENDED_SPEEDS_SUP | IB_PORT_CAP_MASK_NOTICE_SUP |	\
@@ -116,10 +116,14 @@ static int verbena_ib_start(struct verbena_dev *dev)
 	return err;
 }
 
+/* The core fills ports/1/counters from the performance agent, which Ethernet ports have too. */
+const struct ib_device_ops verbena_agent_ops = {
+	.process_mad	= verbena_process_mad,
+};
+
 static const struct ib_device_ops verbena_ib_ops = {
 	.modify_device	= verbena_modify_node,
 	.modify_port	= verbena_modify_port,
-	.process_mad	= verbena_process_mad,
 };
 
 const struct verbena_link verbena_ib_link = {

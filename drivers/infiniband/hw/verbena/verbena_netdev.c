@@ -7,14 +7,27 @@
 
 #include "verbena_netdev.h"
 
-/* Tells the adapter all of the interface's settings, with @mac and @mtu for its own. */
+/* Changes a setting. A dead adapter is no error, since verbena_netdev_attach() sends them all. */
+int verbena_net_set(struct verbena_net *net, u16 op, const void *in, size_t len)
+{
+	int err;
+
+	ASSERT_RTNL();
+
+	if (!net->attached)
+		return 0;
+
+	err = verbena_cmd_set(net->adapter, op, 0, in, len);
+	return err == -EIO ? 0 : err;
+}
+
+/* Sends the interface's settings, with @mac and @mtu in place of its current ones. */
 static int verbena_configure(struct net_device *netdev, const u8 *mac, unsigned int mtu)
 {
 	struct verbena_net *net = netdev_priv(netdev);
 	struct verbena_cmd_ethernet cmd = { .mtu = cpu_to_le16(mtu), .num_macs = 1 };
 	struct netdev_hw_addr *addr;
-
-	ASSERT_RTNL();
+	int err;
 
 	memcpy(cmd.macs[0], mac, ETH_ALEN);
 	if (net->queues)
@@ -25,8 +38,7 @@ static int verbena_configure(struct net_device *netdev, const u8 *mac, unsigned 
 		cmd.flags |= VERBENA_ETH_PROMISCUOUS;
 	netdev_for_each_uc_addr(addr, netdev) {
 		if (cmd.num_macs == VERBENA_MAX_MACS) {
-			netdev_warn_once(netdev, "only %d MAC addresses can be used\n",
-					 VERBENA_MAX_MACS);
+			cmd.flags |= VERBENA_ETH_PROMISCUOUS;
 			break;
 		}
 		if (!ether_addr_equal(addr->addr, mac))
@@ -34,19 +46,18 @@ static int verbena_configure(struct net_device *netdev, const u8 *mac, unsigned 
 	}
 	netif_addr_unlock_bh(netdev);
 
-	return verbena_cmd_set(net->adapter, VERBENA_CMD_SET_ETHERNET, 0, &cmd, sizeof(cmd));
-}
-
-/* An address that another port has is left out, and the rest still works. */
-static int verbena_apply(struct net_device *netdev, unsigned int mtu)
-{
-	int err = verbena_configure(netdev, netdev->dev_addr, mtu);
-
+	err = verbena_net_set(net, VERBENA_CMD_SET_ETHERNET, &cmd, sizeof(cmd));
+	/* Version 0.1.0 of the adapter leaves out another port's address, and applies the rest. */
 	if (err != -EADDRINUSE)
 		return err;
 
 	netdev_warn(netdev, "a MAC address of this interface belongs to another port\n");
 	return 0;
+}
+
+static int verbena_apply(struct net_device *netdev)
+{
+	return verbena_configure(netdev, netdev->dev_addr, netdev->mtu);
 }
 
 static void verbena_read_carrier(struct verbena_adapter *adapter, struct net_device *netdev)
@@ -79,24 +90,37 @@ static void verbena_link_changed(struct verbena_net *net)
 	verbena_port_event(net->adapter, VERBENA_EV_PORT);
 }
 
-static int verbena_open(struct net_device *netdev)
+static int verbena_start_queues(struct verbena_net *net)
 {
-	struct verbena_net *net = netdev_priv(netdev);
 	int err;
 
 	err = verbena_queues_open(net);
 	if (err)
 		return err;
 
-	err = verbena_apply(netdev, netdev->mtu);
+	err = verbena_apply(net->netdev);
 	if (err) {
 		verbena_queues_close(net);
 		return err;
 	}
 
-	netif_wake_queue(netdev);
+	netif_wake_queue(net->netdev);
 	verbena_link_changed(net);
 	return 0;
+}
+
+/* During a recovery the interface comes up with no carrier, and gets its queues afterwards. */
+static int verbena_open(struct net_device *netdev)
+{
+	struct verbena_net *net = netdev_priv(netdev);
+	int err;
+
+	netif_stop_queue(netdev);
+	if (!net->attached)
+		return 0;
+
+	err = verbena_start_queues(net);
+	return err == -EIO ? 0 : err;
 }
 
 static int verbena_close(struct net_device *netdev)
@@ -104,14 +128,16 @@ static int verbena_close(struct net_device *netdev)
 	struct verbena_net *net = netdev_priv(netdev);
 
 	verbena_queues_close(net);
-	verbena_apply(netdev, netdev->mtu);
+	/* Closing cannot fail, and RDMA must not go on through a port that is down. */
+	if (verbena_apply(netdev))
+		verbena_fail(net->adapter, "adapter refused to take the link down");
 	verbena_link_changed(net);
 	return 0;
 }
 
 static int verbena_change_mtu(struct net_device *netdev, int mtu)
 {
-	int err = verbena_apply(netdev, mtu);
+	int err = verbena_configure(netdev, netdev->dev_addr, mtu);
 
 	if (!err)
 		WRITE_ONCE(netdev->mtu, mtu);
@@ -129,10 +155,10 @@ static int verbena_set_mac(struct net_device *netdev, void *p)
 
 	err = verbena_configure(netdev, addr->sa_data, netdev->mtu);
 	if (err)
-		verbena_apply(netdev, netdev->mtu);
-	else
-		eth_commit_mac_addr_change(netdev, addr);
-	return err;
+		return err;
+
+	eth_commit_mac_addr_change(netdev, addr);
+	return 0;
 }
 
 static void verbena_set_rx_mode(struct net_device *netdev)
@@ -148,7 +174,7 @@ static void verbena_filter_work(struct work_struct *work)
 
 	rtnl_lock();
 	if (net->queues)
-		verbena_apply(net->netdev, net->netdev->mtu);
+		verbena_apply(net->netdev);
 	rtnl_unlock();
 }
 
@@ -160,7 +186,7 @@ static void verbena_restart_work(struct work_struct *work)
 	if (net->queues) {
 		DEV_STATS_INC(net->netdev, tx_errors);
 		verbena_queues_close(net);
-		if (verbena_open(net->netdev))
+		if (verbena_start_queues(net))
 			verbena_fail(net->adapter, "cannot restart the Ethernet queues");
 	}
 	rtnl_unlock();
@@ -175,7 +201,7 @@ static netdev_features_t verbena_fix_features(struct net_device *netdev, netdev_
 	return features & ~NETIF_F_ALL_TSO;
 }
 
-/* A frame that the adapter cannot cut would stop the queue, so the stack gets those. */
+/* A TSO frame that the adapter cannot segment would fail the QP, so the stack segments it. */
 static netdev_features_t verbena_features_check(struct sk_buff *skb, struct net_device *netdev,
 						netdev_features_t features)
 {
@@ -211,6 +237,9 @@ static int verbena_netdev_create(struct verbena_adapter *adapter)
 	net = netdev_priv(netdev);
 	net->adapter = adapter;
 	net->netdev = netdev;
+	net->rx_pause = true;
+	net->tx_pause = true;
+	verbena_dcb_init(net);
 	INIT_WORK(&net->filter_work, verbena_filter_work);
 	INIT_WORK(&net->restart_work, verbena_restart_work);
 
@@ -260,12 +289,10 @@ int verbena_netdev_attach(struct verbena_adapter *adapter)
 	net = netdev_priv(netdev);
 
 	rtnl_lock();
-	if (netif_running(netdev) && !net->queues)
-		err = verbena_open(netdev);
-	else
-		err = verbena_apply(netdev, netdev->mtu);
+	net->attached = true;
+	err = verbena_dcb_apply(net);
 	if (!err)
-		netif_device_attach(netdev);
+		err = netif_running(netdev) ? verbena_start_queues(net) : verbena_apply(netdev);
 	rtnl_unlock();
 
 	if (err)
@@ -273,14 +300,18 @@ int verbena_netdev_attach(struct verbena_adapter *adapter)
 	return err;
 }
 
+/* Not netif_device_detach(), with which the stack would refuse to configure the interface. */
 void verbena_netdev_detach(struct verbena_adapter *adapter)
 {
+	struct verbena_net *net;
+
 	if (!adapter->netdev || verbena_is_soft(adapter))
 		return;
 
+	net = netdev_priv(adapter->netdev);
 	rtnl_lock();
-	netif_device_detach(adapter->netdev);
-	verbena_queues_close(netdev_priv(adapter->netdev));
+	net->attached = false;
+	verbena_queues_close(net);
 	rtnl_unlock();
 }
 

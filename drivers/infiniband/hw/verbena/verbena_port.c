@@ -4,10 +4,13 @@
 #include <kunit/visibility.h>
 #include <rdma/ib_addr.h>
 #include <rdma/ib_mad.h>
+#include <rdma/verbena_hw_link.h>
 
 #include "verbena_verbs.h"
 
-/* Cuts the adapter's answer to the widths of PortInfo's fields, since the core shifts by them. */
+#define VERBENA_DEFAULT_GBPS	100
+
+/* Limits each field to its width in PortInfo, since the core uses some as shift counts. */
 void verbena_port_sanitize(struct verbena_cmd_port *port)
 {
 	port->state = clamp_t(u8, port->state, VERBENA_PORT_DOWN, VERBENA_PORT_ACTIVE);
@@ -21,20 +24,32 @@ EXPORT_SYMBOL_IF_KUNIT(verbena_port_sanitize);
 void verbena_port_read(struct verbena_adapter *adapter, struct verbena_cmd_port *port)
 {
 	struct net_device *netdev = adapter->netdev;
+	struct verbena_cmd_port answer;
+	int err;
 
-	if (!netdev &&
-	    !verbena_cmd_query(adapter, VERBENA_CMD_QUERY_PORT, 0, port, sizeof(*port))) {
+	err = verbena_cmd_query(adapter, VERBENA_CMD_QUERY_PORT, 0, &answer, sizeof(answer));
+	if (!err && !netdev) {
+		*port = answer;
 		verbena_port_sanitize(port);
-		return;
+	} else {
+		*port = (struct verbena_cmd_port) {
+			.state = VERBENA_PORT_DOWN,
+			.pkeys[0] = cpu_to_le16(IB_DEFAULT_PKEY_FULL),
+		};
 	}
-
-	*port = (struct verbena_cmd_port) {
-		.state = VERBENA_PORT_DOWN,
-		.pkeys[0] = cpu_to_le16(IB_DEFAULT_PKEY_FULL),
-	};
 	if (netdev && netif_running(netdev) && netif_carrier_ok(netdev) &&
 	    !verbena_has_died(adapter) && !READ_ONCE(adapter->taken_down))
 		port->state = VERBENA_PORT_ACTIVE;
+
+	if (!err && adapter->features & VERBENA_FEATURE_PORT_SPEED) {
+		port->gbps = answer.gbps;
+		port->width = answer.width;
+		port->lane_speed = answer.lane_speed;
+	} else {
+		port->gbps = cpu_to_le16(VERBENA_DEFAULT_GBPS);
+		port->width = IB_WIDTH_4X;
+		port->lane_speed = IB_SPEED_EDR;
+	}
 }
 
 static int verbena_num_gids(const struct verbena_adapter *adapter)
@@ -56,9 +71,8 @@ static int verbena_query_port(struct ib_device *ibdev, u32 port_num, struct ib_p
 	attr->gid_tbl_len = verbena_num_gids(adapter);
 	attr->pkey_tbl_len = verbena_num_pkeys(adapter);
 	attr->max_vl_num = 1;
-	/* There is no line rate, but tools expect a standard one. */
-	attr->active_width = IB_WIDTH_4X;
-	attr->active_speed = IB_SPEED_EDR;
+	attr->active_width = port.width;
+	attr->active_speed = port.lane_speed;
 	attr->lid = le16_to_cpu(port.lid);
 	attr->sm_lid = le16_to_cpu(port.sm_lid);
 	attr->lmc = port.lmc;
@@ -79,6 +93,18 @@ static int verbena_query_port(struct ib_device *ibdev, u32 port_num, struct ib_p
 	}
 	return 0;
 }
+
+#ifdef HAVE_PORT_SPEED
+static int verbena_query_port_speed(struct ib_device *ibdev, u32 port_num, u64 *speed)
+{
+	struct verbena_cmd_port port;
+
+	verbena_port_read(to_adapter(ibdev), &port);
+	/* The unit is 100 Mb/s. */
+	*speed = le16_to_cpu(port.gbps) * 10;
+	return 0;
+}
+#endif /* HAVE_PORT_SPEED */
 
 static int verbena_get_port_immutable(struct ib_device *ibdev, u32 port_num,
 				      struct ib_port_immutable *immutable)
@@ -105,7 +131,7 @@ static enum rdma_link_layer verbena_get_link_layer(struct ib_device *ibdev, u32 
 	return verbena_is_ib(to_adapter(ibdev)) ? IB_LINK_LAYER_INFINIBAND : IB_LINK_LAYER_ETHERNET;
 }
 
-/* The core keeps a RoCE port's table itself, and does not ask. */
+/* Only for iWARP and InfiniBand: the core keeps a RoCE port's table itself. */
 static int verbena_query_gid(struct ib_device *ibdev, u32 port_num, int index, union ib_gid *gid)
 {
 	struct verbena_adapter *adapter = to_adapter(ibdev);
@@ -145,4 +171,7 @@ const struct ib_device_ops verbena_port_ops = {
 	.query_gid		= verbena_query_gid,
 	.query_pkey		= verbena_query_pkey,
 	.query_port		= verbena_query_port,
+#ifdef HAVE_PORT_SPEED
+	.query_port_speed	= verbena_query_port_speed,
+#endif /* HAVE_PORT_SPEED */
 };

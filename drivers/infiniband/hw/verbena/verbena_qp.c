@@ -241,6 +241,7 @@ static void verbena_qp_free(struct verbena_qp *qp)
 {
 	struct verbena_adapter *adapter = to_adapter(qp->ibqp.device);
 
+	kfree(qp->rss);
 	verbena_wq_cleanup(&qp->rq);
 	verbena_ring_free(adapter, &qp->rq_mem);
 	verbena_wq_cleanup(&qp->sq.wq);
@@ -384,8 +385,6 @@ static int verbena_create_qp(struct ib_qp *ibqp, struct ib_qp_init_attr *init,
 	if (init->create_flags & ~IB_QP_CREATE_BLOCK_MULTICAST_LOOPBACK)
 		return verbena_refuse(ibqp->device, -EOPNOTSUPP,
 				      "create_qp: unsupported flags in %#x", init->create_flags);
-	if (init->rwq_ind_tbl)
-		return verbena_refuse(ibqp->device, -EOPNOTSUPP, "create_qp: RSS is not supported");
 
 	mutex_init(&qp->lock);
 	spin_lock_init(&qp->sq_lock);
@@ -402,12 +401,17 @@ static int verbena_create_qp(struct ib_qp *ibqp, struct ib_qp_init_attr *init,
 		cmd.flags |= VERBENA_QP_SIGNAL_ALL;
 	if (qp->create_flags & IB_QP_CREATE_BLOCK_MULTICAST_LOOPBACK)
 		cmd.flags |= VERBENA_QP_NO_MCAST_LOOPBACK;
+	/* The kernel has no verb for flow rules, so its own raw QPs get every frame. */
+	if (type == VERBENA_QP_RAW && udata && verbena_can_steer(adapter))
+		cmd.flags |= VERBENA_QP_STEERED;
 
 	err = verbena_charge(ibqp->device, VERBENA_RES_QP, qp->user);
 	if (err)
 		return err;
 
-	if (type == VERBENA_QP_XRC_TGT)
+	if (init->rwq_ind_tbl)
+		err = verbena_qp_add_rss(qp, init, udata);
+	else if (type == VERBENA_QP_XRC_TGT)
 		err = verbena_qp_add_xrcd(qp, init, udata, &cmd);
 	else
 		err = verbena_qp_add_queues(qp, init, udata, &cmd);

@@ -161,7 +161,7 @@ static void verbena_rx_post(struct verbena_queues *q, unsigned int index)
 			.lkey = VERBENA_RESERVED_LKEY,
 		};
 
-	/* There are as many entries as slots, so there is room. */
+	/* This cannot fail, since the ring has an entry for each slot. */
 	verbena_rq_post(&q->rq, index, sges, VERBENA_RX_PAGES);
 }
 
@@ -201,7 +201,7 @@ static bool verbena_rx_deliver(struct verbena_queues *q, struct verbena_rx_slot 
 	return true;
 }
 
-/* Any failed request stops the QP. A dead adapter is restarted as a whole. */
+/* Any failed request stops the QP, so make a new one; unless recovery is about to. */
 static void verbena_queues_failed(struct verbena_queues *q)
 {
 	struct verbena_net *net = netdev_priv(q->netdev);
@@ -210,52 +210,85 @@ static void verbena_queues_failed(struct verbena_queues *q)
 		queue_work(q->adapter->wq, &net->restart_work);
 }
 
-static int verbena_napi_poll(struct napi_struct *napi, int budget)
+/* Returns whether completions may be left. */
+static bool verbena_tx_poll(struct verbena_queues *q, int budget)
 {
-	struct verbena_queues *q = container_of(napi, struct verbena_queues, napi);
-	unsigned int received = 0, sent = 0;
 	struct verbena_completion done;
+	unsigned int sent = 0;
 
-	while (received < budget && sent < VERBENA_TX_ENTRIES &&
-	       verbena_cq_poll(&q->cq.ring, &done)) {
+	while (sent < VERBENA_TX_ENTRIES && verbena_cq_poll(&q->send_cq.base.ring, &done)) {
 		if (unlikely(done.cqe.status))
 			verbena_queues_failed(q);
+		verbena_tx_release(q, &q->tx[done.wr_id], budget);
+		sent++;
+	}
 
-		if (done.owner == &q->sq) {
-			verbena_tx_release(q, &q->tx[done.wr_id], budget);
-			sent++;
-		} else if (likely(!done.cqe.status)) {
-			if (!verbena_rx_deliver(q, &q->rx[done.wr_id], &done.cqe))
-				dev_core_stats_rx_dropped_inc(q->netdev);
-			verbena_rx_post(q, done.wr_id);
-			received++;
+	if (sent)
+		verbena_tx_wake(q);
+	return sent == VERBENA_TX_ENTRIES;
+}
+
+static int verbena_rx_poll(struct verbena_queues *q, int budget)
+{
+	struct verbena_completion done;
+	int received;
+
+	for (received = 0; received < budget && verbena_cq_poll(&q->recv_cq.base.ring, &done);
+	     received++) {
+		if (unlikely(done.cqe.status)) {
+			verbena_queues_failed(q);
+			continue;
 		}
+		if (!verbena_rx_deliver(q, &q->rx[done.wr_id], &done.cqe))
+			dev_core_stats_rx_dropped_inc(q->netdev);
+		verbena_rx_post(q, done.wr_id);
 	}
 
 	if (received && verbena_rq_commit(&q->rq))
 		verbena_ring_doorbell(q);
-	if (sent)
-		verbena_tx_wake(q);
+	return received;
+}
 
-	if (received == budget || sent == VERBENA_TX_ENTRIES)
+static int verbena_napi_poll(struct napi_struct *napi, int budget)
+{
+	struct verbena_queues *q = container_of(napi, struct verbena_queues, napi);
+	bool more_sends = verbena_tx_poll(q, budget);
+	int received = verbena_rx_poll(q, budget);
+
+	/* This covers netpoll's budget of 0, which must not complete the poll. */
+	if (more_sends || received == budget)
 		return budget;
 
-	/* Arm while NAPI is still ours, since that is what guards the CQ. */
-	if (verbena_cq_arm(&q->cq.ring, false))
+	/* Arm before completing, because owning the NAPI instance is what protects the CQs. */
+	if (verbena_cq_arm(&q->send_cq.base.ring, false) ||
+	    verbena_cq_arm(&q->recv_cq.base.ring, false))
 		return budget;
 
 	napi_complete_done(napi, received);
 	return received;
 }
 
-static void verbena_queues_event(struct verbena_obj *obj, u32 event)
+static void verbena_net_cq_event(struct verbena_obj *obj, u32 event)
 {
-	struct verbena_queues *q = container_of(obj, struct verbena_queues, cq.obj);
+	struct verbena_queues *q = container_of(obj, struct verbena_net_cq, base.obj)->queues;
 
 	if (event == VERBENA_EV_CQ_ERR)
 		verbena_queues_failed(q);
 	else
 		napi_schedule(&q->napi);
+}
+
+static int verbena_net_cq_create(struct verbena_queues *q, struct verbena_net_cq *cq, u32 entries)
+{
+	int err;
+
+	cq->queues = q;
+	cq->base.obj.event = verbena_net_cq_event;
+	err = verbena_cq_base_alloc(q->adapter, &cq->base, entries);
+	if (err)
+		return err;
+
+	return verbena_cq_base_create(q->adapter, &cq->base, 0, 0);
 }
 
 static int verbena_rx_fill(struct verbena_queues *q)
@@ -331,15 +364,15 @@ static int verbena_raw_qp_create(struct verbena_queues *q)
 	struct verbena_cmd_qp cmd = {
 		.sq = verbena_ring_describe(&q->sq_mem),
 		.rq = verbena_ring_describe(&q->rq_mem),
-		.send_cq = cpu_to_le32(q->cq.obj.id),
-		.recv_cq = cpu_to_le32(q->cq.obj.id),
+		.send_cq = cpu_to_le32(q->send_cq.base.obj.id),
+		.recv_cq = cpu_to_le32(q->recv_cq.base.obj.id),
 		.type = VERBENA_QP_RAW,
 	};
 
-	q->send_source = (struct verbena_cq_source) { .wq = &q->sq.wq, .owner = &q->sq };
-	q->recv_source = (struct verbena_cq_source) { .wq = &q->rq, .owner = &q->rq };
-	verbena_cq_attach(&q->cq.ring, &q->send_source, 0, false);
-	verbena_cq_attach(&q->cq.ring, &q->recv_source, 0, true);
+	q->send_cq.source = (struct verbena_cq_source) { .wq = &q->sq.wq, .owner = q };
+	q->recv_cq.source = (struct verbena_cq_source) { .wq = &q->rq, .owner = q };
+	verbena_cq_attach(&q->send_cq.base.ring, &q->send_cq.source, 0, false);
+	verbena_cq_attach(&q->recv_cq.base.ring, &q->recv_cq.source, 0, true);
 
 	return verbena_cmd_exec(q->adapter, VERBENA_CMD_CREATE_QP, &q->qpn, &cmd, sizeof(cmd),
 				NULL, 0);
@@ -358,7 +391,7 @@ int verbena_queues_open(struct verbena_net *net)
 	struct verbena_queues *q;
 	int err;
 
-	/* The adapter may be another version than before a reset. */
+	/* After a reset the adapter may be another version, with other features. */
 	netdev_update_features(net->netdev);
 
 	q = kvzalloc_obj(*q);
@@ -367,18 +400,23 @@ int verbena_queues_open(struct verbena_net *net)
 
 	q->netdev = net->netdev;
 	q->adapter = adapter;
-	q->cq.obj.event = verbena_queues_event;
 	netif_napi_add(net->netdev, &q->napi, verbena_napi_poll);
 
-	err = verbena_queues_alloc(q) ?:
-	      verbena_cq_base_alloc(adapter, &q->cq, VERBENA_TX_ENTRIES + VERBENA_RX_ENTRIES) ?:
-	      verbena_cq_base_create(adapter, &q->cq, 0, 0);
+	err = verbena_queues_alloc(q);
 	if (err)
 		goto err_free;
 
+	err = verbena_net_cq_create(q, &q->send_cq, VERBENA_TX_ENTRIES);
+	if (err)
+		goto err_free;
+
+	err = verbena_net_cq_create(q, &q->recv_cq, VERBENA_RX_ENTRIES);
+	if (err)
+		goto err_destroy_send_cq;
+
 	err = verbena_raw_qp_create(q);
 	if (err)
-		goto err_destroy_cq;
+		goto err_destroy_recv_cq;
 
 	err = verbena_raw_qp_advance(q, VERBENA_QPS_INIT) ?:
 	      verbena_rx_fill(q) ?:
@@ -389,7 +427,7 @@ int verbena_queues_open(struct verbena_net *net)
 
 	net->queues = q;
 	napi_enable(&q->napi);
-	/* The first poll arms the CQ. */
+	/* The first poll arms the CQs. */
 	local_bh_disable();
 	napi_schedule(&q->napi);
 	local_bh_enable();
@@ -397,8 +435,10 @@ int verbena_queues_open(struct verbena_net *net)
 
 err_destroy_qp:
 	verbena_cmd_destroy(adapter, VERBENA_CMD_DESTROY_QP, q->qpn);
-err_destroy_cq:
-	verbena_cq_base_destroy(adapter, &q->cq);
+err_destroy_recv_cq:
+	verbena_cq_base_destroy(adapter, &q->recv_cq.base);
+err_destroy_send_cq:
+	verbena_cq_base_destroy(adapter, &q->send_cq.base);
 err_free:
 	verbena_queues_free(q);
 	return err;
@@ -419,6 +459,7 @@ void verbena_queues_close(struct verbena_net *net)
 	net->queues = NULL;
 
 	verbena_cmd_destroy(net->adapter, VERBENA_CMD_DESTROY_QP, q->qpn);
-	verbena_cq_base_destroy(net->adapter, &q->cq);
+	verbena_cq_base_destroy(net->adapter, &q->recv_cq.base);
+	verbena_cq_base_destroy(net->adapter, &q->send_cq.base);
 	verbena_queues_free(q);
 }

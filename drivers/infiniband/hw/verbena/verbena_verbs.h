@@ -9,6 +9,7 @@
 #include <linux/if_vlan.h>
 #include <linux/irq_work.h>
 #include <rdma/uverbs_ioctl.h>
+#include <rdma/verbena_hw_link.h>
 #include <rdma/verbena_ring_cq.h>
 
 #include "verbena_mem.h"
@@ -103,6 +104,7 @@ struct verbena_qp {
 	struct verbena_ring_mem sq_mem;
 	struct verbena_ring_mem rq_mem;
 	struct ib_qp_cap cap;
+	struct verbena_rss *rss;	/* if it has an indirection table, and so no queues */
 	u32 create_flags;
 	u8 type;			/* enum verbena_qp_type */
 	bool signal_all;
@@ -137,6 +139,7 @@ extern const struct ib_device_ops verbena_ah_ops, verbena_context_ops, verbena_c
 	verbena_cq_ops, verbena_dm_ops, verbena_mcast_ops, verbena_mr_ops, verbena_pd_ops,
 	verbena_port_ops, verbena_post_ops, verbena_qp_ops, verbena_qp_state_ops,
 	verbena_roce_gid_ops, verbena_srq_ops, verbena_xrcd_ops;
+extern const struct ib_device_ops verbena_agent_ops, verbena_flow_ops, verbena_rss_ops;
 extern const struct uapi_definition verbena_dm_defs[];
 
 static inline int verbena_num_pkeys(const struct verbena_adapter *adapter)
@@ -144,6 +147,13 @@ static inline int verbena_num_pkeys(const struct verbena_adapter *adapter)
 	if (verbena_is_iwarp(adapter))
 		return 0;
 	return verbena_is_ib(adapter) ? VERBENA_MAX_PKEYS : 1;
+}
+
+/* Only a RoCE port with an interface of its own has raw QPs for consumers. */
+static inline bool verbena_can_steer(const struct verbena_adapter *adapter)
+{
+	return adapter->caps.transport == VERBENA_TRANSPORT_ROCE && !verbena_is_soft(adapter) &&
+	       adapter->features & VERBENA_FEATURE_STEERING;
 }
 
 static inline u32 verbena_context_id(struct ib_udata *udata)
@@ -170,6 +180,10 @@ int verbena_cq_base_alloc(struct verbena_adapter *adapter, struct verbena_cq_bas
 int verbena_cq_base_create(struct verbena_adapter *adapter, struct verbena_cq_base *cq,
 			   u32 comp_vector, u32 flags);
 void verbena_cq_base_destroy(struct verbena_adapter *adapter, struct verbena_cq_base *cq);
+
+void verbena_query_steering(struct ib_device_attr *attr);
+int verbena_qp_add_rss(struct verbena_qp *qp, const struct ib_qp_init_attr *init,
+		       struct ib_udata *udata);
 
 bool verbena_qp_number_fits(enum verbena_qp_type type, u32 qpn);
 void verbena_qp_last_wqe(struct verbena_qp *qp);
