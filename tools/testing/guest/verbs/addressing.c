@@ -158,6 +158,20 @@ static void build_arp_request(struct arp_frame *frame)
 	find_ipv4("node1", frame->arp.arp_tpa);
 }
 
+static struct ibv_flow *steer_arp_to(struct ibv_qp *qp, uint32_t flags)
+{
+	struct {
+		struct ibv_flow_attr attr;
+		struct ibv_flow_spec_eth eth;
+	} rule = {
+		{ .size = sizeof(rule), .num_of_specs = 1, .port = PORT, .flags = flags },
+		{ .type = IBV_FLOW_SPEC_ETH, .size = sizeof(rule.eth),
+		  .val.ether_type = htons(ETHERTYPE_ARP), .mask.ether_type = 0xffff },
+	};
+
+	return ibv_create_flow(qp, &rule.attr);
+}
+
 /* On node 0; the kernel of node 1 answers. */
 static void a_raw_qp_sends_and_receives_frames(void **state)
 {
@@ -165,6 +179,7 @@ static void a_raw_qp_sends_and_receives_frames(void **state)
 	struct arp_frame *asked = (void *)end->buffer, *seen;
 	struct end *listener = end->peer;
 	struct ibv_recv_wr *bad;
+	struct ibv_flow *flow;
 
 	for (uint64_t i = 0; i < listener->options.depth; i++) {
 		struct ibv_sge sge = sge_of(listener->mr, i * 2 * KiB, 2 * KiB);
@@ -172,6 +187,8 @@ static void a_raw_qp_sends_and_receives_frames(void **state)
 
 		assert_ok(ibv_post_recv(listener->qp, &wr, &bad));
 	}
+	flow = steer_arp_to(listener->qp, IBV_FLOW_ATTR_FLAGS_DONT_TRAP);
+	assert_non_null(flow);
 	build_arp_request(asked);
 	post(end, IBV_WR_SEND, ETH_ZLEN, 0);
 	expect(end->cq, IBV_WC_SUCCESS, 0);
@@ -181,8 +198,65 @@ static void a_raw_qp_sends_and_receives_frames(void **state)
 		 seen->arp.arp_op != htons(ARPOP_REPLY));
 	assert_memory_equal(seen->arp.arp_spa, asked->arp.arp_tpa, 4);
 	assert_memory_equal(seen->ethernet.ether_dhost, asked->ethernet.ether_shost, ETH_ALEN);
+	assert_ok(ibv_destroy_flow(flow));
+	assert_refused(steer_arp_to(new_end(OPTIONS(.type = IBV_QPT_UD))->qp, 0), EOPNOTSUPP);
+}
+
+static int move_wq(struct ibv_wq *wq, enum ibv_wq_state state)
+{
+	return ibv_modify_wq(wq, &(struct ibv_wq_attr){ IBV_WQ_ATTR_STATE, .wq_state = state });
+}
+
+static void a_work_queue_receives_for_an_rss_qp_and_flushes(void **state)
+{
+	struct end *end = new_pair(OPTIONS(.type = IBV_QPT_RAW_PACKET));
+	struct ibv_cq *cq = new_cq(32);
+	struct ibv_wq_init_attr init = { .max_wr = 8, .max_sge = 1, .pd = pd, .cq = cq };
+	struct ibv_wq *wq = ibv_create_wq(context, &init);
+	struct ibv_rwq_ind_table_init_attr entries = { .ind_tbl = &wq };
+	uint8_t key[40] = {};
+	struct ibv_qp_init_attr_ex rss = {
+		.qp_type = IBV_QPT_RAW_PACKET,
+		.comp_mask = IBV_QP_INIT_ATTR_PD | IBV_QP_INIT_ATTR_IND_TABLE | IBV_QP_INIT_ATTR_RX_HASH,
+		.pd = pd,
+		.rx_hash_conf = { IBV_RX_HASH_FUNC_TOEPLITZ, sizeof(key), key, IBV_RX_HASH_INNER },
+	};
+	struct ibv_sge sge = sge_of(end->peer->mr, 0, 2 * KiB);
+	struct ibv_recv_wr wr = { .wr_id = 7, .sg_list = &sge, .num_sge = 1 }, *bad;
+	struct ibv_flow *flow;
+	struct ibv_qp *qp;
+
+	assert_non_null(wq);
+	assert_int_equal(ibv_post_wq_recv(wq, &wr, &bad), EINVAL);
+	assert_ok(move_wq(wq, IBV_WQS_RDY));
+	assert_ok(ibv_post_wq_recv(wq, &wr, &bad));
+
+	rss.rwq_ind_tbl = ibv_create_rwq_ind_table(context, &entries);
+	assert_refused(ibv_create_qp_ex(context, &rss), EOPNOTSUPP);
+	rss.rx_hash_conf.rx_hash_fields_mask = device.rss_caps.rx_hash_fields_mask;
+	qp = ibv_create_qp_ex(context, &rss);
+	assert_non_null(qp);
+	flow = steer_arp_to(qp, IBV_FLOW_ATTR_FLAGS_DONT_TRAP);
+	assert_non_null(flow);
+	build_arp_request((void *)end->buffer);
+	post(end, IBV_WR_SEND, ETH_ZLEN, 0);
+	assert_int_equal(expect(cq, IBV_WC_SUCCESS, 7).qp_num, wq->wq_num);
+	assert_ok(ibv_destroy_flow(flow));
+
+	assert_ok(ibv_post_wq_recv(wq, &wr, &bad));
+	assert_ok(move_wq(wq, IBV_WQS_ERR));
+	expect(cq, IBV_WC_WR_FLUSH_ERR, 7);
+	assert_int_equal(move_wq(wq, IBV_WQS_RDY), EINVAL);
+	assert_ok(move_wq(wq, IBV_WQS_RESET));
+	assert_ok(move_wq(wq, IBV_WQS_RDY));
+
+	assert_int_equal(ibv_destroy_wq(wq), EBUSY);
+	assert_ok(ibv_destroy_qp(qp));
+	assert_ok(ibv_destroy_rwq_ind_table(rss.rwq_ind_tbl));
+	assert_ok(ibv_destroy_wq(wq));
 }
 
 GROUP(ethernet,
       TEST(multicast_reaches_each_attached_qp),
-      TEST(a_raw_qp_sends_and_receives_frames))
+      TEST(a_raw_qp_sends_and_receives_frames),
+      TEST(a_work_queue_receives_for_an_rss_qp_and_flushes))

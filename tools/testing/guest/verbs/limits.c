@@ -115,11 +115,13 @@ static void absent_features_are_not_supported(void **state)
 
 	assert_int_equal(device.odp_caps.general_caps, 0);
 	assert_int_equal(device.tm_caps.max_num_tags, 0);
-	assert_int_equal(device.rss_caps.supported_qpts, 0);
 	assert_refused(ibv_reg_mr(pd, new_buffer(KiB), KiB, IBV_ACCESS_ON_DEMAND), EOPNOTSUPP);
 	assert_refused(ibv_create_srq_ex(context, &tags), EOPNOTSUPP);
 	assert_refused(ibv_create_cq_ex(context, &tagged_cq), EOPNOTSUPP);
-	assert_refused(ibv_create_wq(context, &wq), EOPNOTSUPP);
+	if (is_infiniband()) {
+		assert_int_equal(device.rss_caps.supported_qpts, 0);
+		assert_refused(ibv_create_wq(context, &wq), EOPNOTSUPP);
+	}
 	assert_refused(ibv_create_qp_ex(context, &qp), EOPNOTSUPP);
 	qp.send_ops_flags = IBV_QP_EX_WITH_RDMA_WRITE;
 	assert_refused(ibv_create_qp_ex(context, &qp), EOPNOTSUPP);
