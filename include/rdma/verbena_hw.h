@@ -60,11 +60,13 @@ enum verbena_reg {
 	VERBENA_REG_CMD_RING_LO		= 0x18,
 	VERBENA_REG_CMD_RING_HI		= 0x1c,
 	VERBENA_REG_CMD_DOORBELL	= 0x20,	/* enum verbena_cmd_doorbell */
+	VERBENA_REG_ECHO		= 0x24,	/* see VERBENA_ECHO_OFFSET */
 };
 
 #define VERBENA_FEATURE_TSO		_BITUL(0)	/* VERBENA_SEND_TSO */
 #define VERBENA_FEATURE_STATIC_RATE	_BITUL(1)	/* verbena_av.static_rate takes effect */
 #define VERBENA_FEATURE_LIMITS		_BITUL(2)	/* see struct verbena_cmd_device */
+#define VERBENA_FEATURE_ECHO		_BITUL(7)	/* VERBENA_REG_ECHO */
 
 /*
  * The adapter touches guest memory only when READY, so reading either other state
@@ -816,5 +818,12 @@ struct verbena_cmd {
 };
 
 static_assert(sizeof(struct verbena_cmd) == 512);
+
+/*
+ * While it is READY, the adapter answers a write to VERBENA_REG_ECHO by storing the same
+ * value as a __le32 at this offset from the command ring, which is just past its end. A
+ * driver can thus see that the adapter is well without reading a register.
+ */
+#define VERBENA_ECHO_OFFSET		(VERBENA_CMD_SLOTS * sizeof(struct verbena_cmd))
 
 #endif /* RDMA_VERBENA_HW_H */

@@ -167,7 +167,7 @@ static u32 read_register(struct bus *bus, u32 offset)
 	case VERBENA_REG_VERSION:
 		return VERBENA_HW_VERSION;
 	case VERBENA_REG_FEATURES:
-		return VERBENA_FEATURE_TSO | VERBENA_FEATURE_LIMITS |
+		return VERBENA_FEATURE_TSO | VERBENA_FEATURE_LIMITS | VERBENA_FEATURE_ECHO |
 		       LINK_FEATURES | VERBENA_FEATURE_STATIC_RATE;
 	case VERBENA_REG_STATE:
 		return to_device(bus)->state;
@@ -186,6 +186,19 @@ static void ring_doorbell(struct bus *bus, u32 context, u32 qpn)
 		dev->qp_ops->kick(qp);
 	else
 		dev->stats.counters[VERBENA_CNT_BAD_DOORBELL]++;
+}
+
+/* If the word is not mapped, the driver sees no echo and reads the state instead. */
+static void echo(struct device *dev, u32 value)
+{
+	__le32 *word;
+
+	if (!dev->running)
+		return;
+	word = dma_translate_whole(&dev->bus.dma, dev->cmd_ring + VERBENA_ECHO_OFFSET,
+				   sizeof(*word), true);
+	if (word)
+		WRITE_ONCE(*word, htole32(value));
 }
 
 static void write_register(struct bus *bus, u32 offset, u32 value)
@@ -207,6 +220,9 @@ static void write_register(struct bus *bus, u32 offset, u32 value)
 	case VERBENA_REG_CMD_RING_HI:
 		if (disabled)
 			dev->cmd_ring = (u64)value << 32 | (u32)dev->cmd_ring;
+		break;
+	case VERBENA_REG_ECHO:
+		echo(dev, value);
 		break;
 	case VERBENA_REG_CMD_DOORBELL:
 		dev->polling_commands = true;

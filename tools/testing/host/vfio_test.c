@@ -97,6 +97,25 @@ static void function_reset_stops_dma_and_keeps_interrupts(void **state)
 	assert_int_equal(guest_interrupts(guest, 1), 1);
 }
 
+static void echo_comes_only_from_an_adapter_that_is_ready(void **state)
+{
+	struct guest *guest = sim_guest(*state);
+	__le32 *echo = (__le32 *)&guest->commands[VERBENA_CMD_SLOTS];
+
+	assert_true(guest_read(guest, VERBENA_REG_FEATURES) & VERBENA_FEATURE_ECHO);
+	guest_write(guest, VERBENA_REG_ECHO, 0x1234567);
+	assert_int_equal(le32toh(*echo), 0x1234567);
+
+	guest_set_bus_master(guest, false);
+	guest_write(guest, VERBENA_REG_ECHO, 1);
+	guest_set_bus_master(guest, true);
+	device_fail(sim_device(guest), "a test");
+	guest_write(guest, VERBENA_REG_ECHO, 2);
+	guest_write(guest, VERBENA_REG_CONTROL, VERBENA_CONTROL_RESET);
+	guest_write(guest, VERBENA_REG_ECHO, 3);
+	assert_int_equal(le32toh(*echo), 0x1234567);
+}
+
 static void d3hot_stops_dma(void **state)
 {
 	struct guest *guest = sim_guest(*state);
@@ -290,6 +309,7 @@ static void detaching_frees_every_descriptor(void **state)
 RUN_TESTS(SIM_TEST(version_comes_first_and_offers_only_what_was_proposed),
 	  SIM_TEST(configuration_space_behaves_like_pci),
 	  SIM_TEST(function_reset_stops_dma_and_keeps_interrupts),
+	  SIM_TEST(echo_comes_only_from_an_adapter_that_is_ready),
 	  SIM_TEST(d3hot_stops_dma),
 	  SIM_TEST(bad_requests_get_errors_and_do_no_harm),
 	  SIM_TEST(odd_accesses_are_answered_and_ignored),

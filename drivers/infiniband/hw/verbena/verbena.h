@@ -73,7 +73,7 @@ struct verbena_consumers {
 
 struct verbena_cmdq {
 	struct mutex lock;		/* one command at a time; protects @index */
-	struct verbena_cmd *ring;
+	struct verbena_cmd *ring;	/* followed by the word at VERBENA_ECHO_OFFSET */
 	dma_addr_t dma;
 	u32 index;
 	wait_queue_head_t wait;

@@ -30,6 +30,8 @@ struct vm_area_struct;
  * @enable_dma: Lets an adapter that has been fenced reach memory again.
  * @try_fence: Resets the adapter. Returns true only if it is certain that the adapter
  *	cannot touch memory any more. Otherwise the driver tries again.
+ * @reads_can_time_out: A read that is answered late can cost the device, so the health
+ *	check avoids reads.
  * @ring_user_doorbell: Rings for a process's QP, in place of @mmap_doorbell. It may sleep.
  * @flush_unmaps: Returns once the adapter cannot reach what has been unmapped for DMA.
  * @link_deleted: "rdma link delete" has unregistered the device. The bus must call
@@ -47,6 +49,7 @@ struct verbena_bus_ops {
 	void (*free_vectors)(struct verbena_adapter *adapter);
 	void (*enable_dma)(struct verbena_adapter *adapter);
 	bool (*try_fence)(struct verbena_adapter *adapter);
+	bool reads_can_time_out;
 	int (*ring_user_doorbell)(struct verbena_adapter *adapter, u32 context, u32 qpn);
 	void (*flush_unmaps)(struct verbena_adapter *adapter);
 	void (*link_deleted)(struct verbena_adapter *adapter);

@@ -157,7 +157,7 @@ int verbena_cmdq_init(struct verbena_adapter *adapter)
 
 	mutex_init(&cmdq->lock);
 	init_waitqueue_head(&cmdq->wait);
-	cmdq->ring = dmam_alloc_coherent(adapter->bus_dev, VERBENA_CMD_RING_BYTES, &cmdq->dma,
-					 GFP_KERNEL);
+	cmdq->ring = dmam_alloc_coherent(adapter->bus_dev, VERBENA_ECHO_OFFSET + sizeof(__le32),
+					 &cmdq->dma, GFP_KERNEL);
 	return cmdq->ring ? 0 : -ENOMEM;
 }

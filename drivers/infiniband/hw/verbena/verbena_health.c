@@ -8,6 +8,7 @@
  */
 
 #include <linux/delay.h>
+#include <linux/iopoll.h>
 
 #include "verbena.h"
 
@@ -15,6 +16,8 @@
 /* An interrupt with no event may mean a fatal error, but is normal under load: check rarely. */
 #define VERBENA_SUSPECT_DELAY		(HZ / 50)
 #define VERBENA_FENCE_RETRY_MS		100
+#define VERBENA_ECHO_POLL_US		2000
+#define VERBENA_ECHO_TIMEOUT_US		100000
 
 /*
  * Returns once the adapter cannot touch memory. A stalled adapter may wake and write at
@@ -59,11 +62,29 @@ out:
 	mutex_unlock(&adapter->fail_lock);
 }
 
+/*
+ * QEMU gives the device up for good if a read takes 5 s, even when QEMU itself was stopped
+ * for that time. A write has no timeout, so ask for an echo. Checks may overlap and need no
+ * lock: whoever asked for it, a change of the word shows that the adapter is READY.
+ */
+static bool verbena_adapter_echoes(struct verbena_adapter *adapter)
+{
+	const __le32 *echo = (void *)adapter->cmdq.ring + VERBENA_ECHO_OFFSET;
+	__le32 before = READ_ONCE(*echo), now;
+
+	if (!adapter->bus->reads_can_time_out || !(adapter->features & VERBENA_FEATURE_ECHO))
+		return false;
+
+	adapter->bus->write(adapter, VERBENA_REG_ECHO, le32_to_cpu(before) + 1);
+	return !read_poll_timeout(READ_ONCE, now, now != before, VERBENA_ECHO_POLL_US,
+				  VERBENA_ECHO_TIMEOUT_US, false, *echo);
+}
+
 void verbena_health_check(struct verbena_adapter *adapter)
 {
 	u32 state;
 
-	if (verbena_has_died(adapter))
+	if (verbena_has_died(adapter) || verbena_adapter_echoes(adapter))
 		return;
 
 	state = verbena_read_reg(adapter, VERBENA_REG_STATE);

@@ -161,6 +161,7 @@ static const struct verbena_bus_ops verbena_pci_ops = {
 	.free_vectors		= verbena_pci_free_vectors,
 	.enable_dma		= verbena_pci_enable_dma,
 	.try_fence		= verbena_pci_try_fence,
+	.reads_can_time_out	= true,
 };
 
 static int verbena_pci_map_bars(struct verbena_pci *vpci)
