@@ -18,6 +18,14 @@ PANIC_PRINT = 0x40 | 0x80
 # The devices that a guest makes for itself, on an ordinary network interface.
 ON_VIRTIO_NET = ("local", "rxe", "siw")
 
+# As `verbena attach-args` prints them: QEMU keeps the device through being stopped, and refuses
+# to migrate or save the guest. Documentation/recovery.rst says why.
+DEVICE_SAFEGUARDS = [
+    "-global", f"vfio-user-pci.x-msg-timeout={24 * 60 * 60 * 1000}",
+    "-object", "memory-backend-ram,id=verbena.migration-blocker-ram,size=64K",
+    "-device", "ivshmem-plain,id=verbena.migration-blocker,master=off,"
+               "memdev=verbena.migration-blocker-ram"]
+
 
 def escape(path: Path | str) -> str:
     return str(path).replace(",", ",,")
@@ -163,6 +171,8 @@ class Topology:
                 for netdev in self.netdevs(node, rail):
                     argv += ["-netdev", netdev]
             argv += ["-device", json.dumps(self.device(node, rail))]
+        if options.device_of(node) == "verbena":
+            argv += DEVICE_SAFEGUARDS
         if options.gdb == node:
             argv += ["-gdb", f"unix:{prefix}.gdb,server=on,wait=off"]
         return argv + [word.replace("{node}", str(node)) for word in options.qemu_arg]

@@ -19,6 +19,20 @@
 #define MEMORY_ID	"verbena-ram"
 /* Chassis and slot together must be unique in a machine, and libvirt counts chassis up from 1. */
 #define CHASSIS		240
+/*
+ * QEMU gives the device up for good if an answer is late by the wall clock, even if that is
+ * because QEMU itself was stopped. A stalled engine is for the keeper to deal with.
+ */
+#define MESSAGE_TIMEOUT_MS	(24ULL * 60 * 60 * 1000)
+
+/*
+ * QEMU cannot see which pages the adapter writes, yet vfio-user-pci does not stop a
+ * migration or a snapshot. An ivshmem device that is not the master does stop them.
+ */
+#define BLOCKER_ID		"verbena.migration-blocker"
+#define BLOCKER_MEMORY_ID	BLOCKER_ID "-ram"
+#define BLOCKER_MEMORY_SIZE	65536
+#define BLOCKER_SLOT		0
 
 #define SHELL_SAFE "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-_=,./"
 
@@ -92,10 +106,61 @@ static void add_argument(struct json_object *args, const char *option, const cha
 	json_object_array_add(args, json_object_new_string(value));
 }
 
-static void add_device(struct json_object *args, struct json_object *device)
+/* What the command line asks for. */
+struct attachment {
+	const char *memory;
+	const char *qemu;
+	bool hotplug;
+	bool libvirt;
+	bool unplugged;
+	bool qmp;
+
+	struct json_object *args;	/* the result: QEMU's arguments, or QMP commands */
+};
+
+static const char *one_line(struct json_object *object)
 {
-	add_argument(args, "-device",
-		     json_object_to_json_string_ext(device, JSON_C_TO_STRING_NOSLASHESCAPE));
+	return json_object_to_json_string_ext(object, JSON_C_TO_STRING_NOSLASHESCAPE);
+}
+
+static void add_root_port(struct attachment *attachment, const char *id, unsigned int slot)
+{
+	struct json_object *root = json_object_new_object();
+
+	json_set_string(root, "driver", "pcie-root-port");
+	json_set_string(root, "id", id);
+	json_set_u64(root, "chassis", CHASSIS);
+	json_set_u64(root, "slot", slot);
+	add_argument(attachment->args, "-device", one_line(root));
+	json_object_put(root);
+}
+
+/* Consumes @arguments. */
+static void add_command(struct attachment *attachment, const char *name,
+			struct json_object *arguments)
+{
+	struct json_object *command = json_append_object(attachment->args);
+
+	json_set_string(command, "execute", name);
+	json_object_object_add(command, "arguments", arguments);
+}
+
+/* Consumes @device. @slot is its root port's number, if it gets one. */
+static void add_device(struct attachment *attachment, struct json_object *device,
+		       unsigned int slot)
+{
+	char bus[NAME_SIZE + 32];
+
+	if (attachment->hotplug) {
+		snprintf(bus, sizeof(bus), "slot-%s", json_get_string(device, "id"));
+		json_set_string(device, "bus", bus);
+		if (!attachment->qmp)
+			add_root_port(attachment, bus, slot);
+	}
+	if (attachment->qmp)
+		add_command(attachment, "device_add", json_object_get(device));
+	else if (!attachment->unplugged)
+		add_argument(attachment->args, "-device", one_line(device));
 	json_object_put(device);
 }
 
@@ -109,35 +174,62 @@ static void add_memory(struct json_object *args, const char *size)
 	add_argument(args, "-machine", "memory-backend=" MEMORY_ID);
 }
 
-/* @port is what "status" says of it. With a @slot, which counts from 1, it gets a root port. */
-static void add_port(struct json_object *args, struct json_object *port, unsigned int slot)
+static void add_blocker_memory(struct attachment *attachment)
 {
+	struct json_object *memory = json_object_new_object(), *old;
+
+	json_set_string(memory, "qom-type", "memory-backend-ram");
+	json_set_string(memory, "id", BLOCKER_MEMORY_ID);
+	json_set_u64(memory, "size", BLOCKER_MEMORY_SIZE);
+	if (!attachment->qmp) {
+		add_argument(attachment->args, "-object", one_line(memory));
+		json_object_put(memory);
+		return;
+	}
+	/* QEMU 11.1 aborts if ivshmem is given a backend that an earlier device has used. */
+	old = json_object_new_object();
+	json_set_string(old, "id", BLOCKER_MEMORY_ID);
+	add_command(attachment, "object-del", old);
+	add_command(attachment, "object-add", memory);
+}
+
+static void add_migration_blocker(struct attachment *attachment)
+{
+	struct json_object *device = json_object_new_object();
+
+	add_blocker_memory(attachment);
+	json_set_string(device, "driver", "ivshmem-plain");
+	json_set_string(device, "id", BLOCKER_ID);
+	json_set_string(device, "memdev", BLOCKER_MEMORY_ID);
+	json_set_string(device, "master", "off");
+	add_device(attachment, device, BLOCKER_SLOT);
+}
+
+static void add_port(struct attachment *attachment, const char *given_name, unsigned int slot)
+{
+	struct json_object *request = cli_request("status"), *status, *port;
 	struct json_object *device = json_object_new_object(), *socket;
-	const char *name = json_get_string(port, "name");
 	char id[NAME_SIZE + 16];
 
-	snprintf(id, sizeof(id), "verbena-%s", name);
+	cli_set_port(request, given_name);
+	status = cli_call(request, -1);
+	port = json_element(status, "ports", 0);
+	if (json_get_string(port, "netdev"))
+		cli_die("port \"%s\" is a link of this machine, and no guest can attach to it",
+			given_name);
+	if (attachment->hotplug && strcmp(json_get_string(port, "irq"), "msi") != 0)
+		cli_die("port \"%s\" has irq=msix, and QEMU aborts when it unplugs such a device: leave out one or the other",
+			json_get_string(port, "name"));
+
+	snprintf(id, sizeof(id), "verbena-%s", json_get_string(port, "name"));
 	json_set_string(device, "driver", "vfio-user-pci");
 	json_set_string(device, "id", id);
+	json_set_u64(device, "x-msg-timeout", MESSAGE_TIMEOUT_MS);
 	socket = json_add_object(device, "socket");
 	json_set_string(socket, "type", "unix");
 	json_set_string(socket, "path", json_get_string(port, "socket"));
-
-	if (slot) {
-		struct json_object *root = json_object_new_object();
-
-		if (strcmp(json_get_string(port, "irq"), "msi") != 0)
-			cli_die("port \"%s\" has irq=msix, and QEMU aborts when it unplugs such a device: leave out one or the other",
-				name);
-		snprintf(id, sizeof(id), "slot-verbena-%s", name);
-		json_set_string(root, "driver", "pcie-root-port");
-		json_set_string(root, "id", id);
-		json_set_u64(root, "chassis", CHASSIS);
-		json_set_u64(root, "slot", slot);
-		add_device(args, root);
-		json_set_string(device, "bus", id);
-	}
-	add_device(args, device);
+	add_device(attachment, device, slot);
+	json_object_put(status);
 }
 
 static void print_shell_word(const char *word)
@@ -189,54 +281,79 @@ static void print_libvirt(struct json_object *result)
 	puts("</qemu:commandline>");
 }
 
-static int run_attach_args(int argc, char **argv)
+static void print_qmp(struct json_object *result)
+{
+	json_for_each(command, result, "commands")
+		puts(one_line(command));
+}
+
+static void parse_arguments(struct attachment *attachment, int argc, char **argv)
 {
 	static const struct option options[] = {
 		{ "memory", required_argument, NULL, 'm' },
 		{ "hotplug", no_argument, NULL, 'p' },
+		{ "unplugged", no_argument, NULL, 'u' },
+		{ "qmp", no_argument, NULL, 'Q' },
 		{ "libvirt", no_argument, NULL, 'l' },
 		{ "qemu", required_argument, NULL, 'q' },
 		{}
 	};
-	const char *memory = NULL, *qemu = NULL;
-	bool hotplug = false, libvirt = false;
-	struct json_object *result, *args;
 	int option;
 
 	while ((option = cli_getopt(argc, argv, "m:", options)) != -1) {
-		memory = option == 'm' ? optarg : memory;
-		qemu = option == 'q' ? optarg : qemu;
-		hotplug |= option == 'p';
-		libvirt |= option == 'l';
+		if (option == 'm')
+			attachment->memory = optarg;
+		else if (option == 'p')
+			attachment->hotplug = true;
+		else if (option == 'u')
+			attachment->unplugged = true;
+		else if (option == 'Q')
+			attachment->qmp = true;
+		else if (option == 'l')
+			attachment->libvirt = true;
+		else
+			attachment->qemu = optarg;
 	}
 	if (optind == argc)
 		cli_usage_error("expected a port; \"verbena status\" lists them");
-	if (libvirt && (memory || cli.json))
+	if (attachment->libvirt && (attachment->memory || cli.json))
 		cli_usage_error("--libvirt goes with neither --memory nor --json");
-	if (memory)
-		check_memory_size(memory);
-	check_qemu(qemu);
+	if (attachment->qmp && (attachment->memory || attachment->libvirt || attachment->unplugged))
+		cli_usage_error("--qmp goes with none of --memory, --libvirt and --unplugged");
+	if (attachment->memory)
+		check_memory_size(attachment->memory);
+	if (attachment->unplugged || attachment->qmp)
+		attachment->hotplug = true;
+}
+
+static int run_attach_args(int argc, char **argv)
+{
+	struct attachment attachment = {};
+	struct json_object *result;
+
+	parse_arguments(&attachment, argc, argv);
+	check_qemu(attachment.qemu);
 
 	result = json_object_new_object();
-	args = json_add_array(result, "args");
-	if (!libvirt)
-		add_memory(args, memory ?: "2G");
-	for (int i = optind; i < argc; i++) {
-		struct json_object *request = cli_request("status");
-		struct json_object *status;
-
-		cli_set_port(request, argv[i]);
-		status = cli_call(request, -1);
-		if (json_get_string(json_element(status, "ports", 0), "netdev"))
-			cli_die("port \"%s\" is a link of this machine, and no guest can attach to it",
-				argv[i]);
-		add_port(args, json_element(status, "ports", 0), hotplug ? i - optind + 1 : 0);
-		json_object_put(status);
-	}
+	attachment.args = json_add_array(result, attachment.qmp ? "commands" : "args");
+	if (!attachment.libvirt && !attachment.qmp)
+		add_memory(attachment.args, attachment.memory ?: "2G");
+	/*
+	 * A running guest gets the blocker before the ports. On a command line it comes
+	 * after them, so that it does not decide their PCI addresses and interface names.
+	 */
+	if (attachment.qmp)
+		add_migration_blocker(&attachment);
+	for (int i = optind; i < argc; i++)
+		add_port(&attachment, argv[i], i - optind + 1);
+	if (!attachment.qmp)
+		add_migration_blocker(&attachment);
 
 	if (cli.json)
 		cli_print_json(result);
-	else if (libvirt)
+	else if (attachment.qmp)
+		print_qmp(result);
+	else if (attachment.libvirt)
 		print_libvirt(result);
 	else
 		print_shell(result);
@@ -251,10 +368,14 @@ const struct command attach_args_command = {
 		 "Prints the arguments that give one guest these ports and share its memory with\n"
 		 "the adapter. They are quoted for a shell: paste them, or use\n\n"
 		 "  eval qemu-system-x86_64 ... \"$(verbena attach-args --memory 4G vm1)\"\n\n"
+		 "They also make QEMU refuse to migrate or save the guest, which would lose data,\n"
+		 "until the device " BLOCKER_ID " is unplugged.\n\n"
 		 "Options:\n"
 		 "  -m, --memory SIZE   the guest's RAM (2G); QEMU's -m must agree or be left out\n"
 		 "  --hotplug           put each device in a slot from which it can be unplugged;\n"
 		 "                      for PCI Express machines, such as q35 and virt\n"
+		 "  --unplugged         the slots alone, as the destination of a migration needs\n"
+		 "  --qmp               print the QMP commands that plug the devices into the slots\n"
 		 "  --libvirt           print XML for a libvirt domain\n"
 		 "  --qemu PROGRAM      fail if this QEMU is too old\n",
 	.flags = CLI_CONTROL | CLI_JSON,

@@ -192,7 +192,7 @@ static void attach_args_keep_an_odd_path_intact(void **state)
 	struct server *server = *state;
 
 	expect_run(server, 0, "", "port", "add", in_dir(server, "a 'b'\"<&,,$x,name=odd"));
-	expect_run(server, 0, "/a '\\''b'\\''\\\"<&,$x\"}}'\n", "attach-args", "odd", "-m", "3G");
+	expect_run(server, 0, "/a '\\''b'\\''\\\"<&,$x\"}}' ", "attach-args", "odd", "-m", "3G");
 	assert_contains(output, "size=3G,share=on -machine memory-backend=");
 	expect_run(server, 0, "/a &#39;b&#39;\\\"&#60;&#38;,$x\"}", "attach-args", "odd",
 		   "--libvirt", "--hotplug");

@@ -6,12 +6,13 @@
 # shellcheck source=tools/testing/lib/host.sh
 . tools/testing/lib/host.sh
 
-# qemu MACHINE ARGUMENT...: start a machine with what attach-args prints, and list its devices.
+# qemu MACHINE ARGUMENT...: start a machine with what attach-args prints, list its devices, and
+# try to migrate it.
 qemu() {
 	local arguments
 
 	arguments=$(verbena attach-args --qemu qemu-system-x86_64 --memory 256M "${@:2}") &&
-		printf 'info qtree\nquit\n' |
+		printf 'info qtree\nmigrate file:/dev/null\nquit\n' |
 		eval qemu-system-x86_64 -M "$1" -S -nodefaults -display none -monitor stdio "$arguments"
 }
 
@@ -40,7 +41,12 @@ check "ports are added" add_ports
 check "QEMU attaches an oddly named socket" attaches 1 q35 a
 check "and two ports, in slots" attaches 2 q35 --hotplug a b
 check "and an MSI-X port to a machine without PCI Express" attaches 1 pc x
+for machine in 'q35 a' 'q35 --hotplug a b' 'pc x'; do
+	# shellcheck disable=SC2086
+	check "$machine cannot be migrated" prints 'Error: Migration is disabled' qemu $machine
+done
 check "a second QEMU is refused a port" port_in_use
 check "the guest is told of RAM that has no file" explained 0
 check "and so is the host" prints 'guest RAM is not shared.*share=on' verbena status node0
 check "the guest is told of a file that is not shared" explained 1
+check "the host too" prints 'guest RAM is not shared.*share=on' verbena status node1

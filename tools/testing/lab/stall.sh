@@ -1,7 +1,8 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 # The adapter is stopped for a minute under verified traffic, with and without a keeper to help.
-# soak: --kernel debug
+# QEMU has its default timeout here, so that it gives up on the adapter.
+# soak: --kernel debug --qemu-arg=-global --qemu-arg=vfio-user-pci.x-msg-timeout=5000
 # timeout: 900
 # allow-log: ^the engine stalled
 
