@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
-/* Messages for the operator, one line each, and errors on their way to one. */
+/* Messages for the operator, one line each, and error texts that callers pass upwards. */
 #ifndef VERBENA_BASE_LOG_H
 #define VERBENA_BASE_LOG_H
 

@@ -5,7 +5,7 @@
 
 #include "base/loop.h"
 
-/* When thousands of timers fall due together, descriptors still get their turn. */
+/* The most timers run in one round, so that thousands of them cannot starve descriptors. */
 #define TIMER_BATCH 256
 
 u64 clock_now(void)
@@ -16,7 +16,7 @@ u64 clock_now(void)
 	return now.tv_sec * NSEC_PER_SEC + now.tv_nsec;
 }
 
-/* Joins two heaps. A root's @next and @prev mean nothing. */
+/* Joins two heaps. The @next and @prev of a root are not used. */
 static struct timer *heap_join(struct timer *a, struct timer *b)
 {
 	struct timer *parent, *child;
@@ -34,7 +34,7 @@ static struct timer *heap_join(struct timer *a, struct timer *b)
 	return parent;
 }
 
-/* Joining in pairs first is what keeps removal logarithmic. */
+/* The two passes of a pairing heap. Joining in pairs first keeps removal logarithmic. */
 static struct timer *heap_join_siblings(struct timer *first)
 {
 	struct timer *pairs = NULL, *root = NULL;
@@ -83,7 +83,7 @@ static void heap_remove(struct loop *loop, struct timer *timer)
 
 void timer_arm(struct loop *loop, struct timer *timer, u64 delay)
 {
-	/* Never the present, or a timer that arms itself again would spin. */
+	/* At least 1 ns ahead, so that a timer which re-arms itself waits for the next round. */
 	u64 deadline = loop->now + (delay ?: 1);
 
 	if (timer_armed(timer) && deadline >= timer->key) {

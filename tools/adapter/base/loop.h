@@ -30,7 +30,10 @@ struct timer {
 	timer_fn *expired;
 	u64 deadline;		/* 0 while not armed */
 
-	/* A pairing heap, ordered by @key, which is never after @deadline. */
+	/*
+	 * A pairing heap, ordered by @key. Putting a timer off changes only @deadline, and
+	 * the timer is sorted again when its old @key comes up.
+	 */
 	u64 key;
 	struct timer *child;
 	struct timer *next;
@@ -55,8 +58,8 @@ void loop_modify(struct loop *loop, struct watch *watch, u32 events);
 void loop_unwatch(struct loop *loop, struct watch *watch);
 
 /*
- * Runs the callbacks of ready descriptors and of due timers, for one system
- * call. With @may_block it first sleeps until there is one, or a signal comes.
+ * Runs the callbacks of ready descriptors and of due timers, at the cost of one
+ * system call. With @may_block it first sleeps until there is one, or a signal comes.
  * Returns how many ran.
  */
 int loop_run_once(struct loop *loop, bool may_block);

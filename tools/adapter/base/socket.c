@@ -92,7 +92,7 @@ int socket_listen(const char *path, gid_t group, struct error *err)
 	if (socket_remove_stale(path, err))
 		return -1;
 
-	/* Private from the first moment; the group is let in once it is the right one. */
+	/* Create it for its owner alone, and open it to the group only after the chown. */
 	old_mask = umask(0177);
 	fd = open_socket(path, SOCK_STREAM, true);
 	umask(old_mask);

@@ -25,7 +25,8 @@
 #define NO_FILE		UINT16_MAX
 #define NO_ENTRY	UINT32_MAX
 
-static const struct dma_mapping nothing;
+/* Matches no address. A cache points here in place of NULL, which saves the fast path a test. */
+static const struct dma_mapping no_mapping;
 static struct list all_maps = LIST_INITIALIZER(all_maps);
 static struct sigaction other_sigbus;
 
@@ -36,7 +37,9 @@ static int compare_ranges(const void *left, const void *right)
 
 	if (a->iova + (a->size - 1) < b->iova)
 		return -1;
-	return a->iova > b->iova + (b->size - 1);
+	if (a->iova > b->iova + (b->size - 1))
+		return 1;
+	return 0;
 }
 
 static struct dma_mapping *find_overlap(struct dma_map *map, u64 iova, u64 size)
@@ -114,7 +117,7 @@ static bool absorb_fault(struct dma_map *map, uintptr_t address)
 			return false;
 		window->faulted = true;
 		map->faulted = true;
-		map->last = &nothing;
+		map->last = &no_mapping;
 		map->generation++;
 		eventfd_write(map->event_fd, 1);
 		return true;
@@ -258,7 +261,7 @@ static int get_file(struct dma_map *map, int fd, u64 end, bool write)
 
 bool dma_can_share(int fd)
 {
-	/* Only these two file systems have seals. Unlike fstatfs(), this never waits. */
+	/* Only tmpfs and hugetlbfs have seals. fstatfs() would tell too, but can block on FUSE. */
 	return fcntl(fd, F_GET_SEALS) >= 0;
 }
 
@@ -388,6 +391,7 @@ int dma_remove(struct dma_map *map, u64 iova, u64 size)
 	return 0;
 }
 
+/* For tdestroy(): the entries belong to the table, so there is nothing to free. */
 static void keep_entry(void *mapping)
 {
 }
@@ -398,9 +402,9 @@ static void clear_index(struct dma_map *map)
 	map->tree = NULL;
 	map->count = 0;
 	map->free = NO_ENTRY;
-	map->last = &nothing;
+	map->last = &no_mapping;
 	for (unsigned int i = 0; i < DMA_HINTS; i++)
-		map->hints[i] = &nothing;
+		map->hints[i] = &no_mapping;
 	map->generation++;
 }
 

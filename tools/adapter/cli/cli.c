@@ -110,7 +110,7 @@ static void merge_options(struct option *all, const struct option *own)
 
 int cli_getopt(int argc, char **argv, const char *shorts, const struct option *longs)
 {
-	/* Operands are gathered at the front of argv, over words that have been read. */
+	/* Operands are collected at the front of argv, in the places of words already parsed. */
 	static int operands;
 	struct option options[MAX_OPTIONS];
 	char letters[MAX_OPTIONS];

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* "verbena restart". The engine only leaves a note for the keeper, and the command polls. */
+/* "verbena restart". The engine passes the request to the keeper, and this polls for the result. */
 #include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -19,7 +19,7 @@ static struct json_object *wait_for_restart(u64 ticket)
 		struct json_object *reply;
 
 		json_set_u64(request, "ticket", ticket);
-		/* The old engine may take a request with it. */
+		/* No reply is no error: the old engine may exit before it answers. */
 		reply = cli_try_call(request, -1);
 		if (json_get_bool(reply, "done"))
 			return reply;

@@ -52,7 +52,7 @@ static void watch(const char *port, u64 count)
 		u64 now;
 
 		sleep(1);
-		/* A second try rides out a restart. */
+		/* An engine that restarts drops the request, so try twice. */
 		status = cli_try_call(status_request(port), -1) ?:
 			 cli_call(status_request(port), -1);
 		now = clock_now();
@@ -103,10 +103,13 @@ static int run_status(int argc, char **argv)
 	int option;
 
 	while ((option = cli_getopt(argc, argv, "awc:", options)) != -1) {
-		all |= option == 'a';
-		watching |= option == 'w';
-		prometheus |= option == 'p';
-		if (option == 'c')
+		if (option == 'a')
+			all = true;
+		else if (option == 'w')
+			watching = true;
+		else if (option == 'p')
+			prometheus = true;
+		else
 			count = cli_number("--count", optarg, 1, UINT_MAX);
 	}
 	if (argc - optind > 1)

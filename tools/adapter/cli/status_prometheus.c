@@ -45,7 +45,8 @@ static void print_metric(struct json_object *status, const struct kind *kind, co
 
 		printf("%s{%s=\"", name, kind->label);
 		print_label_value(json_get_string(item, "name"));
-		printf("\"} %llu\n", json_get_u64(owner, key) + json_get_bool(owner, key));
+		/* A flag is 0 or 1, and reads as 0 when it is taken for a number. */
+		printf("\"} %llu\n", json_get_bool(owner, key) ? 1 : json_get_u64(owner, key));
 	}
 }
 

@@ -281,7 +281,7 @@ void status_print_rates(struct json_object *status, struct json_object *earlier,
 			struct json_object *old = find_named(earlier, lists[l], name);
 
 			for (const struct column *c = columns; c < end; c++)
-				printf("%9.*f ", c->unit > 1,
+				printf("%9.*f ", c->unit > 1 ? 1 : 0,
 				       rise(item, old, c->first, c->last) / seconds / c->unit);
 			putchar(' ');
 			print_plain(name);

@@ -55,7 +55,7 @@ static int read_line(FILE *file, char *line, int *ending, struct error *err)
 		return -1;
 	}
 	*ending = c;
-	return len || c != EOF;
+	return len || c != EOF ? 1 : 0;
 }
 
 int config_file_read(const char *path, setting_fn *apply, void *data, struct error *err)

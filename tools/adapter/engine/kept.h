@@ -16,13 +16,16 @@
 #define HEARTBEAT_PERIOD	(100 * NSEC_PER_MSEC)
 
 struct kept_port {
-	bool used;		/* set last and cleared first */
+	bool used;		/* true only while the rest is valid */
 	bool down;
 	bool silent;
 	struct port_config config;
 };
 
-/* The engine counts requests. The keeper answers with @error, empty on success, then @answered. */
+/*
+ * "verbena restart": the engine increments @requested. The keeper stores @error, which is
+ * empty on success, and then copies @requested to @answered.
+ */
 struct upgrade {
 	u64 requested;
 	u64 answered;

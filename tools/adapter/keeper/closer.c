@@ -23,7 +23,7 @@ static void hang_up_on_guests(const struct settings *settings, struct kept *kept
 		kept_hang_up(kept);
 }
 
-/* It was sent SIGKILL when the keeper died. */
+/* The kernel sent the engine SIGKILL when the keeper died, but it may not have exited yet. */
 static void wait_for_engine(const struct kept *kept)
 {
 	struct pollfd engine = {
@@ -35,8 +35,11 @@ static void wait_for_engine(const struct kept *kept)
 		poll(&engine, 1, ENGINE_EXIT_MILLISECONDS);
 }
 
-/* A SIGKILL aimed at the adapter by its process group, name or arguments must miss this one. */
-static void stand_apart(char **argv)
+/*
+ * Takes another name, command line and session, so that a SIGKILL which is aimed at the
+ * adapter by any of those misses this process.
+ */
+static void leave_group_and_name(char **argv)
 {
 	char *start = argv[0], *end = start;
 
@@ -53,7 +56,7 @@ void closer_main(const struct settings *settings, struct kept *kept, pid_t keepe
 	siginfo_t sender = {};
 	sigset_t signals;
 
-	stand_apart(argv);
+	leave_group_and_name(argv);
 	sigemptyset(&signals);
 	sigaddset(&signals, CLOSER_SIGNAL);
 	while (getppid() == keeper && sender.si_pid != keeper)

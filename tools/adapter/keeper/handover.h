@@ -5,7 +5,10 @@
 
 #include "engine/kept.h"
 
-/* Once executed, a program that cannot take over would lose every connection. So ask it first. */
+/*
+ * Asks the new program whether it can take over. Executing one that cannot would lose
+ * every connection. Returns 0 or -1.
+ */
 int handover_probe(struct error *err);
 /* The keeper's children must have gone. Returns only if it fails. */
 void handover_execute(const struct settings *settings, const struct kept *kept, char **argv,

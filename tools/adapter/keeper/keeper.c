@@ -29,18 +29,18 @@
 #include "keeper/sockets.h"
 
 /*
- * Lateness is counted in the keeper's own ticks, so a host that was suspended,
- * or too busy to run either process, costs no engine its life.
+ * A late heartbeat is counted in the keeper's own wake-ups, not by the clock. So no engine
+ * is killed because the host was suspended, or too busy to run either process.
  */
 #define TICK			HEARTBEAT_PERIOD
 #define TICKS_PER_SECOND	(NSEC_PER_SEC / TICK)
 /* Sent to an engine whose heartbeat is late, to get it out of a system call. */
-#define NUDGE_SIGNAL		SIGALRM
-#define NUDGE_TICKS		2
+#define INTERRUPT_SIGNAL	SIGALRM
+#define INTERRUPT_TICKS		2
 #define STOP_TIMEOUT		NSEC_PER_SEC
 #define CHILD_TIMEOUT		(10 * NSEC_PER_SEC)
 /* After this many engines in a row have lived under a second, one is started each second. */
-#define QUICK_DEATHS		5
+#define MAX_QUICK_CRASHES	5
 
 struct keeper {
 	const struct settings *settings;
@@ -54,7 +54,7 @@ struct keeper {
 	u64 started;
 	u64 heartbeat;
 	unsigned int late_ticks;
-	unsigned int quick_deaths;
+	unsigned int quick_crashes;
 	bool announced;
 };
 
@@ -117,7 +117,7 @@ static void stop_child(pid_t *child, int signo)
 	*child = 0;
 }
 
-/* Returns whether it stopped in good order. */
+/* Returns whether it exited with status 0. */
 static bool stop_engine(struct keeper *keeper)
 {
 	pid_t pid = keeper->engine;
@@ -160,8 +160,8 @@ static void engine_died(struct keeper *keeper, int status)
 	memcpy(keeper->kept->last_crash, cause, sizeof(cause));
 	keeper->kept->crashes++;
 	record_restart(keeper, cause);
-	keeper->quick_deaths = clock_now() - keeper->started < NSEC_PER_SEC ?
-			       keeper->quick_deaths + 1 : 0;
+	keeper->quick_crashes = clock_now() - keeper->started < NSEC_PER_SEC ?
+			       keeper->quick_crashes + 1 : 0;
 }
 
 static void check_heartbeat(struct keeper *keeper)
@@ -172,8 +172,8 @@ static void check_heartbeat(struct keeper *keeper)
 	keeper->heartbeat = heartbeat;
 	if (stalled(keeper))
 		kill(keeper->engine, SIGKILL);
-	else if (keeper->late_ticks >= NUDGE_TICKS)
-		kill(keeper->engine, NUDGE_SIGNAL);
+	else if (keeper->late_ticks >= INTERRUPT_TICKS)
+		kill(keeper->engine, INTERRUPT_SIGNAL);
 }
 
 static void upgrade(struct keeper *keeper)
@@ -210,7 +210,7 @@ static bool ensure_engine(struct keeper *keeper)
 			return false;
 		engine_died(keeper, status);
 	}
-	if (!keeper->engine && (keeper->quick_deaths < QUICK_DEATHS ||
+	if (!keeper->engine && (keeper->quick_crashes < MAX_QUICK_CRASHES ||
 				clock_now() - keeper->started >= NSEC_PER_SEC))
 		start_engine(keeper);
 	return true;
@@ -251,8 +251,8 @@ static void ignore_signal(int signo)
 /* Holds back the signals that end the program until supervise() can act on them. */
 static void block_signals(sigset_t *signals)
 {
-	/* No SA_RESTART: the nudge is there to end the engine's system call. */
-	struct sigaction nudge = { .sa_handler = ignore_signal };
+	/* No SA_RESTART: the signal must make the engine's system call fail with EINTR. */
+	struct sigaction interrupt = { .sa_handler = ignore_signal };
 
 	sigemptyset(signals);
 	sigaddset(signals, CLOSER_SIGNAL);
@@ -261,7 +261,7 @@ static void block_signals(sigset_t *signals)
 	sigaddset(signals, SIGINT);
 	sigaddset(signals, SIGTERM);
 	sigprocmask(SIG_SETMASK, signals, NULL);
-	sigaction(NUDGE_SIGNAL, &nudge, NULL);
+	sigaction(INTERRUPT_SIGNAL, &interrupt, NULL);
 	signal(SIGCHLD, SIG_DFL);
 	signal(SIGPIPE, SIG_IGN);
 	signal(SIGXFSZ, SIG_IGN);

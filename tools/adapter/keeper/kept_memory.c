@@ -20,7 +20,7 @@ struct kept *kept_map(int *fd, struct error *err)
 				sizeof(*kept) >> 30);
 		return NULL;
 	}
-	/* Dumping it would fill its holes. */
+	/* It is sparse, and a core dump would allocate and write every page of it. */
 	madvise(kept, sizeof(*kept), MADV_DONTDUMP);
 	return kept;
 }

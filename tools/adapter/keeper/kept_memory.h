@@ -12,7 +12,7 @@
 struct kept *kept_map(int *fd, struct error *err);
 void kept_unmap(struct kept *kept);
 
-/* Closes each descriptor that neither of the two names. No engine may be running. */
+/* Closes each descriptor that neither @settings nor @kept names. No engine may be running. */
 void kept_close_other_fds(const struct settings *settings, const struct kept *kept);
 void kept_set_close_on_exec(const struct settings *settings, const struct kept *kept, bool enable);
 

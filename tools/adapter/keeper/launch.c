@@ -14,8 +14,8 @@
 #define TIMER_SLACK NSEC_PER_USEC
 
 /*
- * The first engine stops at any error, for the user to mend. A later one has
- * guests to answer, and goes on without an uplink that it cannot open.
+ * The first engine stops at any error, so that the user can correct it. A later one
+ * has guests to serve, and goes on without an uplink that it cannot open.
  */
 static int open_uplinks(struct engine *engine, struct error *err)
 {

@@ -18,7 +18,7 @@
 
 #include "keeper/sandbox.h"
 
-/* A name that this architecture lacks is passed over. */
+/* Calls that are allowed with any arguments. Those that this architecture lacks are skipped. */
 static const char *const plain_calls[] = {
 	"epoll_wait", "epoll_pwait", "epoll_pwait2", "epoll_ctl", "poll", "ppoll", "sched_yield",
 	"read", "readv", "write", "writev", "lseek", "close", "eventfd2",
@@ -64,7 +64,7 @@ static int allow_basics(scmp_filter_ctx filter)
 		      allow_if(filter, SCMP_SYS(tgkill), 0, UINT32_MAX, getpid());
 }
 
-/* Only an adapter with such an uplink gets the calls that it takes to bring one back. */
+/* Only an adapter with such an uplink gets the calls that reconnect it. */
 static int allow_uplink(scmp_filter_ctx filter, const struct uplink_config *uplink)
 {
 	int err = 0;

@@ -60,9 +60,9 @@ void vfio_signal(struct vfio_dev *dev, unsigned int vector)
 	if (fd < 0 || !vfio_bus_master(dev))
 		return;
 	/*
-	 * O_NONBLOCK is shared with the client, which could clear it and fill the
-	 * counter. The keeper signals an engine that is late, so such a write ends
-	 * with EINTR, and that client gets no second chance.
+	 * The client shares this eventfd's O_NONBLOCK flag. It could clear the flag and
+	 * fill the counter, so that the write blocks. The keeper signals an engine whose
+	 * heartbeat is late, which ends the write with EINTR, and the port then fails.
 	 */
 	if (unlikely(eventfd_write(fd, 1)) && errno == EINTR) {
 		vfio_irq_unbind_all(dev);

@@ -9,7 +9,7 @@
 #include "base/log.h"
 #include "vfio/internal.h"
 
-/* To a file in memory, the two ways are the same. */
+/* The protocol's two ways of using a descriptor. For a file in memory, mmap() serves both. */
 #define BY_DESCRIPTOR (VFU_MAP_BY_MMAP | VFU_MAP_BY_FILE_IO)
 
 struct call {
@@ -19,7 +19,7 @@ struct call {
 	size_t data_size;
 	const int *fds;
 	unsigned int fd_count;
-	bool fds_held;		/* the handler's answer to that of struct vfio_request */
+	bool fds_held;		/* set by the handler; see struct vfio_request */
 	void *out;
 };
 
@@ -174,7 +174,7 @@ static u64 region_size(const struct vfio_dev *dev, u32 index)
 						       vfio_bar_size(dev, index);
 }
 
-/* No region is mappable, or QEMU would wait for an answer to every doorbell. */
+/* No region is offered for mmap(): QEMU posts writes only to regions that are not. */
 static int get_region_info(struct call *call)
 {
 	const struct vfu_region_info *query = call->in;
@@ -197,7 +197,10 @@ static int get_irq_info(struct call *call)
 	const struct vfu_irq_info *query = call->in;
 	struct vfu_irq_info *info = call->out;
 
-	/* The error interrupt would stop the VM. QEMU warns of 0 vectors, but not of a refusal. */
+	/*
+	 * There is no error interrupt, since QEMU would stop the VM for one. Refuse the
+	 * question: an answer of 0 vectors makes QEMU print a warning.
+	 */
 	if (query->argsz < sizeof(*info) || query->index >= VFIO_PCI_NUM_IRQS ||
 	    query->index == VFIO_PCI_ERR_IRQ_INDEX)
 		return -EINVAL;
@@ -377,7 +380,7 @@ static int dispatch(struct vfio_dev *dev, struct vfio_request *request)
 	if (size < handler->fixed_size || (!dev->state->negotiated && command != VFU_VERSION))
 		return -EINVAL;
 
-	/* Going on without them would unbind an interrupt, or take RAM for unshared. */
+	/* Without its descriptors, a request would unbind an interrupt or map unshared RAM. */
 	if (request->fds_lost) {
 		log_warn("port %s: refused a request with more descriptors than could be received; see \"ulimit -n\"",
 			 dev->bus->name);

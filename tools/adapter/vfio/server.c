@@ -68,7 +68,7 @@ static void fail(struct vfio_dev *dev, const char *reason)
 
 /*
  * Stops listening to a client, but keeps its connection, since QEMU cannot
- * survive losing it. The device may be the caller, so it is told later.
+ * survive losing it. The call may come from the device, so a timer tells it later.
  */
 void vfio_break(struct vfio_dev *dev, const char *reason)
 {
@@ -194,7 +194,7 @@ static void run_deferred(struct timer *timer)
 		timer_arm(dev->bus->loop, timer, 0);
 }
 
-/* The device may have failed already, over a symptom, so the cause is logged here. */
+/* The failed access may already have failed the device with a vaguer reason, so log this one. */
 static void fail_memory(struct vfio_dev *dev, const char *reason)
 {
 	log_error("port %s: %s", dev->bus->name, reason);
@@ -305,7 +305,10 @@ static int resume_client(struct vfio_dev *dev)
 {
 	vfio_stream_recover(&dev->state->stream);
 	dev->replaying = true;
-	/* What is buffered already will raise no event, and the device is not ready for it yet. */
+	/*
+	 * Requests that are already buffered raise no event. They cannot be run here, while
+	 * the device is still being set up, so a timer does it.
+	 */
 	timer_arm(dev->bus->loop, &dev->deferred, 0);
 	return loop_watch(dev->bus->loop, &dev->client, dev->state->stream.fd, EPOLLIN,
 			  client_ready);

@@ -26,7 +26,7 @@ struct vfio_dev {
 	struct watch dma_event;
 	struct timer deferred;	/* goes on with whatever could not be done at once */
 	u64 sharing_deadline;	/* not 0 while the maps reader is being waited for */
-	const char *breakage;	/* which the device has yet to hear of */
+	const char *breakage;	/* a reason for failing that the device has not yet been told */
 	bool replaying;		/* the last engine may have run the next request */
 	bool in_progress;	/* the next request has been begun by this engine */
 	bool warned_of_sharing;

@@ -12,8 +12,8 @@
 #include "base/release.h"
 #include "vfio/stream.h"
 
-/* Adds the last call's bytes to @end. Any prefix of this can be repeated. */
-static void settle(struct vfio_transfer *transfer)
+/* Adds the last call's bytes to @end. An engine may die anywhere in it, and the next repeat it. */
+static void commit_transfer(struct vfio_transfer *transfer)
 {
 	transfer->end = max(transfer->end, transfer->start + transfer->call.msg_len);
 	barrier();
@@ -64,9 +64,9 @@ void vfio_stream_open(struct vfio_stream *stream, int fd)
 
 void vfio_stream_recover(struct vfio_stream *stream)
 {
-	settle(&stream->rx);
+	commit_transfer(&stream->rx);
 	if (stream->reply_size) {
-		settle(&stream->tx);
+		commit_transfer(&stream->tx);
 		stream->consumed = stream->reply_consumes;
 	}
 	if (stream->consumed == stream->rx.end)
@@ -88,8 +88,8 @@ static void copy_out(const struct vfio_stream *stream, void *to, size_t len)
 		memcpy((u8 *)to + first, stream->ring, len - first);
 }
 
-/* How much must be buffered before more is known of the current request. */
-static size_t wanted(const struct vfio_stream *stream)
+/* The size of the current request, or of a header if even that has not all arrived. */
+static size_t bytes_needed(const struct vfio_stream *stream)
 {
 	struct vfu_header header;
 
@@ -108,8 +108,8 @@ int vfio_stream_receive(struct vfio_stream *stream)
 	size_t room;
 
 	if (vfio_stream_fds(stream, &fds)) {
-		/* Stop at the end of the message that owns them, and take no others. */
-		room = wanted(stream) - buffered(stream);
+		/* Descriptors are waiting, so read no further than the end of their message. */
+		room = bytes_needed(stream) - buffered(stream);
 	} else {
 		room = VFIO_RING_SIZE - buffered(stream);
 		call.msg_control = stream->rights;
@@ -123,13 +123,13 @@ int vfio_stream_receive(struct vfio_stream *stream)
 		return -errno;
 	if (!stream->rx.call.msg_len)
 		return -ECONNRESET;
-	settle(&stream->rx);
+	commit_transfer(&stream->rx);
 	return 0;
 }
 
 int vfio_stream_peek(struct vfio_stream *stream, struct vfio_request *request)
 {
-	size_t size = wanted(stream);
+	size_t size = bytes_needed(stream);
 	bool last = size == buffered(stream);
 
 	if (size < sizeof(struct vfu_header) || size > VFU_MAX_MESSAGE)
@@ -187,7 +187,7 @@ int vfio_stream_flush(struct vfio_stream *stream)
 		tx->call.msg_hdr = (struct msghdr){ .msg_iov = &rest, .msg_iovlen = 1 };
 		if (sendmmsg(stream->fd, &tx->call, 1, MSG_DONTWAIT | MSG_NOSIGNAL) < 0)
 			return -errno;
-		settle(tx);
+		commit_transfer(tx);
 		if (tx->end < stream->reply_size)
 			return -EAGAIN;
 	}
@@ -197,7 +197,7 @@ int vfio_stream_flush(struct vfio_stream *stream)
 }
 
 /* QEMU does not wake a caller when the socket closes: it would wait out its timeout. */
-static void refuse_the_rest(struct vfio_stream *stream)
+static void refuse_remaining_requests(struct vfio_stream *stream)
 {
 	struct vfio_request request;
 	int err;
@@ -219,7 +219,7 @@ void vfio_stream_close(struct vfio_stream *stream)
 	int fd = stream->fd;
 
 	if (fd >= 0)
-		refuse_the_rest(stream);
+		refuse_remaining_requests(stream);
 	stream->fd = -1;
 	close_fds(stream, false);
 	if (fd >= 0)

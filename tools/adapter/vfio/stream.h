@@ -59,8 +59,8 @@ int vfio_stream_flush(struct vfio_stream *stream);
 /* Copies out the current request. Returns 0, -EAGAIN, or -EPROTO for an impossible size. */
 int vfio_stream_peek(struct vfio_stream *stream, struct vfio_request *request);
 /*
- * Retires it, and queues stream->reply if one is wanted. @result is the size of that
- * reply's payload, or a negative errno. The last reply must have gone.
+ * Consumes the request, and queues stream->reply if one is wanted. @result is the size
+ * of that reply's payload, or a negative errno. The last reply must have been sent.
  */
 void vfio_stream_finish(struct vfio_stream *stream, const struct vfio_request *request, int result);
 void vfio_stream_discard(struct vfio_stream *stream);
