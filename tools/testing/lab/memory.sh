@@ -38,6 +38,15 @@ plug_memory() {
 		guest 0 spanning-mr $((4 * GIB)) "$(dimm_address dimm0)" "$(dimm_address dimm1)"
 }
 
+# A directory as mem-path gives a file that has no name, and share=off is QEMU's default.
+unshared_memory() {
+	lab qmp 0 object-add '{"qom-type": "memory-backend-file", "id": "ram2",
+			       "mem-path": "/dev/shm", "size": '$GIB'}' &&
+		lab qmp 0 device_add '{"driver": "pc-dimm", "id": "dimm2", "memdev": "ram2"}' &&
+		online_memory 11 && fails guest 0 spanning-mr "$(dimm_address dimm2)" &&
+		prints "part of the guest's RAM is not shared.*share=on" verbena status node0
+}
+
 # Under emulation Linux takes no CPU that was absent at boot, so one goes first and then returns.
 second_cpu() {
 	lab qmp 0 query-hotpluggable-cpus | jq -c ".[] | select(.props[\"core-id\"] == 1) | $1"
@@ -70,3 +79,4 @@ check "the CPU that takes the interrupts is unplugged" unplug_cpu
 check "and plugged in again" plug_cpu
 check "the traffic went on" eval "traffic_progresses && guest 0 disk_stop"
 check "the DMA map works on hugetlbfs, and survives an empty pool" hugetlbfs
+check "DMA to a DIMM that is not shared fails, with the cause" unshared_memory
