@@ -57,9 +57,15 @@ def adapter() -> Path:
                    make_in("tools/adapter")) / "verbena"
 
 
-def provider() -> list[Path]:
-    out = refresh("provider", "tools/provider tools/include include", make_in("tools/provider"))
-    return list(out.glob("libverbena-rdmav*.so"))
+def provider() -> Path:
+    """The portable provider, which every release of libibverbs can load."""
+    return refresh("provider", "tools/provider tools/include include", lambda out: run(
+        *MAKE, "-C", TREE / "tools/provider", f"O={out}", "PORTABLE=1")) / "libverbena-portable.so"
+
+
+def check_tool() -> Path:
+    return refresh("check", "tools/check tools/include include",
+                   make_in("tools/check")) / "verbena-check"
 
 
 def agent() -> Path:

@@ -11,7 +11,7 @@ import re
 from collections.abc import Hashable, Iterable
 from typing import Any
 
-from . import LabError
+from . import LabError, providers
 from .adapter import Adapter
 from .node import Node
 from .reports import is_nvmet_cycle
@@ -45,6 +45,7 @@ class Health:
         self.faults: list[Fault] = []
         self.crashes_seen: dict[Hashable, int] = {}  # by keeper
         self.nvmet_cycles: set[tuple[str, int]] = set()  # node and boot
+        self.providers = providers.Watch()
 
     async def read_adapter(self, adapter: Adapter) -> None:
         status = await adapter.status()
@@ -86,6 +87,8 @@ class Health:
             self.traffic.unmeasured.add(node.name)
         if status := await node.local_status():
             self.take_status(node.name, status, node)
+        for failure in await self.providers.new_failures(node):
+            self.faults.append(Fault(node.name, failure))
 
     def read_console(self, node: Node) -> None:
         for report in node.reports.take():

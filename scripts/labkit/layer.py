@@ -4,7 +4,7 @@
 import shutil
 from pathlib import Path
 
-from . import SCRIPTS, build, kernels
+from . import SCRIPTS, build, kernels, providers
 from .cache import cached, digest, extract_compressed_image, fingerprint, run, shell
 from .kernels import Kernel
 
@@ -51,8 +51,8 @@ def make_initrd(initrd: Path, stage: Path, kernel: Kernel) -> None:
 
 
 def make(kernel: Kernel, modules: list[Path]) -> Path:
-    programs = [build.agent(), build.adapter(), *SCRIPTS.glob("guest/lab-*")]
-    libraries = build.provider()
+    programs = [build.agent(), build.adapter(), build.check_tool(), *SCRIPTS.glob("guest/lab-*")]
+    provider = build.provider()
 
     def fill(out: Path) -> str:
         stage = out / "files"
@@ -66,12 +66,10 @@ def make(kernel: Kernel, modules: list[Path]) -> Path:
         shutil.copy(build.lab_modules(kernel) / "lab_meter.ko", stage / "usr/local/libexec/lab")
         for name in "lab", "lab-daemon", "lab-sync", "lab-ctl", "lab-ssh":
             place(stage, f"usr/local/bin/{name}").symlink_to("lab-agent")
-        for library in libraries:
-            shutil.copy(library,
-                        place(stage, f"usr/lib/x86_64-linux-gnu/libibverbs/{library.name}"))
-        place(stage, "etc/libibverbs.d/verbena.driver").write_text("driver verbena\n")
+        providers.install(provider, stage)
         return ""
 
     name = f"guest-files-{kernel.name}-{digest(*(module.name for module in modules))[:4]}"
-    key = digest(kernel.files, fingerprint([*programs, *libraries, *modules]))
-    return build.refresh(name, "scripts/guest scripts/labkit/layer.py", fill, key) / "files"
+    key = digest(kernel.files, fingerprint([*programs, provider, *modules]))
+    sources = "scripts/guest scripts/labkit/layer.py scripts/labkit/providers.py"
+    return build.refresh(name, sources, fill, key) / "files"

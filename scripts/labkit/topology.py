@@ -7,6 +7,7 @@ import os
 import re
 from pathlib import Path
 
+from . import providers
 from .disks import port_name
 from .kvm import has_kvm
 from .options import Options
@@ -184,4 +185,4 @@ class Topology:
                 f"LAB_DEVICE={options.device_of(node)}", f"LAB_KERNEL={self.parts.kernel.name}",
                 f"LAB_TRANSPORT={options.transport_of(node)}", f"LAB_RAILS={options.rails}",
                 "PRTE_MCA_plm_ssh_agent=lab-ssh", "OMPI_ALLOW_RUN_AS_ROOT=1",
-                "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1", *options.env]
+                "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1", providers.ENVIRONMENT, *options.env]

@@ -11,4 +11,4 @@ flags := -std=gnu11 -D_GNU_SOURCE -I../include -I../../include \
 
 $(O)/verbena-check: check.c ../../include/rdma/verbena_hw.h Makefile
 	@mkdir -p $(@D)
-	$(CC) $(flags) $(CPPFLAGS) $(CFLAGS) $(LDFLAGS) -o $@ $< -libverbs
+	$(CC) $(flags) $(CPPFLAGS) $(CFLAGS) $(LDFLAGS) -o $@ $<

@@ -7,7 +7,6 @@
 #include <ifaddrs.h>
 #include <infiniband/verbs.h>
 #include <limits.h>
-#include <net/if.h>
 #include <netdb.h>
 #include <stdarg.h>
 #include <stdbool.h>
@@ -35,6 +34,10 @@ struct adapter {
 
 static bool all_well = true;
 
+/* libibverbs is loaded at run time, so that its absence is a finding like any other. */
+static void *verbs;
+#define VERBS(function)	((typeof(function) *)dlsym(verbs, #function))
+
 /* Prints one finding and returns @good. */
 static bool __attribute__((format(printf, 3, 4)))
 report(bool good, const char *subject, const char *fmt, ...)
@@ -46,7 +49,8 @@ report(bool good, const char *subject, const char *fmt, ...)
 	vprintf(fmt, args);
 	va_end(args);
 	putchar('\n');
-	all_well &= good;
+	if (!good)
+		all_well = false;
 	return good;
 }
 
@@ -80,12 +84,19 @@ static bool first_match(char name[NAME_SIZE], const char *prefix, const char *pa
 	return true;
 }
 
+/* Compares text, because strtoul() would tie this program to glibc 2.38 or later. */
+static bool has_id(const char *path, const char *name, unsigned int id)
+{
+	char found[NAME_SIZE], wanted[NAME_SIZE];
+
+	snprintf(wanted, sizeof(wanted), "0x%04x", id);
+	return !strcmp(read_line(found, sizeof(found), path, name), wanted);
+}
+
 static bool is_adapter(const char *path)
 {
-	char id[NAME_SIZE];
-
-	return strtoul(read_line(id, sizeof(id), path, "vendor"), NULL, 16) == VERBENA_PCI_VENDOR &&
-	       strtoul(read_line(id, sizeof(id), path, "device"), NULL, 16) == VERBENA_PCI_DEVICE;
+	return has_id(path, "vendor", VERBENA_PCI_VENDOR) &&
+	       has_id(path, "device", VERBENA_PCI_DEVICE);
 }
 
 /* Reports it if @module has not been built for the running kernel. */
@@ -127,7 +138,7 @@ static int private_abi(void)
 
 	for (int abi = 1; abi <= MAX_PRIVATE_ABI; abi++) {
 		snprintf(symbol, sizeof(symbol), "verbs_register_driver_%d", abi);
-		if (dlsym(RTLD_DEFAULT, symbol))
+		if (dlsym(verbs, symbol))
 			return abi;
 	}
 	return 0;
@@ -165,17 +176,25 @@ static void explain_missing_provider(const struct adapter *adapter)
 
 static void check_provider(const struct adapter *adapter)
 {
-	struct ibv_device **list = ibv_get_device_list(NULL), **device = list;
+	struct ibv_device **list, **device;
 	struct ibv_context *context;
 
-	while (device && *device && strcmp(ibv_get_device_name(*device), adapter->device) != 0)
+	verbs = dlopen("libibverbs.so.1", RTLD_NOW);
+	if (!verbs) {
+		report(false, "provider", "%s; install libibverbs1", dlerror());
+		return;
+	}
+
+	list = VERBS(ibv_get_device_list)(NULL);
+	device = list;
+	while (device && *device && strcmp((*device)->name, adapter->device) != 0)
 		device++;
 
 	if (device && *device) {
-		context = ibv_open_device(*device);
+		context = VERBS(ibv_open_device)(*device);
 		if (context) {
 			report(true, "provider", "libibverbs opens %s", adapter->device);
-			ibv_close_device(context);
+			VERBS(ibv_close_device)(context);
 		} else {
 			report(false, "provider", "cannot open /dev/infiniband/%s: %s",
 			       (*device)->dev_name, strerror(errno));
@@ -184,23 +203,24 @@ static void check_provider(const struct adapter *adapter)
 		explain_missing_provider(adapter);
 	}
 	if (list)
-		ibv_free_device_list(list);
+		VERBS(ibv_free_device_list)(list);
 }
 
 static void check_link(const struct adapter *adapter)
 {
-	char port[PATH_MAX], state[NAME_SIZE], flags[NAME_SIZE];
+	char port[PATH_MAX], state[NAME_SIZE], carrier[NAME_SIZE];
 
 	snprintf(port, sizeof(port), "%s/infiniband/%s/ports/1", adapter->path, adapter->device);
 	read_line(state, sizeof(state), port, "state");
 	snprintf(port, sizeof(port), "/sys/class/net/%s", adapter->netdev);
-	read_line(flags, sizeof(flags), port, "flags");
+	/* This cannot be read while the interface is administratively down. */
+	read_line(carrier, sizeof(carrier), port, "carrier");
 
 	if (strstr(state, "ACTIVE"))
 		report(true, "link", "active");
 	else if (strstr(state, "INIT") || strstr(state, "ARMED"))
 		report(false, "link", "no subnet manager has set it up; run opensm in one guest");
-	else if (*adapter->netdev && !(strtoul(flags, NULL, 16) & IFF_UP))
+	else if (*adapter->netdev && !*carrier)
 		report(false, "link", "down; run \"ip link set %s up\"", adapter->netdev);
 	else if (strstr(adapter->path, "/platform/"))
 		report(false, "link", "down; %s has no carrier, or \"verbena status\" says why",
@@ -209,7 +229,7 @@ static void check_link(const struct adapter *adapter)
 		report(false, "link", "down at the adapter; see \"verbena status\" on the host");
 }
 
-/* A link-local IPv6 address comes by itself, and most programs cannot use one. */
+/* Every interface gets a link-local IPv6 address, but most programs cannot use one. */
 static bool is_usable(const struct sockaddr *addr)
 {
 	if (addr && addr->sa_family == AF_INET6)

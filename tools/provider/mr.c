@@ -25,7 +25,11 @@ static struct ibv_mr *verbena_reg_dmabuf_mr(struct ibv_pd *pd, uint64_t offset, 
 
 	if (!mr)
 		return NULL;
+#ifdef HAVE_DMABUF_MR_DRIVER_ATTRS
 	err = ibv_cmd_reg_dmabuf_mr(pd, offset, length, iova, fd, access, mr, NULL);
+#else
+	err = ibv_cmd_reg_dmabuf_mr(pd, offset, length, iova, fd, access, mr);
+#endif
 	return err ? verbena_fail(mr, err) : &mr->ibv_mr;
 }
 

@@ -2,14 +2,11 @@
 /* Domains: protection, parent, thread and XRC. */
 #include "provider.h"
 
-enum {
-	SUPPORTED_PARENT_ATTRS = IBV_PARENT_DOMAIN_INIT_ATTR_ALLOCATORS |
-#if IBVERBS_PABI_VERSION >= 65
-				 /* A permission that this device never needs. */
-				 IBV_PARENT_DOMAIN_INIT_ATTR_ALLOW_CC_UNPROTECTED_ALLOC |
-#endif
-				 IBV_PARENT_DOMAIN_INIT_ATTR_PD_CONTEXT,
-};
+/* From release 64: permission to allocate unprotected memory, which this device never needs. */
+#define PARENT_ATTR_ALLOW_CC_UNPROTECTED_ALLOC	(1 << 2)
+#define SUPPORTED_PARENT_ATTRS	(IBV_PARENT_DOMAIN_INIT_ATTR_ALLOCATORS | \
+				 IBV_PARENT_DOMAIN_INIT_ATTR_PD_CONTEXT | \
+				 PARENT_ATTR_ALLOW_CC_UNPROTECTED_ALLOC)
 
 static struct verbena_td *to_td(struct ibv_td *td)
 {

@@ -19,6 +19,9 @@
 #include <rdma/verbena_ring_cq.h>
 
 struct verbena_context {
+#ifdef VERBENA_PORTABLE
+	void *room_for_newer_ops[16];	/* a later release's @ibv begins earlier */
+#endif
 	struct verbs_context ibv;
 	volatile __le32 *doorbell;
 	const struct verbena_ib_status *status;

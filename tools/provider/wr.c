@@ -144,6 +144,7 @@ static void wr_atomic_fetch_add(struct ibv_qp_ex *qp, uint32_t rkey, uint64_t ad
 		verbena_wr_set_atomic(wr, add, 0);
 }
 
+#ifdef HAVE_WR_ATOMIC_WRITE
 static void wr_atomic_write(struct ibv_qp_ex *qp, uint32_t rkey, uint64_t addr, const void *value)
 {
 	struct verbena_wr *wr = begin_remote(qp, VERBENA_OP_ATOMIC_WRITE, rkey, addr);
@@ -151,7 +152,9 @@ static void wr_atomic_write(struct ibv_qp_ex *qp, uint32_t rkey, uint64_t addr, 
 	if (wr)
 		verbena_wr_set_atomic_write(wr, value);
 }
+#endif
 
+#ifdef HAVE_WR_FLUSH
 static void wr_flush(struct ibv_qp_ex *qp, uint32_t rkey, uint64_t addr, size_t length,
 		     uint8_t type, uint8_t level)
 {
@@ -164,6 +167,7 @@ static void wr_flush(struct ibv_qp_ex *qp, uint32_t rkey, uint64_t addr, size_t 
 	else
 		verbena_wr_set_flush(wr, length, type, level);
 }
+#endif
 
 static void wr_bind_mw(struct ibv_qp_ex *qp, struct ibv_mw *mw, uint32_t rkey,
 		       const struct ibv_mw_bind_info *info)
@@ -250,8 +254,12 @@ bool verbena_qp_has_builders(const struct verbena_qp *qp, uint64_t send_ops_flag
 		[VERBENA_OP_READ] = IBV_QP_EX_WITH_RDMA_READ,
 		[VERBENA_OP_CMP_SWAP] = IBV_QP_EX_WITH_ATOMIC_CMP_AND_SWP,
 		[VERBENA_OP_FETCH_ADD] = IBV_QP_EX_WITH_ATOMIC_FETCH_AND_ADD,
+#ifdef HAVE_WR_ATOMIC_WRITE
 		[VERBENA_OP_ATOMIC_WRITE] = IBV_QP_EX_WITH_ATOMIC_WRITE,
+#endif
+#ifdef HAVE_WR_FLUSH
 		[VERBENA_OP_FLUSH] = IBV_QP_EX_WITH_FLUSH,
+#endif
 		[VERBENA_OP_LOCAL_INV] = IBV_QP_EX_WITH_LOCAL_INV,
 		[VERBENA_OP_BIND_MW2] = IBV_QP_EX_WITH_BIND_MW,
 	};
@@ -277,8 +285,12 @@ void verbena_qp_set_builders(struct ibv_qp_ex *qp)
 	qp->wr_rdma_read = wr_rdma_read;
 	qp->wr_atomic_cmp_swp = wr_atomic_cmp_swp;
 	qp->wr_atomic_fetch_add = wr_atomic_fetch_add;
+#ifdef HAVE_WR_ATOMIC_WRITE
 	qp->wr_atomic_write = wr_atomic_write;
+#endif
+#ifdef HAVE_WR_FLUSH
 	qp->wr_flush = wr_flush;
+#endif
 	qp->wr_bind_mw = wr_bind_mw;
 
 	qp->wr_set_ud_addr = wr_set_ud_addr;

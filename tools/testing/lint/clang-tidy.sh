@@ -17,6 +17,8 @@ lint() {
 	printf '%s\n' "${sources[@]/#/$PWD/}" >build/lint/tidy/wanted
 	TIDY_LISTS=$PWD/build/lint/tidy make -s -k -j"$(nproc)" adapter provider check-tool agent \
 		O=build/lint/tidy CC="$PWD/scripts/tidy-cc" LAYOUT= || status=1
+	TIDY_LISTS=$PWD/build/lint/tidy make -s -k -j"$(nproc)" provider PORTABLE=1 \
+		O=build/lint/tidy CC="$PWD/scripts/tidy-cc" LAYOUT= || status=1
 	for file; do
 		[[ $file = *.h ]] || grep -qxF "$PWD/$file" build/lint/tidy/checked && continue
 		echo "$file: nothing that this linter builds compiles it"

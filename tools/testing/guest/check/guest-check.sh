@@ -3,10 +3,11 @@
 # verbena-check names each thing that is taken away from a working guest.
 # lab: --nodes 1
 # boot: own
+# allow-log: ^verbena-check cannot use the device: its libibverbs found no provider
 . tools/testing/lib/guest.sh
 
 driver_file=/etc/libibverbs.d/verbena.driver
-provider=$(echo /usr/lib/*/libibverbs/libverbena-rdmav*.so)
+library=$(cut -d' ' -f2 $driver_file)
 function=$(readlink -f "/sys/class/infiniband/$RDMA_DEV/device")
 
 # names FINDING [WRAPPER...]: verbena-check fails, and says this.
@@ -22,6 +23,11 @@ names_when_moved() {
 	mv "$2" "$1" && return $status
 }
 
+# Be a guest with an installed provider: one library, found through libibverbs.d alone.
+unset RDMAV_DRIVERS
+provider=$library-rdmav34.so
+find "${library%/*}" -name 'libverbena-*' ! -path "$provider" -delete
+
 as_nobody=(setpriv --reuid 65534 --clear-groups --regid 65534)
 
 check "all is well at first" verbena-check
@@ -29,6 +35,8 @@ check "the provider" names_when_moved $driver_file /tmp/moved "provider +there i
 check "its library" names_when_moved "$provider" /tmp/moved "provider +its library"
 check "its version" names_when_moved "$provider" "${provider%v*}v1.so" \
 	"provider +libverbena-rdmav1.so is for another libibverbs"
+check "libibverbs" names_when_moved "$(realpath /usr/lib/*/libibverbs.so.1)" /tmp/moved \
+	"provider +libibverbs.so.1: .*; install libibverbs1"
 check "locked memory" names "locked memory +only 64 KiB" prlimit --memlock=65536 "${as_nobody[@]}"
 lab-ctl port down node0
 check "a link that the host took down" retry 60 names "link +down at the adapter"
