@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* Flow rules, which choose the frames that a raw QP receives. */
 
+#include <linux/bitfield.h>
 #include <linux/etherdevice.h>
 #include <linux/in6.h>
 #include <net/ipv6.h>
