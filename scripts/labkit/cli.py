@@ -46,6 +46,7 @@ def make_parser() -> argparse.ArgumentParser:
                        usage="lab run [OPTION...] -- COMMAND [ARG...]"))
     options.add_to(add("up", "boot the guests and leave them running", usage="lab up [OPTION...]"))
     options.add_to(add("build", "build what `up` would need", usage="lab build [OPTION...]"))
+    add("demo", "a tour of Verbena in two guests", usage="lab demo [OPTION...]")
     add("shell", "open a shell on a node", "node")
     add("exec", "run a command on a node, on several (0,2), or on `all` that are running", "node",
         usage="lab exec [--timeout SECONDS] NODE[,NODE...] -- COMMAND [ARG...]").add_argument(
@@ -108,6 +109,8 @@ def start(args: Options, command: list[str]) -> int:
 def dispatch(argv: list[str]) -> int:
     if argv[:1] == ["ctl"]:
         return client.request(current_lab(), *argv)
+    if argv[:1] == ["demo"]:
+        os.execv(SCRIPTS / "demo", [str(SCRIPTS / "demo"), *argv[1:]])
     split = argv.index("--") if "--" in argv else len(argv)
     command = argv[split + 1:]
     parser = make_parser()

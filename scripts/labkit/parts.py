@@ -13,7 +13,7 @@ from . import IN_ROOT, SCRIPTS, LabError, build, kernels, layer, say, systems
 from .cache import CACHE, CACHE_IN_ROOT, TREE, TREE_IN_ROOT, cached, delegate, digest
 from .kernels import Kernel
 from .options import Options
-from .tools import INSTALLED, PREBUILT
+from .tools import INSTALLED, PREBUILT, callers_path
 
 DEVICE_NEEDS = {"local": ["NET_UDP_TUNNEL", "VIRTIO_NET"], "rxe": ["RDMA_RXE", "VIRTIO_NET"],
                 "siw": ["RDMA_SIW", "VIRTIO_NET"]}
@@ -73,6 +73,7 @@ def build_for_caller() -> None:
 
 def build_in_root(options: Options, tree: Path) -> Parts:
     settings = {"VERBENA_CACHE": str(CACHE), "PYTHONPATH": str(TREE_IN_ROOT / "scripts"),
+                "PATH": ":".join(callers_path()),
                 "VERBENA_DIRECTORIES": "\n".join(map(str, options.kernel_trees()))}
     # A user's own kernel may need any of the tools that built it.
     lean = [] if options.kernel == "debug" or options.kernel_trees() else ["--lean"]
@@ -87,7 +88,7 @@ def writable_tree() -> Path:
     """An installed lab cannot build in its own directory, so it builds in a copy."""
     def copy(path: Path) -> None:
         shutil.copytree(TREE, path / "tree", symlinks=True,
-                        ignore=shutil.ignore_patterns("build", "__pycache__"))
+                        ignore=shutil.ignore_patterns("build", PREBUILT.name, "__pycache__"))
 
     return cached("installed-tree", digest((PREBUILT / "versions").read_text()), "", copy) / "tree"
 

@@ -4,13 +4,13 @@
 import dataclasses
 import json
 import os
-import re
 import shutil
 import subprocess
+from collections.abc import Sequence
 from pathlib import Path
 
 from . import IN_ROOT, SCRIPTS, LabError
-from .cache import cached, communicate, delegate, digest, make_compressed_image, run
+from .cache import cached, communicate, delegate, digest, make_compressed_image, run, shell
 from .options import Options
 from .tools import callers_path
 
@@ -43,6 +43,17 @@ class System:
         return [f"{name}={value}" for name, value in variables.items()]
 
 
+def package_set(section: str, packages: Sequence[str] = ()) -> list[str]:
+    """What a copy of the root has, once it is given a SECTION of packages.list and PACKAGES."""
+    listed = shell('. "$1"; listed "$2"', SCRIPTS / "env/common.sh", section)
+    return sorted({*Path("/var/lib/lab/packages").read_text().split(), *listed.split(), *packages})
+
+
+def versions(root: Path) -> str:
+    """A line for each package that is installed in ROOT."""
+    return run("dpkg-query", f"--root={root}", "--show", "--showformat=${Package} ${Version}\n")
+
+
 def debian_disk(packages: list[str], only_guests: bool = False) -> Path:
     """The lab's root with the guests' packages and PACKAGES. ONLY_GUESTS leaves out all others."""
     only = ["--only"] if only_guests else []
@@ -52,12 +63,10 @@ def debian_disk(packages: list[str], only_guests: bool = False) -> Path:
         delegate(copy_root, path / "root", *only, "guests", *packages)
         make_compressed_image(path / "disk.qcow2", path / "root",
                               f"--exclude-regex={NOT_IN_GUESTS}")
+        (path / "versions").write_text(versions(path / "root"))
         shutil.rmtree(path / "root")
 
-    section = (SCRIPTS / "env/packages.list").read_text().split("\n[guests]")[1].split("\n[")[0]
-    installed = set(Path("/var/lib/lab/packages").read_text().split())
-    wanted = installed.union(re.sub("#.*", "", section).split(), packages)
-    key = digest(sorted(wanted), only, NOT_IN_GUESTS)
+    key = digest(package_set("guests", packages), only, NOT_IN_GUESTS)
     return cached("guest-disk", key, "making the guests' root disk", make) / "disk.qcow2"
 
 

@@ -10,12 +10,12 @@ import shutil
 from pathlib import Path
 
 from . import IN_ROOT, SCRIPTS
-from .cache import CACHE, TREE, delegate, run
+from .cache import CACHE, delegate, run
 
 WRAPPERS = SCRIPTS / "env/bin"
-# In the verbena-lab package and image, this directory lies beside the tree and holds a built lab.
-PREBUILT = SCRIPTS.parent.parent / "prebuilt"
-INSTALLED = not IN_ROOT and (PREBUILT / "tree").resolve() == TREE
+# In the verbena-lab package and image, this directory of the tree holds a built lab.
+PREBUILT = SCRIPTS.parent / "prebuilt"
+INSTALLED = not IN_ROOT and PREBUILT.exists()
 ROOT = (PREBUILT if INSTALLED else CACHE) / "root"
 
 

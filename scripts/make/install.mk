@@ -101,6 +101,7 @@ uninstall: ## Remove what install put there, except a configuration that was edi
 
 deb: ## Build the Debian packages in build/deb, and check them with lintian
 	@VERBENA_PACKAGES="debhelper dh-dkms lintian" scripts/in-root packaging/build-debs
+	@$(MAKE) lab-deb
 
 .PHONY: check-tool build-adapter build-provider build-driver build-cm build-parts \
 	configure-parts install uninstall deb
