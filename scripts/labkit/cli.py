@@ -62,6 +62,9 @@ def make_parser() -> argparse.ArgumentParser:
     for name, text in ("unplug", "remove a node's device"), ("plug", "put a node's device back"):
         add(name, text, "node").add_argument("rail", nargs="?", type=options.number(0, 3),
                                              default=0, metavar="RAIL")
+    add("partition", "cut RDMA and IP between groups of nodes, such as `0 1,2`").add_argument(
+        "groups", nargs="+", metavar="NODE[,NODE...]", help="the nodes left out form one more group")
+    add("heal", "end the partition")
     add("reboot", "reset a node and wait for its link", "node")
     add("kill", "kill a node's QEMU, or adapter0 or adapter1", "node")
     add("start", "start again what `kill` ended", "node")
@@ -140,7 +143,8 @@ def dispatch(argv: list[str]) -> int:
         return client.request(current_lab(), "status", "--json" if args.json else "")
     operands = [str(getattr(args, name)) for name in ("node", "command", "arguments", "rail")
                 if name in args]
-    return client.request(current_lab(), args.action, *operands, *getattr(args, "allowed", []))
+    return client.request(current_lab(), args.action, *operands, *getattr(args, "allowed", []),
+                          *getattr(args, "groups", []))
 
 
 def main(argv: list[str]) -> int:

@@ -9,7 +9,7 @@ import shutil
 import signal
 from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine
 
-from . import LabError, frames, overview
+from . import LabError, frames, overview, partition
 from .adapter import Adapter
 from .barrier import Barrier
 from .channel import Channel, read_frames
@@ -45,7 +45,8 @@ class Supervisor:
         # The requests that a guest may make too, with its `lab` command.
         self.actions: dict[str, Handler] = {
             "kill": self.kill, "start": self.start, "reboot": self.reboot, "plug": self.plug,
-            "unplug": self.unplug, "status": self.status}
+            "unplug": self.unplug, "partition": self.partition, "heal": self.heal,
+            "status": self.status}
 
     def spawn(self, work: Coroutine[None, None, None]) -> asyncio.Task[None]:
         """The event loop alone would not keep a task from being collected."""
@@ -273,6 +274,14 @@ class Supervisor:
         if "restart" in args or "del" in args:
             await self.health.read_adapter(self.adapters[adapter])
         return await self.adapters[adapter].command(client.send, *args, reader=client)
+
+    async def partition(self, client: Channel, *groups: str) -> None:
+        await partition.split(self.topology, self.adapters, [
+            [self.node(name).number for name in group.replace(",", " ").split() or [group]]
+            for group in groups])
+
+    async def heal(self, client: Channel) -> None:
+        await partition.heal(self.adapters)
 
     async def qmp(self, client: Channel, name: str, command: str, arguments: str) -> None:
         try:
