@@ -63,7 +63,7 @@ def make_parser() -> argparse.ArgumentParser:
         add(name, text, "node").add_argument("rail", nargs="?", type=options.number(0, 3),
                                              default=0, metavar="RAIL")
     add("partition", "cut RDMA and IP between groups of nodes, such as `0 1,2`").add_argument(
-        "groups", nargs="+", metavar="NODE[,NODE...]", help="the nodes left out form one more group")
+        "groups", nargs="+", metavar="NODE[,NODE...]", help="the other nodes form one more group")
     add("heal", "end the partition")
     add("reboot", "reset a node and wait for its link", "node")
     add("kill", "kill a node's QEMU, or adapter0 or adapter1", "node")

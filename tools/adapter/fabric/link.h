@@ -28,7 +28,7 @@ struct link_layer {
 	enum verbena_cmd_status (*command)(struct fabric_port *port, struct verbena_cmd *cmd);
 	void (*qp_changed)(struct fabric_port *port, struct qp *qp);
 
-	/* Whether an uplink on the route has no room for @length bytes. If so, port_resume() follows. */
+	/* Whether an uplink has no room for @length bytes. If so, port_resume() follows. */
 	bool (*must_wait)(struct fabric_port *from, const struct route *route, size_t length);
 	/*
 	 * Steers a segment that has left a port with a link and fits that port's MTU, and
@@ -36,7 +36,7 @@ struct link_layer {
 	 * its QP may be gone.
 	 */
 	void (*forward)(struct fabric_port *from, struct segment *seg);
-	/* As in struct link_ops, for a port that passes traffic. Required where there are raw QPs. */
+	/* As in struct link_ops, for a port that passes traffic. Raw QPs require it. */
 	bool (*transmit_frame)(const struct qp *qp, const u8 *frame, size_t length, bool csum_ok);
 	/* Gets what a capture would, while port->sniffed is set. */
 	void (*sniff)(struct fabric_port *port, const u8 *frame, size_t length);

@@ -137,6 +137,7 @@ bool path_transmit_frame(const struct qp *qp, const u8 *frame, size_t length, bo
 	if (fabric_port_passes_traffic(from))
 		return from->layer->transmit_frame(qp, frame, length, csum_ok);
 	stats_failure(&dev->stats, "frame", OUTCOME_DROPPED,
-		      fabric_port_has_link(from) ? REASON_PORT_SILENT : REASON_DROP_LINK_DOWN, NO_QPN);
+		      fabric_port_has_link(from) ? REASON_PORT_SILENT : REASON_DROP_LINK_DOWN,
+		      NO_QPN);
 	return true;
 }

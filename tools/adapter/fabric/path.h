@@ -15,7 +15,8 @@ struct inspector {
 	/* These two are called only while port->tapped is set. */
 	void (*capture)(struct fabric_port *port, struct segment *seg);
 	/* Calls path_continue(), now or later, for each packet that is not to be lost. */
-	void (*apply_rules)(struct fabric_port *port, enum direction direction, struct segment *seg);
+	void (*apply_rules)(struct fabric_port *port, enum direction direction,
+			    struct segment *seg);
 	/* As in struct link_ops. */
 	unsigned int (*inject)(struct device *dev, enum inject_point point, u32 qpn,
 			       unsigned int op);

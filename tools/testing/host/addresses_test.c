@@ -217,22 +217,22 @@ static void a_full_table_loses_no_frames(void **state)
 static void full_tables_can_be_replaced(void **state)
 {
 	struct guest *guest = sim_guest(*state);
-	u64 seed = 1;
 
 	for (int round = 0; round < 3; round++) {
 		struct verbena_cmd cmd = {};
 
 		for (u32 i = 0; i < VERBENA_MAX_GIDS; i++) {
-			cmd = (struct verbena_cmd){ .gid = { { 0xfd, i, round }, { 2, i, round } } };
+			cmd.gid = (struct verbena_cmd_gid){ { 0xfd, i, round }, { 2, i, round } };
 			guest_run(guest, VERBENA_CMD_SET_GID, i, &cmd);
 		}
 		cmd.ethernet = (struct verbena_cmd_ethernet){
 			htole16(GUEST_ETH_MTU), VERBENA_ETH_UP, VERBENA_MAX_MACS
 		};
 		for (unsigned int i = 0; i < VERBENA_MAX_MACS; i++)
-			memcpy(cmd.ethernet.macs[i] + 1, &(u64){ random_next(&seed) }, ETH_ALEN - 1);
+			memcpy(cmd.ethernet.macs[i], (u8[]){ 2, 0xcc, 0, 0, round, i }, ETH_ALEN);
 		guest_run(guest, VERBENA_CMD_SET_ETHERNET, 0, &cmd);
-		assert_true(mac_is_claimed_by(port_of(guest), cmd.ethernet.macs[VERBENA_MAX_MACS - 1]));
+		assert_true(mac_is_claimed_by(port_of(guest),
+					      cmd.ethernet.macs[VERBENA_MAX_MACS - 1]));
 	}
 }
 

@@ -201,6 +201,7 @@ static void rules_are_checked_limited_and_may_outlive_their_qp(void **state)
 /* Each frame is in an allocation of its own length, so ASan sees a read past its end. */
 static void any_frame_can_be_classified(void **state)
 {
+	static const u8 likely_bytes[] = { 0, 0, 6, 17, 0x45, 0x4f, 0x60, 8 };
 	static const u16 types[] = { ETH_P_IP, ETH_P_IPV6, ETH_P_8021Q };
 	struct verbena_flow_fields fields;
 	unsigned int with_ports = 0;
@@ -211,7 +212,7 @@ static void any_frame_can_be_classified(void **state)
 		u8 *frame = must_alloc(length);
 
 		for (size_t i = 0; i < length; i++)
-			frame[i] = (u8[]){ 0, 0, 6, 17, 0x45, 0x4f, 0x60, 8 }[random_below(&seed, 8)];
+			frame[i] = likely_bytes[random_below(&seed, sizeof(likely_bytes))];
 		put_be16(frame + ETH_HLEN - 2, types[round % ARRAY_SIZE(types)]);
 		frame_classify(frame, length, &fields);
 		rss_hash(&example_rss, &fields);

@@ -94,6 +94,7 @@ static int verbena_add_specs(struct ib_device *ibdev, struct verbena_cmd_flow *c
 {
 	const union ib_flow_spec *spec = attr->flows;
 	unsigned long layers_seen = 0;
+	unsigned int layer;
 	int i;
 
 	for (i = 0; i < attr->num_of_specs; i++, spec = (const void *)spec + spec->size) {
@@ -101,7 +102,8 @@ static int verbena_add_specs(struct ib_device *ibdev, struct verbena_cmd_flow *c
 			return verbena_refuse(ibdev, -EOPNOTSUPP,
 					      "create_flow: specs of type %#x are not supported",
 					      spec->type);
-		if (__test_and_set_bit(FIELD_GET(IB_FLOW_SPEC_LAYER_MASK, spec->type), &layers_seen))
+		layer = FIELD_GET(IB_FLOW_SPEC_LAYER_MASK, spec->type);
+		if (__test_and_set_bit(layer, &layers_seen))
 			return verbena_refuse(ibdev, -EINVAL,
 					      "create_flow: two specs are for one layer");
 	}

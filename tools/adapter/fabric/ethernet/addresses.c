@@ -217,7 +217,9 @@ static void keep_mac(struct fabric_port *port, const u8 *mac)
 
 static void release_unconfigured(struct ethernet_port *ethernet)
 {
-	for (struct claim *claim = ethernet->claims; claim < ethernet->claims + MAX_CLAIMS; claim++) {
+	for (unsigned int i = 0; i < MAX_CLAIMS; i++) {
+		struct claim *claim = &ethernet->claims[i];
+
 		if (claim->port && !claim->configured) {
 			list_del(&claim->node);
 			claim->port = NULL;
@@ -241,7 +243,9 @@ void addresses_update_port(struct fabric_port *port)
 
 	for (unsigned int i = 0; i < dev->ethernet.num_macs; i++)
 		keep_mac(port, dev->ethernet.macs[i]);
-	for (const struct gid_entry *entry = dev->gids; entry < dev->gids + dev->gids_end; entry++) {
+	for (unsigned int i = 0; i < dev->gids_end; i++) {
+		const struct gid_entry *entry = &dev->gids[i];
+
 		if (!entry->valid)
 			continue;
 		keep_mac(port, entry->mac);
@@ -344,6 +348,7 @@ void mac_forget(struct network *network, struct location gone)
 	struct learned *learned = network->ethernet->learned;
 
 	for (size_t i = 0; i < BIT(LEARNED_BITS); i++)
-		if (learned[i].location.port == gone.port && learned[i].location.uplink == gone.uplink)
+		if (learned[i].location.port == gone.port &&
+		    learned[i].location.uplink == gone.uplink)
 			learned[i].location = (struct location){};
 }

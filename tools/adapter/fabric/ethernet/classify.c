@@ -74,7 +74,7 @@ void frame_classify(const u8 *frame, size_t length, struct verbena_flow_fields *
 	memcpy(&fields->dst_port, payload + ports + sizeof(__be16), sizeof(__be16));
 }
 
-/* The Toeplitz hash: each bit that is set adds the 32 bits of the key that begin at its position. */
+/* Each input bit that is set adds the 32 bits of the key that begin at its position. */
 static u32 toeplitz(const u8 *key, const u8 *input, size_t length)
 {
 	u32 hash = 0;
@@ -90,7 +90,8 @@ static u32 toeplitz(const u8 *key, const u8 *input, size_t length)
 }
 
 #define HASHED(flag, layer, member, size) \
-	{ VERBENA_HASH_##flag, VERBENA_FLOW_##layer, offsetof(struct verbena_flow_fields, member), size }
+	{ VERBENA_HASH_##flag, VERBENA_FLOW_##layer, \
+	  offsetof(struct verbena_flow_fields, member), size }
 
 u32 rss_hash(const struct verbena_rss *rss, const struct verbena_flow_fields *fields)
 {

@@ -103,7 +103,8 @@ void ethernet_forward(struct fabric_port *from, struct segment *seg)
 		return;
 	}
 	if (!from->network->guarded)
-		mac_learn(from->network, route->smac, route->vlan, (struct location){ .port = from });
+		mac_learn(from->network, route->smac, route->vlan,
+			  (struct location){ .port = from });
 
 	if (gid_is_multicast(route->dgid))
 		multicast_segment(from, seg);

@@ -49,7 +49,8 @@ struct fault *fault_add(struct fabric_port *port, const struct fault_spec *spec,
 			  FAULT_MAX_RULES);
 		return NULL;
 	}
-	if (spec->action == FAULT_MARK && port->port.dev.config.transport != VERBENA_TRANSPORT_ROCE) {
+	if (spec->action == FAULT_MARK &&
+	    port->port.dev.config.transport != VERBENA_TRANSPORT_ROCE) {
 		error_set(err, "only RoCE packets can be marked");
 		return NULL;
 	}
@@ -99,7 +100,8 @@ static bool port_has_address(const struct fabric_port *port, struct fault_peer p
 	if (!dev->rules->ethernet)
 		return dev->link.lid && peer.lid >> dev->link.lmc == dev->link.lid >> dev->link.lmc;
 	for (u32 i = 0; i < dev->gids_end; i++)
-		if (dev->gids[i].valid && !memcmp(dev->gids[i].gid, peer.gid, sizeof(dev->gids[i].gid)))
+		if (dev->gids[i].valid &&
+		    !memcmp(dev->gids[i].gid, peer.gid, sizeof(dev->gids[i].gid)))
 			return true;
 	return false;
 }

@@ -142,7 +142,8 @@ static struct verdict judge(struct fabric_port *port, enum direction direction,
 		if (!fault_is_for_packets(spec) || !(spec->directions & direction) ||
 		    (spec->undetected && !seg->length) ||
 		    (spec->action == FAULT_MARK && !segment_is_ecn_capable(seg)) ||
-		    !fault_strikes(fault, own_qpn(seg, direction), seg->op, peer_of(seg, direction)))
+		    !fault_strikes(fault, own_qpn(seg, direction), seg->op,
+				   peer_of(seg, direction)))
 			continue;
 
 		verdict.actions |= BIT(spec->action);

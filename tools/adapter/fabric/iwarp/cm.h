@@ -83,7 +83,8 @@ static inline bool iw_can_signal(const struct iw_port *from, const struct iw_por
 	const struct fabric_port *port = from->port;
 
 	return port->enabled && !port->silent && port->port.dev.ethernet.up &&
-	       fabric_port_passes_traffic(to->port) && !groups_are_apart(port->group, to->port->group);
+	       fabric_port_passes_traffic(to->port) &&
+	       !groups_are_apart(port->group, to->port->group);
 }
 
 /* listener.c */

@@ -124,7 +124,8 @@ void iw_conn_destroy(struct iw_conn *conn)
 	} else if (peer && peer->state == IW_WAITING) {
 		/* Otherwise it hears nothing, and times out. */
 		if (iw_can_signal(conn->owner, peer->owner))
-			iw_conn_fail(peer, VERBENA_IW_RESET, "connection that the other side reset");
+			iw_conn_fail(peer, VERBENA_IW_RESET,
+				     "connection that the other side reset");
 	} else if (peer) {
 		close_peer(conn, peer, VERBENA_IW_RESET);
 	}

@@ -72,7 +72,8 @@ void iw_listener_destroy(struct iw_listener *listener)
 
 	while ((conn = list_first(&listener->waiting, struct iw_conn, queue_node)))
 		if (!iw_call_again_if_cut_off(conn, listener))
-			iw_conn_fail(conn, VERBENA_IW_RESET, "connection to a listener that closed");
+			iw_conn_fail(conn, VERBENA_IW_RESET,
+				     "connection to a listener that closed");
 	/* Like an accepted socket, a request that the driver has seen outlives its listener. */
 	while ((conn = list_first(&listener->requests, struct iw_conn, queue_node))) {
 		if (conn->events)

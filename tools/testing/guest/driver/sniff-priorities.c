@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /*
- * Sniffs $RDMA_DEV as libpcap does, and prints the type of service and VLAN priority of each
+ * Sniffs the first device as libpcap does, and prints the type of service and VLAN priority of each
  * tagged RoCE packet until it is killed. It fails if a frame arrives before it has a rule.
  */
 #include <err.h>
@@ -40,15 +40,19 @@ static void post(struct ibv_qp *qp, const struct ibv_mr *mr, uint64_t slot)
 int main(void)
 {
 	struct ibv_device **devices = need(ibv_get_device_list(NULL), "list devices");
-	struct ibv_context *context = need(ibv_open_device(need(devices[0], "find a device")), "open");
+	struct ibv_context *context = need(ibv_open_device(need(devices[0], "find a device")),
+					   "open it");
 	struct ibv_pd *pd = need(ibv_alloc_pd(context), "make a PD");
 	struct ibv_cq *cq = need(ibv_create_cq(context, SLOTS, NULL, NULL, 0), "make a CQ");
 	struct ibv_mr *mr = need(ibv_reg_mr(pd, frames, sizeof(frames), IBV_ACCESS_LOCAL_WRITE),
 				 "register memory");
 	struct ibv_qp_init_attr init = {
-		.send_cq = cq, .recv_cq = cq, .cap = { 1, SLOTS, 1, 1 }, .qp_type = IBV_QPT_RAW_PACKET,
+		.send_cq = cq, .recv_cq = cq, .cap = { 1, SLOTS, 1, 1 },
+		.qp_type = IBV_QPT_RAW_PACKET,
 	};
-	struct ibv_flow_attr rule = { .type = IBV_FLOW_ATTR_SNIFFER, .size = sizeof(rule), .port = 1 };
+	struct ibv_flow_attr rule = {
+		.type = IBV_FLOW_ATTR_SNIFFER, .size = sizeof(rule), .port = 1,
+	};
 	struct ibv_qp_attr attr = { .qp_state = IBV_QPS_INIT, .port_num = 1 };
 	struct ibv_qp *qp = need(ibv_create_qp(pd, &init), "make a QP");
 	struct ibv_wc wc;
@@ -79,7 +83,8 @@ int main(void)
 		if (wc.status)
 			errx(1, "%s", ibv_wc_status_str(wc.status));
 		frame = frames[wc.wr_id];
-		if (!memcmp(frame + TAG_TYPE, "\x81\x00", 2) && !memcmp(frame + UDP_PORT, "\x12\xb7", 2))
+		if (!memcmp(frame + TAG_TYPE, "\x81\x00", 2) &&
+		    !memcmp(frame + UDP_PORT, "\x12\xb7", 2))
 			printf("tos %d priority %d\n", frame[TOS] & ~3, frame[TAG] >> 5);
 		post(qp, mr, wc.wr_id);
 	}

@@ -21,7 +21,7 @@ listening() {
 	rdma resource show cm_id | grep -q "LISTEN.*:$service "
 }
 
-# The receive counters of the RDMA that rping uses. Management datagrams are SENDs.
+# The READs and WRITEs of rping. SENDs would include management datagrams.
 served() {
 	echo "$(counter rx_reads) $(counter rx_writes) $(counter tx_reads) $(counter tx_writes)"
 }
@@ -62,8 +62,8 @@ connects() {
 		server=$!
 	fi
 	on "$1" retry 60 listening &&
-		on "$2" timeout -s KILL "$3" rping -c -a "$(address "node$1")" -p $service -C 1 -V ||
-		status=$?
+		on "$2" timeout -s KILL "$3" \
+			rping -c -a "$(address "node$1")" -p $service -C 1 -V || status=$?
 	[ -z "$server" ] || { kill -9 $server; wait $server; }
 	return $status
 }
@@ -93,7 +93,8 @@ counts_words() {
 reports_speed() {
 	lab-ctl port speed node1 "$1" && prints "^$1 Gb/sec \($2\)" cat "$port/rate" || return
 	if [ "$LAB_TRANSPORT" = ib ]; then
-		prints "Rate: $1\$" ibstat && prints "LinkWidthActive:\.*${2% *}" smpquery -D portinfo 0 1
+		prints "Rate: $1\$" ibstat &&
+			prints "LinkWidthActive:\.*${2% *}" smpquery -D portinfo 0 1
 	else
 		prints "Speed: ${1}000Mb/s" ethtool "$RDMA_NETDEV"
 	fi
@@ -114,6 +115,7 @@ check "nor a silent port, which stays active" \
 check "a partition stops RDMA and IP" stops_traffic "lab partition node0" "lab heal"
 check "no new connection crosses it" no_new_connection
 check "a node cannot be in two groups" on 1 exits 1 'node1 is in two groups' lab partition 0,1 1
-check "the counters that monitoring reads follow the traffic" \
-	eval '[ "$NODES" != 2 ] || counts_words'
+if [ "$NODES" = 2 ]; then
+	check "the counters that monitoring reads follow the traffic" counts_words
+fi
 check "the speed can change" on 1 changes_speed

@@ -28,7 +28,8 @@ through_router() {
 
 last_pod_pings() {
 	printf "link add link $RDMA_NETDEV name pod%d up type macvlan\n" {1..140} | ip -batch - &&
-		ip netns add last && ip link add link "$RDMA_NETDEV" name pod netns last type macvlan &&
+		ip netns add last &&
+		ip link add link "$RDMA_NETDEV" name pod netns last type macvlan &&
 		ip -n last address add 192.168.77.170/24 dev pod && ip -n last link set pod up &&
 		retry 60 ip netns exec last ping -c 1 -W 1 192.168.77.1
 }
