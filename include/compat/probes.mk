@@ -16,6 +16,7 @@ verbena-features := \
 	$(call verbena-probe,PRE_DESTROY_CQ,rdma/ib_verbs.h,\*pre_destroy_cq\b) \
 	$(call verbena-probe,RDMA_DEV_NET,rdma/ib_verbs.h,\brdma_dev_net\b) \
 	$(call verbena-probe,RESIZE_USER_CQ,rdma/ib_verbs.h,\*resize_user_cq\b) \
+	$(call verbena-probe,SA_UNSIGNED_COUNT,rdma/ib_sa.h,unsigned\s+int\s+num_prs) \
 	$(call verbena-probe,UMEM_GET_VA,rdma/ib_umem.h,\bib_umem_get_va\b) \
 	$(call verbena-probe,UDATA_IN_EMPTY,rdma/uverbs_ioctl.h,\bib_is_udata_in_empty\b) \
 	$(call verbena-probe,RESPOND_EMPTY_UDATA,rdma/uverbs_ioctl.h,\bib_respond_empty_udata\b) \
@@ -28,6 +29,7 @@ verbena-features := \
 	$(call verbena-probe,BH_WORKQUEUE,linux/workqueue.h,\bsystem_bh_highpri_wq\b) \
 	$(call verbena-probe,ETHTOOL_PUTS,linux/ethtool.h,\bethtool_puts\b) \
 	$(call verbena-probe,MEM_IS_ZERO,linux/string.h,\bmem_is_zero\b) \
+	$(call verbena-probe,SEQ_BUF_STR,linux/seq_buf.h,\bseq_buf_str\b) \
 	$(call verbena-probe,SIZED_STRSCPY,linux/string.h,\bsized_strscpy\b) \
 	$(call verbena-probe,PCIM_IOMAP_REGION,linux/pci.h,\bpcim_iomap_region\b) \
 	$(call verbena-probe,VM_FLAGS_MOD,linux/mm.h,\bvm_flags_mod\b) \

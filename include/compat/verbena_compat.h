@@ -43,6 +43,10 @@
 #define strscpy(to, from, ...)	verbena_strscpy(to, from, ##__VA_ARGS__, sizeof(to))
 #endif
 
+#ifndef HAVE_SEQ_BUF_STR
+#define seq_buf_str(buf)	({ seq_buf_terminate(buf); (const char *)(buf)->buffer; })
+#endif
+
 #ifndef HAVE_VM_FLAGS_MOD
 #define vm_flags_set(vma, set)		((vma)->vm_flags |= (set))
 #define vm_flags_mod(vma, set, clear)	((vma)->vm_flags = ((vma)->vm_flags | (set)) & ~(clear))
@@ -216,6 +220,11 @@ static inline int ib_no_udata_io(struct ib_udata *udata)
 #ifndef HAVE_RESIZE_USER_CQ
 #define resize_user_cq				resize_cq
 #define verbena_resize_cq(cq, count, udata)	verbena_resize_cq(cq, int cqe, udata)
+#endif
+
+#ifndef HAVE_SA_UNSIGNED_COUNT
+#define verbena_path_answered(status, paths, number, context) \
+	verbena_path_answered(status, paths, int count, context)
 #endif
 
 /* Here the function uses the parameter, so it gets a wrapper with the old one. */

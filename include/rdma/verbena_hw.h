@@ -44,6 +44,12 @@
 #define VERBENA_MAX_CQE			524288
 #define VERBENA_MAX_RD_ATOMIC		16
 #define VERBENA_MAX_LISTENERS		4096
+#define VERBENA_MAX_PDS			0x1000000
+
+/* The least that a device may report. The kernel's MAD layer cannot start with less. */
+#define VERBENA_MIN_WR			512
+#define VERBENA_MIN_SGE			2
+#define VERBENA_MIN_MAX_CQE		2048
 
 /* Registers */
 
@@ -69,8 +75,8 @@ enum verbena_reg {
 #define VERBENA_FEATURE_ECHO		_BITUL(7)	/* VERBENA_REG_ECHO */
 
 /*
- * The adapter touches guest memory only when READY, so reading either other state
- * is a fence. It raises vector 0 on entering FATAL, and only a reset leaves it.
+ * The adapter touches guest memory only when READY, so reading either other state proves
+ * that DMA has stopped. The driver calls that a fence. It raises vector 0 on entering FATAL, and only a reset leaves it.
  */
 enum verbena_hw_state {
 	VERBENA_HW_DISABLED		= 1,
@@ -84,8 +90,9 @@ enum verbena_control {
 };
 
 /*
- * Page N of this BAR belongs to context N, and context 0 is the kernel. Writing
- * the 32-bit number of one of its QPs there makes the adapter look at that QP.
+ * Each QP is created with a context number, which selects a page of this BAR. Number 0 is
+ * the kernel's. Writing the QP's 32-bit number to that page makes the adapter read the
+ * QP's queues. The driver may give one number to several processes.
  */
 #define VERBENA_BAR_DOORBELL		2
 #define VERBENA_DOORBELL_STRIDE		4096
@@ -134,15 +141,16 @@ struct verbena_hw_ring {
 static_assert(sizeof(struct verbena_hw_ring) == 24);
 
 /*
- * Indices run free over 32 bits. They start just short of the wrap so that every
- * user crosses it. When a QP goes to RESET its owner zeroes the entries, and both
+ * Indices count up through all 32 bits, and are masked to find an entry. They start just
+ * short of the wrap, so that a mistake in handling it shows at once. When a QP goes to RESET its owner zeroes the entries, and both
  * sides start again.
  */
 #define VERBENA_RING_START		0xffffff00U
 
 /*
- * Every entry begins with a stamp, which its producer stores last, with release
- * order. The entry at an index is valid when it holds that index's stamp.
+ * Every entry begins with a stamp, which does the job of a card's phase or owner bit. The
+ * producer stores it last, with release order, and the entry at an index is valid when it
+ * holds that index's stamp. A stamp is odd, so a zeroed entry is never valid.
  */
 static inline __u32 verbena_stamp(__u32 index)
 {
@@ -158,7 +166,7 @@ enum verbena_arm_kind {
 /*
  * To arm, store the consumer index in @index, then increment @seq, then fence.
  * The next entry that the adapter adds at or after @index raises one notification,
- * which uses up both kinds. Entries that were already in the ring raise none.
+ * which disarms both kinds. Entries that were already in the ring raise none.
  */
 struct verbena_arm {
 	__le32 index;
@@ -177,9 +185,9 @@ struct verbena_ring_ctrl {
 
 	/*
 	 * Written by the adapter, for a QP's queues. It increments @wake when it
-	 * stops watching the queue. A poster stamps, fences, and rings the doorbell
-	 * if it has not yet rung for this value of @wake. The first post to a send
-	 * queue after creation or RESET always rings.
+	 * stops polling the queue. A poster stores its stamps, fences, and rings the
+	 * doorbell if it has not yet rung for this value of @wake. The first post to a
+	 * send queue after creation or RESET always rings.
 	 */
 	__le32 wake;
 	__le32 state;		/* enum verbena_qp_state */
@@ -236,7 +244,7 @@ enum verbena_access {
 
 /* The adapter picks the upper 24 bits of a key; the low 8 are the consumer's to change. */
 #define VERBENA_KEY_SHIFT		8
-/* Takes a bus address as it is. Only kernel QPs and SRQs may use it. */
+/* The local DMA lkey: addresses are bus addresses. Only kernel QPs and SRQs may use it. */
 #define VERBENA_RESERVED_LKEY		0x100
 
 #define VERBENA_QPN_SMI			0
@@ -412,7 +420,7 @@ enum verbena_cqe_flags {
 	VERBENA_CQE_IPV4		= 0x20,	/* the GRH's last 20 bytes are an IPv4 header */
 };
 
-/* A failed completion also has a valid @op, so the queue is always known. */
+/* Unlike on a card, @op is valid in a failed completion too. It tells which queue it is for. */
 struct verbena_cqe {
 	__le32 stamp;
 	__le32 cookie;			/* of the QP; for an XRC receive, of the SRQ */
@@ -524,6 +532,20 @@ enum verbena_cmd_status {
 	VERBENA_CMD_FAILED,
 };
 
+/* What a device can say that it lacks, to stand in for a card that does. */
+enum verbena_capability {
+	VERBENA_CAP_ATOMICS		= 0x001,
+	VERBENA_CAP_FLUSH		= 0x002,	/* FLUSH and ATOMIC_WRITE */
+	VERBENA_CAP_UC			= 0x004,
+	VERBENA_CAP_XRC			= 0x008,
+	VERBENA_CAP_RAW			= 0x010,	/* raw QPs for verbs users */
+	VERBENA_CAP_WINDOW1		= 0x020,
+	VERBENA_CAP_WINDOW2		= 0x040,
+	VERBENA_CAP_SRQ_RESIZE		= 0x080,
+	VERBENA_CAP_TIMESTAMPS		= 0x100,
+	VERBENA_CAP_DEVICE_MEMORY	= 0x200,
+};
+
 /*
  * With VERBENA_FEATURE_LIMITS, the fields from @max_wr on are valid, and each count of
  * objects is what the guest's processes may have: the device holds more, for the kernel.
@@ -546,13 +568,19 @@ struct verbena_cmd_device {
 	__le32 firmware;		/* major << 16 | minor << 8 | patch */
 	__le32 max_wr;			/* in one work queue */
 	__le32 max_cqe;
-	__le32 max_sge;
+	__le32 max_sge;			/* in a send */
 	__le32 max_inline;
 	__le32 max_rd_atomic;
 	__le32 max_listeners;		/* iWARP */
+	__le32 max_recv_sge;
+	__le32 max_read_sge;
+	__le32 max_srq_wr;
+	__le32 max_srq_sge;
+	__le32 max_pd;
+	__le32 absent;			/* enum verbena_capability */
 };
 
-static_assert(sizeof(struct verbena_cmd_device) == 88);
+static_assert(sizeof(struct verbena_cmd_device) == 112);
 
 enum verbena_port_state {
 	VERBENA_PORT_DOWN		= 1,
@@ -626,7 +654,7 @@ static_assert(sizeof(struct verbena_cmd_eq) == 32);
  * A CQ holds as many completions as its ring has entries. To resize, its owner
  * copies its part of the control block before the command and the pending entries,
  * to the same indices, after it, and neither polls nor arms in between. The adapter
- * only changes over, or says INVALID if the pending entries do not fit.
+ * copies nothing: it switches rings, or answers INVALID if the pending entries do not fit.
  */
 struct verbena_cmd_cq {
 	struct verbena_hw_ring ring;
@@ -666,7 +694,7 @@ static_assert(sizeof(struct verbena_cmd_mr) == 48);
 
 /*
  * To resize, the owner first copies the entries that may be unconsumed to the same
- * indices of the new ring. The adapter only changes over.
+ * indices of the new ring. The adapter copies nothing, and only switches rings.
  */
 struct verbena_cmd_srq {
 	struct verbena_hw_ring ring;
@@ -780,7 +808,7 @@ static_assert(sizeof(struct verbena_cmd_mcast) == 16);
 
 #define VERBENA_CMD_SLOTS		32
 #define VERBENA_CMD_BODY		496
-/* Even, and so no stamp. */
+/* For @done. It is even, so it cannot be mistaken for a stamp. */
 #define VERBENA_CMD_WATCHED		2
 
 /*

@@ -5,7 +5,8 @@
  *
  * The caller supplies each ring's memory, zeroed and virtually contiguous, and
  * serialises the use of each ring. Functions that can fail return a negative errno.
- * Whatever is needed to stay within bounds is kept here, out of the adapter's reach.
+ * The indices and sizes that keep accesses in bounds are private copies, which a faulty
+ * adapter cannot overwrite.
  */
 #ifndef RDMA_VERBENA_RING_H
 #define RDMA_VERBENA_RING_H
@@ -42,12 +43,17 @@ static inline void verbena_store(__le32 *word, __u32 value)
 	verbena_release((__force __u32 *)word, (__force __u32)__cpu_to_le32(value));
 }
 
-/* What one queue of a device may hold. */
+/* What one queue of a device may hold. The driver passes this to the provider: only append. */
 struct verbena_queue_limits {
 	__u32 max_wr;
 	__u32 max_cqe;
-	__u32 max_sge;
+	__u32 max_sge;			/* in a send */
 	__u32 max_inline;
+	__u32 max_recv_sge;
+	__u32 max_read_sge;
+	__u32 max_srq_wr;
+	__u32 max_srq_sge;
+	__u32 absent;			/* enum verbena_capability */
 };
 
 /* No device has higher limits than these. */
@@ -56,6 +62,10 @@ static const struct verbena_queue_limits verbena_abi_limits __attribute__((__unu
 	.max_cqe = VERBENA_MAX_CQE,
 	.max_sge = VERBENA_MAX_SGE,
 	.max_inline = VERBENA_MAX_INLINE,
+	.max_recv_sge = VERBENA_MAX_SGE,
+	.max_read_sge = VERBENA_MAX_SGE,
+	.max_srq_wr = VERBENA_MAX_WR,
+	.max_srq_sge = VERBENA_MAX_SGE,
 };
 
 struct verbena_ring_shape {
@@ -111,7 +121,7 @@ static inline size_t verbena_shape_bytes(struct verbena_ring_shape shape)
 	return verbena_shape_ctrl_offset(shape) + sizeof(struct verbena_ring_ctrl);
 }
 
-/* Changes over to other memory and keeps the index, as a resize does. */
+/* Moves the ring to other memory and keeps its index, as a resize needs. */
 static inline void verbena_ring_move(struct verbena_ring *ring, void *memory,
 				     struct verbena_ring_shape shape)
 {
@@ -153,19 +163,22 @@ static inline void verbena_ring_consume(struct verbena_ring *ring, __u32 count)
 	verbena_store(&ring->ctrl->consumed, ring->index - VERBENA_RING_START);
 }
 
-/* Asks for one notification. Returns true if entries wait, for which none may come. */
+/* Asks for one notification. Returns true if there are entries already: they may raise none. */
 static inline bool verbena_ring_arm(struct verbena_ring *ring, enum verbena_arm_kind kind)
 {
 	struct verbena_arm *arm = &ring->ctrl->arm[kind];
 
 	verbena_store(&arm->index, ring->index);
 	verbena_store(&arm->seq, verbena_load(&arm->seq) + 1);
-	/* Either the adapter sees the request, or the next look sees its entry. */
+	/*
+	 * The adapter writes an entry, fences and then reads @seq. So either it sees this
+	 * request and notifies, or the peek below sees its entry.
+	 */
 	verbena_fence();
 	return verbena_ring_peek(ring);
 }
 
-/* @dead is the word of the status page that is set once the adapter has been fenced off. */
+/* @dead is in the status page. The driver sets it once a failed adapter has stopped all DMA. */
 static inline bool verbena_is_dead(const __u32 *dead)
 {
 	return verbena_acquire(dead);

@@ -1,9 +1,11 @@
 /* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
 /*
- * Completion queues. One lock of the caller's guards a CQ and its sources.
+ * Completion queues. A "source" is a work queue that completes on a CQ. The caller has one
+ * lock for a CQ and its sources.
  *
- * A completion finds its queue among the sources attached to that very CQ, so nothing
- * that the adapter writes can lead to another CQ's queue or to a freed one.
+ * A completion names its queue by a cookie, which is looked up in a hash table of that CQ's
+ * own sources. So nothing that the adapter writes can lead to another CQ's queue, or to a
+ * freed one.
  */
 #ifndef RDMA_VERBENA_RING_CQ_H
 #define RDMA_VERBENA_RING_CQ_H
@@ -69,9 +71,12 @@ static inline void verbena_cq_ring_cleanup(struct verbena_cq_ring *cq)
 	verbena_table_free(cq->buckets);
 }
 
+/* A QP has one cookie for both of its queues, so the lowest bit of a key tells them apart. */
+#define VERBENA_SOURCE_RECV	1U
+
 static inline __u32 verbena_source_key(__u32 cookie, bool receives)
 {
-	return cookie << 1 | receives;
+	return cookie << 1 | (receives ? VERBENA_SOURCE_RECV : 0);
 }
 
 static inline __u32 verbena_cqe_key(const struct verbena_cqe *cqe)
@@ -79,7 +84,7 @@ static inline __u32 verbena_cqe_key(const struct verbena_cqe *cqe)
 	return verbena_source_key(__le32_to_cpu(cqe->cookie), cqe->op >= VERBENA_OP_RECV);
 }
 
-/* @cookie is the one that the adapter was given for the QP or XRC SRQ. A counter serves. */
+/* @cookie is what the adapter was given for the QP or XRC SRQ. It need only be unique. */
 static inline void verbena_cq_attach(struct verbena_cq_ring *cq, struct verbena_cq_source *source,
 				     __u32 cookie, bool receives)
 {
@@ -91,7 +96,7 @@ static inline void verbena_cq_attach(struct verbena_cq_ring *cq, struct verbena_
 	*bucket = source;
 }
 
-/* Moves what it finds to the front of its bucket, so that idle QPs cost nothing. */
+/* Moves the source to the front of its bucket, so that idle QPs do not slow down busy ones. */
 static __always_inline struct verbena_cq_source *verbena_cq_find(struct verbena_cq_ring *cq,
 								 __u32 key)
 {
@@ -123,8 +128,8 @@ static inline __u32 verbena_cq_pending(const struct verbena_cq_ring *cq)
 }
 
 /*
- * To resize: begin, with the new ring's @memory; tell the adapter; and end, if it
- * agreed. The CQ is neither polled nor armed in between.
+ * To resize a CQ, call this with the new ring's @memory, tell the adapter, and if it agrees
+ * call verbena_cq_resize_end(). The CQ must be neither polled nor armed in between.
  */
 static inline void verbena_cq_resize_begin(const struct verbena_cq_ring *cq, void *memory,
 					   struct verbena_ring_shape shape)
@@ -135,7 +140,7 @@ static inline void verbena_cq_resize_begin(const struct verbena_cq_ring *cq, voi
 	memcpy(ctrl->arm, cq->ring.ctrl->arm, sizeof(ctrl->arm));
 }
 
-/* The adapter has left room for the pending entries, and goes on after them. */
+/* Copies the pending entries over. The adapter writes the new ring from the index after them. */
 static inline void verbena_cq_resize_end(struct verbena_cq_ring *cq, void *memory,
 					 struct verbena_ring_shape shape)
 {
@@ -156,7 +161,7 @@ static inline void verbena_cq_purge(struct verbena_cq_ring *cq, struct verbena_c
 	struct verbena_cqe *cqe, *to;
 	struct verbena_slot slot;
 
-	/* Older entries move up to close the gaps, since the adapter owns the other end. */
+	/* The adapter may be adding entries, so gaps are closed by moving older ones forward. */
 	while (index-- != ring->index) {
 		cqe = verbena_ring_entry(ring, index);
 		if (verbena_cqe_key(cqe) == source->key) {
@@ -172,7 +177,7 @@ static inline void verbena_cq_purge(struct verbena_cq_ring *cq, struct verbena_c
 	verbena_ring_consume(ring, removed);
 }
 
-/* Purges too. */
+/* Removes the source, and its completions that have not been polled. */
 static inline void verbena_cq_detach(struct verbena_cq_ring *cq, struct verbena_cq_source *source)
 {
 	struct verbena_cq_source **link = &cq->buckets[source->key & cq->bucket_mask];
@@ -209,6 +214,7 @@ static __always_inline bool verbena_cq_match(struct verbena_cq_ring *cq,
 			 !verbena_srq_complete(source->srq, index, &slot))
 		return false;
 
+	/* Only a WRITE with immediate data may report more bytes than the receive holds. */
 	if (cqe->op >= VERBENA_OP_RECV &&
 	    verbena_unlikely(__le32_to_cpu(cqe->byte_len) > slot.length) &&
 	    !(cqe->op == VERBENA_OP_RECV_WRITE_IMM && source->connected)) {
@@ -220,7 +226,7 @@ static __always_inline bool verbena_cq_match(struct verbena_cq_ring *cq,
 	return true;
 }
 
-/* A source with a request outstanding. An SRQ keeps its requests, as it does in ERR. */
+/* Finds a source with a request to flush. By the verbs rules an SRQ's are never flushed. */
 static inline struct verbena_cq_source *verbena_cq_unflushed(struct verbena_cq_ring *cq)
 {
 	struct verbena_cq_source *source;
@@ -236,7 +242,7 @@ static inline struct verbena_cq_source *verbena_cq_unflushed(struct verbena_cq_r
 	return NULL;
 }
 
-/* Writes the flush that a dead adapter owes, unless its last entries are still to be polled. */
+/* For a dead adapter: returns the next entry that it wrote, or else makes a flush completion. */
 static inline struct verbena_cqe *verbena_cq_next_when_dead(struct verbena_cq_ring *cq)
 {
 	struct verbena_cqe *cqe = verbena_ring_peek(&cq->ring);
@@ -249,7 +255,7 @@ static inline struct verbena_cqe *verbena_cq_next_when_dead(struct verbena_cq_ri
 		.stamp = __cpu_to_le32(verbena_stamp(cq->ring.index)),
 		.cookie = __cpu_to_le32(source->key >> 1),
 		.index = __cpu_to_le32(source->wq->tail),
-		.op = source->key & 1 ? VERBENA_OP_RECV : VERBENA_OP_SEND,
+		.op = source->key & VERBENA_SOURCE_RECV ? VERBENA_OP_RECV : VERBENA_OP_SEND,
 		.status = VERBENA_WC_WR_FLUSH_ERR,
 		.qpn = __cpu_to_le32(source->qpn),
 	};
@@ -271,7 +277,7 @@ static __always_inline bool verbena_cq_poll(struct verbena_cq_ring *cq,
 			return false;
 
 		done->cqe = *cqe;
-		/* First, or a request posted into the freed slot could overrun the CQ. */
+		/* Before the request is freed: a new one in its place could otherwise overrun the CQ. */
 		verbena_ring_consume(&cq->ring, 1);
 		if (verbena_likely(verbena_cq_match(cq, done)))
 			return true;

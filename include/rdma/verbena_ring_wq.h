@@ -51,36 +51,54 @@ static inline __u32 verbena_allowed_ops(enum verbena_qp_type type, enum verbena_
 	}
 }
 
+/* The operations that go with @capabilities, which are of enum verbena_capability. */
+static inline __u32 verbena_ops_needing(__u32 capabilities)
+{
+	__u32 ops = 0;
+
+	if (capabilities & VERBENA_CAP_ATOMICS)
+		ops |= VERBENA_OPS_ATOMIC;
+	if (capabilities & VERBENA_CAP_FLUSH)
+		ops |= VERBENA_OP_BIT(FLUSH) | VERBENA_OP_BIT(ATOMIC_WRITE);
+	if (capabilities & VERBENA_CAP_WINDOW1)
+		ops |= VERBENA_OP_BIT(BIND_MW1);
+	if (capabilities & VERBENA_CAP_WINDOW2)
+		ops |= VERBENA_OP_BIT(BIND_MW2);
+	return ops;
+}
+
 static inline bool verbena_is_datagram(enum verbena_qp_type type)
 {
 	return type == VERBENA_QP_UD || type == VERBENA_QP_GSI || type == VERBENA_QP_SMI;
 }
 
-/* What a queue is asked to hold, and then what it was granted. */
+/* The caller sets the first three to what it wants. Sizing raises them to what is granted. */
 struct verbena_wq_caps {
 	__u32 max_wr;
 	__u32 max_sge;
 	__u32 max_inline;
 	struct verbena_ring_shape shape;
+	/* Set for a send queue by verbena_sq_size(), from the device's limits. */
+	__u32 max_read_sge;
+	__u32 absent_ops;
 };
 
 /* Chooses the ring for @caps, whose entries begin with @header bytes, and grants all its room. */
 static inline int verbena_wq_size(struct verbena_wq_caps *caps, __u32 header,
-				  const struct verbena_queue_limits *limits)
+				  __u32 max_wr, __u32 max_sge, __u32 max_inline)
 {
 	__u32 room = caps->max_sge * sizeof(struct verbena_sge);
 
-	if (caps->max_wr > limits->max_wr || caps->max_sge > limits->max_sge ||
-	    caps->max_inline > limits->max_inline)
+	if (caps->max_wr > max_wr || caps->max_sge > max_sge || caps->max_inline > max_inline)
 		return -EINVAL;
 	if (room < caps->max_inline)
 		room = caps->max_inline;
 	caps->shape = verbena_ring_shape(caps->max_wr, header + (room ?: 1));
 
 	room = (1U << caps->shape.log_stride) - header;
-	caps->max_wr = verbena_min(verbena_shape_entries(caps->shape), limits->max_wr);
-	caps->max_inline = verbena_min(room, limits->max_inline);
-	caps->max_sge = verbena_min(room / sizeof(struct verbena_sge), limits->max_sge);
+	caps->max_wr = verbena_min(verbena_shape_entries(caps->shape), max_wr);
+	caps->max_inline = verbena_min(room, max_inline);
+	caps->max_sge = verbena_min(room / sizeof(struct verbena_sge), max_sge);
 	return 0;
 }
 
@@ -94,17 +112,26 @@ static inline __u32 verbena_send_header_size(enum verbena_qp_type type)
 static inline int verbena_sq_size(struct verbena_wq_caps *caps, enum verbena_qp_type type,
 				  const struct verbena_queue_limits *limits)
 {
-	return verbena_wq_size(caps, verbena_send_header_size(type), limits);
+	caps->max_read_sge = limits->max_read_sge;
+	caps->absent_ops = verbena_ops_needing(limits->absent);
+	return verbena_wq_size(caps, verbena_send_header_size(type), limits->max_wr,
+			       limits->max_sge, limits->max_inline);
 }
 
-/* Rounds @caps up to what a receive queue or an SRQ grants. */
+/* Rounds @caps up to what a QP's receive queue grants. */
 static inline int verbena_rq_size(struct verbena_wq_caps *caps,
 				  const struct verbena_queue_limits *limits)
 {
-	int err = verbena_wq_size(caps, sizeof(struct verbena_recv_wqe), limits);
+	return verbena_wq_size(caps, sizeof(struct verbena_recv_wqe), limits->max_wr,
+			       limits->max_recv_sge, 0);
+}
 
-	caps->max_inline = 0;
-	return err;
+/* Rounds @caps up to what an SRQ grants. */
+static inline int verbena_srq_size(struct verbena_wq_caps *caps,
+				   const struct verbena_queue_limits *limits)
+{
+	return verbena_wq_size(caps, sizeof(struct verbena_recv_wqe), limits->max_srq_wr,
+			       limits->max_srq_sge, 0);
 }
 
 /* The layout of both struct ib_sge and struct ibv_sge. */
@@ -138,13 +165,13 @@ struct verbena_slot {
 
 #define VERBENA_TAG_BUSY	0xffffffffU
 
-/* What all three kinds of queue have. */
+/* What send, receive and shared receive queues have in common. */
 struct verbena_wq {
 	struct verbena_ring ring;
 	struct verbena_slot *slots;
 	const __u32 *dead;
 	__u32 tail;		/* the oldest request not yet polled; not in an SRQ */
-	__u32 rung;		/* the adapter's wake count at the last doorbell */
+	__u32 last_wake;	/* the control block's @wake when the doorbell was last rung */
 	__u32 max_sge;
 };
 
@@ -154,7 +181,7 @@ static inline int verbena_wq_init(struct verbena_wq *wq, void *memory,
 	verbena_ring_init(&wq->ring, memory, caps->shape);
 	wq->dead = dead;
 	wq->tail = VERBENA_RING_START;
-	wq->rung = 0;
+	wq->last_wake = 0;
 	wq->max_sge = caps->max_sge;
 	wq->slots = verbena_table_alloc(verbena_shape_entries(caps->shape), sizeof(*wq->slots));
 	return wq->slots ? 0 : -ENOMEM;
@@ -176,24 +203,27 @@ static inline bool verbena_wq_is_full(const struct verbena_wq *wq, __u32 index)
 	return index - verbena_acquire(&wq->tail) > wq->ring.mask;
 }
 
-#define VERBENA_CLAIM		8
+#define VERBENA_PRETOUCH	8
 
 /*
- * Each entry was last read by the adapter's CPU, and a post waits for that CPU to give
- * the line up. Storing to the next few free entries together pays for one such wait in
- * place of all of them. A prefetch does not have that effect.
+ * Brings the next few free entries into this CPU's cache, for writing. The adapter's CPU read
+ * each of them last, so the first store to one waits for that CPU to give up the cache line.
+ * Stores to several at once wait in parallel. A prefetch instruction does not have that effect.
  */
-static __always_inline void verbena_wq_claim(const struct verbena_wq *wq, __u32 index)
+static __always_inline void verbena_wq_pretouch(const struct verbena_wq *wq, __u32 index)
 {
-	__u32 last = index + VERBENA_CLAIM - 1;
+	__u32 last = index + VERBENA_PRETOUCH - 1;
 
-	if (verbena_likely(index % VERBENA_CLAIM) || verbena_wq_is_full(wq, last))
+	if (verbena_likely(index % VERBENA_PRETOUCH) || verbena_wq_is_full(wq, last))
 		return;
 	while (index++ != last)
 		verbena_store(verbena_ring_entry(&wq->ring, index), 0);
 }
 
-/* A dead adapter leaves the state stale; its queues take any request, to flush it. */
+/*
+ * The verbs refuse posting before the QP has reached state @first. A dead adapter no longer
+ * updates the state, and its QPs count as in ERR, where any request is taken and flushed.
+ */
 static inline int verbena_wq_check_state(const struct verbena_wq *wq, enum verbena_qp_state first)
 {
 	if (verbena_unlikely(verbena_load(&wq->ring.ctrl->state) < first))
@@ -205,12 +235,15 @@ static inline bool verbena_wq_needs_doorbell(struct verbena_wq *wq)
 {
 	__u32 wake;
 
-	/* Either the adapter's last look sees the stamps, or this sees its new count. */
+	/*
+	 * Before the adapter stops polling a queue it increments @wake, fences and reads the
+	 * queue once more. So either it sees the new entries, or this sees the new @wake.
+	 */
 	verbena_fence();
 	wake = verbena_load(&wq->ring.ctrl->wake);
-	if (verbena_likely(wake == wq->rung))
+	if (verbena_likely(wake == wq->last_wake))
 		return false;
-	wq->rung = wake;
+	wq->last_wake = wake;
 	return true;
 }
 
@@ -220,7 +253,7 @@ static inline void verbena_wq_reset(struct verbena_wq *wq)
 	memset(wq->ring.entries, 0, verbena_shape_ctrl_offset(wq->ring.shape));
 	wq->ring.index = VERBENA_RING_START;
 	wq->tail = VERBENA_RING_START;
-	wq->rung = verbena_load(&wq->ring.ctrl->wake);
+	wq->last_wake = verbena_load(&wq->ring.ctrl->wake);
 }
 
 /* Send queues */
@@ -229,7 +262,7 @@ struct verbena_sq {
 	struct verbena_wq wq;
 	__u32 next;		/* past the last entry reserved */
 	__u32 ops;
-	__u32 short_ops;	/* those that take one scatter entry at most */
+	__u32 max_read_sge;
 	__u32 max_inline;
 	__u32 header_size;
 };
@@ -247,13 +280,12 @@ static inline int verbena_sq_init(struct verbena_sq *sq, void *memory,
 {
 	int err = verbena_wq_init(&sq->wq, memory, caps, dead);
 
-	/* The first post always rings. */
-	sq->wq.rung--;
+	/* The adapter is not polling a new queue, so make the first post ring the doorbell. */
+	sq->wq.last_wake--;
 	sq->next = VERBENA_RING_START;
-	sq->ops = verbena_allowed_ops(type, transport);
-	sq->short_ops = VERBENA_OPS_ATOMIC;
-	if (transport == VERBENA_TRANSPORT_IWARP)
-		sq->short_ops |= VERBENA_OPS_READ;
+	sq->ops = verbena_allowed_ops(type, transport) & ~caps->absent_ops;
+	/* On iWARP's wire a READ names one buffer for its answer. */
+	sq->max_read_sge = transport == VERBENA_TRANSPORT_IWARP ? 1 : caps->max_read_sge;
 	sq->max_inline = caps->max_inline;
 	sq->header_size = verbena_send_header_size(type);
 	return err;
@@ -262,7 +294,7 @@ static inline int verbena_sq_init(struct verbena_sq *sq, void *memory,
 static inline void verbena_sq_reset(struct verbena_sq *sq)
 {
 	verbena_wq_reset(&sq->wq);
-	sq->wq.rung--;
+	sq->wq.last_wake--;
 	sq->next = VERBENA_RING_START;
 }
 
@@ -286,7 +318,7 @@ static __always_inline int verbena_sq_reserve(struct verbena_sq *sq, struct verb
 	if (verbena_unlikely(verbena_wq_is_full(&sq->wq, index)))
 		return -ENOMEM;
 
-	verbena_wq_claim(&sq->wq, index);
+	verbena_wq_pretouch(&sq->wq, index);
 	wqe = verbena_ring_entry(&sq->wq.ring, index);
 	wr->wqe = wqe;
 	wr->data = (void *)wqe + sq->header_size;
@@ -320,7 +352,7 @@ static __always_inline bool verbena_sq_commit(struct verbena_sq *sq)
 
 	if (verbena_unlikely(index == end))
 		return false;
-	/* Before the stamps, or a poller could take a prompt completion for a false one. */
+	/* Before the stamps: a poller rejects a completion for an index that is not published. */
 	verbena_release(&ring->index, end);
 	do {
 		verbena_store(verbena_ring_entry(ring, index), verbena_stamp(index));
@@ -407,7 +439,9 @@ static __always_inline int verbena_wr_set_sges(const struct verbena_sq *sq, stru
 {
 	if (verbena_unlikely(!(wr->op_bit & VERBENA_OPS_DATA)))
 		return 0;
-	if (verbena_unlikely(count > 1) && (count > sq->wq.max_sge || wr->op_bit & sq->short_ops))
+	if (verbena_unlikely(count > 1) &&
+	    (count > sq->wq.max_sge || wr->op_bit & VERBENA_OPS_ATOMIC ||
+	     (wr->op_bit & VERBENA_OPS_READ && count > sq->max_read_sge)))
 		return -ENOMEM;
 	wr->wqe->num_sge = count;
 	verbena_copy_sges(wr->data, sges, count);
@@ -471,7 +505,7 @@ static __always_inline void verbena_write_recv(struct verbena_wq *wq, __u32 tag,
 	wqe->num_sge = count;
 	slot->wr_id = wr_id;
 	slot->length = length < VERBENA_MAX_MESSAGE ? length : VERBENA_MAX_MESSAGE;
-	/* Before the stamp, as for a send. */
+	/* Before the stamp: a poller rejects a completion for an index that is not published. */
 	verbena_release(&wq->ring.index, index + 1);
 	verbena_store(&wqe->stamp, verbena_stamp(index));
 }
@@ -490,12 +524,12 @@ static __always_inline int verbena_rq_post(struct verbena_wq *rq, __u64 wr_id, c
 		return -EINVAL;
 	if (verbena_unlikely(verbena_wq_is_full(rq, index)))
 		return -ENOMEM;
-	verbena_wq_claim(rq, index);
+	verbena_wq_pretouch(rq, index);
 	verbena_write_recv(rq, index, verbena_wq_slot(rq, index), wr_id, sges, count);
 	return 0;
 }
 
-/* Returns true if the caller must ring the doorbell, as it must for a QP in ERR. */
+/* Returns true if the caller must ring the doorbell. The adapter asks for that only in ERR. */
 static inline bool verbena_rq_commit(struct verbena_wq *rq)
 {
 	return verbena_wq_needs_doorbell(rq);
@@ -512,7 +546,7 @@ struct verbena_shared_rq {
 	struct verbena_lock lock;
 	__u32 free_tag;
 	__u32 posted;
-	/* During a resize, the ring that the adapter may change over to at any time. */
+	/* During a resize, the new ring. The adapter may be using either, so posts go to both. */
 	struct verbena_wq *successor;
 };
 
@@ -539,6 +573,7 @@ static inline int verbena_srq_init(struct verbena_shared_rq *srq, void *memory,
 	return 0;
 }
 
+/* Copies one entry to the new ring, its stamp last. */
 static inline void verbena_srq_mirror(struct verbena_shared_rq *srq, __u32 index)
 {
 	const __le32 *from = verbena_ring_entry(&srq->wq.ring, index);
@@ -548,7 +583,7 @@ static inline void verbena_srq_mirror(struct verbena_shared_rq *srq, __u32 index
 	verbena_store(to, verbena_stamp(index));
 }
 
-/* With the lock held. No commit and no doorbell follow. */
+/* The caller holds the lock. An SRQ needs no commit and no doorbell. */
 static __always_inline int verbena_srq_post(struct verbena_shared_rq *srq, __u64 wr_id,
 					    const void *sges, __u32 count)
 {
@@ -587,10 +622,13 @@ static inline bool verbena_srq_complete(struct verbena_shared_rq *srq, __u32 tag
 }
 
 /*
- * An SRQ only grows. Make @larger with verbena_wq_init() and the same stride; begin,
- * with the lock held; tell the adapter, without it; and end, with the lock held.
- * Posting and polling may go on meanwhile. @larger is then whichever queue is no
- * longer in use, for verbena_wq_cleanup().
+ * To make an SRQ larger, while posting and polling go on:
+ *
+ * 1. Make @larger with verbena_wq_init() and the same stride.
+ * 2. Call verbena_srq_resize_begin() with the lock held.
+ * 3. Tell the adapter, without the lock.
+ * 4. Call verbena_srq_resize_end() with the lock held.
+ * 5. Call verbena_wq_cleanup() on @larger, which now holds the queue that is not in use.
  */
 static inline void verbena_srq_resize_begin(struct verbena_shared_rq *srq,
 					    struct verbena_wq *larger)

@@ -44,6 +44,7 @@ class Options(argparse.Namespace):
     allow_log: list[str]
     netdev: str | None
     qemu_arg: list[str]
+    card: str | None
     port_option: list[str]
     serve_arg: list[str]
 
@@ -75,6 +76,8 @@ class Options(argparse.Namespace):
         if self.packages and (self.root or self.image):
             raise LabError("--packages adds to the lab's own Debian; with --root or --image, "
                            "install them there")
+        if self.card and "verbena" not in self.device:
+            raise LabError("--card needs a Verbena device")
         if self.gdb is not None and self.gdb >= self.nodes:
             raise LabError(f"--gdb {self.gdb}: the nodes are 0 to {self.nodes - 1}")
         for path in self.shares():
@@ -145,6 +148,11 @@ def image(text: str) -> str:
     return f"docker://{reference}"
 
 
+def card(text: str) -> str:
+    """A name, which the adapter checks, or the full path of a file."""
+    return str(Path(text).resolve()) if "/" in text or Path(text).is_file() else text.strip()
+
+
 def kernel(text: str) -> str:
     name = text.strip().lower()
     if name in KERNELS or (re.fullmatch(r"[0-9]+\.[0-9]+", name) and not Path(text).is_dir()):
@@ -189,6 +197,9 @@ def add_to(parser: argparse.ArgumentParser) -> None:
         help="one for all nodes, or one for each with commas between (verbena)")
     add("--transport", type=str.lower, choices=("roce", "iwarp", "ib"), default="roce",
         help="of Verbena's ports (roce)")
+    add("--card", type=card, metavar="NAME|FILE",
+        help="give the ports another card's limits: connectx, e810, broadcom, ionic, erdma, least, "
+        "or a file with the output of `ibv_devinfo -v`")
     add("--iommu", action="store_true", help="put the devices behind a strict IOMMU")
     add("--timeout", type=seconds, default=0, metavar="SECONDS",
         help="for each command, not counting the boot (none)")

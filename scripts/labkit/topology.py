@@ -62,6 +62,7 @@ class Topology:
         # The guests are all one user's, and a standby must be able to replace a hung node.
         argv = [str(self.parts.adapter), "serve", "--control", str(self.control(adapter)),
                 "--address-guard", "off"]
+        card = [f"card={options.card.replace(',', ',,')}"] if options.card else []
         for rail in range(options.rails):
             network = [f"network=rail{rail}"] if rail else []
             for node in self.nodes_with("verbena"):
@@ -69,7 +70,7 @@ class Topology:
                     continue
                 argv += ["--port", ",".join([
                     str(self.socket(node, rail)), f"name={port_name(node, rail)}",
-                    f"transport={options.transport}", *network, *options.port_option])]
+                    f"transport={options.transport}", *network, *card, *options.port_option])]
             uplinks = [f"{self.socket(node, rail)},server"
                        for node in self.nodes_with(*ON_VIRTIO_NET) if adapter == 0]
             if len(self.adapters()) > 1:

@@ -107,15 +107,11 @@ static void *map_page(int cmd_fd, enum verbena_ib_mmap_page page, int protection
 
 static struct verbena_queue_limits read_limits(const struct verbena_ib_status *status)
 {
+	struct verbena_queue_limits limits;
+
+	memcpy(&limits, status->limits, sizeof(limits));
 	/* A driver that reports none has the most that the ABI allows. */
-	if (!status->max_wr)
-		return verbena_abi_limits;
-	return (struct verbena_queue_limits){
-		.max_wr = status->max_wr,
-		.max_cqe = status->max_cqe,
-		.max_sge = status->max_sge,
-		.max_inline = status->max_inline,
-	};
+	return limits.max_wr ? limits : verbena_abi_limits;
 }
 
 static int map_pages(struct verbena_context *context, int cmd_fd)

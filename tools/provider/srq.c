@@ -33,7 +33,7 @@ static struct ibv_srq *verbena_create_srq_ex(struct ibv_context *context,
 	    (attr->comp_mask & IBV_SRQ_INIT_ATTR_TYPE && attr->srq_type > IBV_SRQT_XRC))
 		return verbena_fail(NULL, EOPNOTSUPP);
 	if (!(attr->comp_mask & IBV_SRQ_INIT_ATTR_PD) || !caps.max_wr ||
-	    verbena_rq_size(&caps, verbena_limits(context)))
+	    verbena_srq_size(&caps, verbena_limits(context)))
 		return verbena_fail(NULL, EINVAL);
 
 	srq = calloc(1, sizeof(*srq));
@@ -134,13 +134,13 @@ static int resize(struct verbena_srq *srq, struct ibv_srq_attr *attr, int mask)
 
 	if (!caps.max_wr || caps.max_wr < verbena_acquire(&srq->rq.posted) ||
 	    (mask & IBV_SRQ_LIMIT && attr->srq_limit > caps.max_wr) ||
-	    verbena_rq_size(&caps, limits))
+	    verbena_srq_size(&caps, limits))
 		return EINVAL;
 	if (caps.max_wr > verbena_shape_entries(srq->rq.wq.ring.shape))
 		err = grow(srq, &caps);
 	if (!err)
 		attr->max_wr = verbena_min(verbena_shape_entries(srq->rq.wq.ring.shape),
-					   limits->max_wr);
+					   limits->max_srq_wr);
 	return err;
 }
 

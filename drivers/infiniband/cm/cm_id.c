@@ -23,7 +23,8 @@ struct path_answer {
 	struct sa_path_rec path;
 };
 
-static void path_answered(int status, struct sa_path_rec *paths, unsigned int count, void *context)
+static void verbena_path_answered(int status, struct sa_path_rec *paths, unsigned int count,
+				  void *context)
 {
 	struct path_answer *answer = context;
 
@@ -88,7 +89,7 @@ int verbena_cm_resolve_ib_path(struct rdma_cm_id *id, unsigned int timeout_ms)
 	fields = describe_path(id, &wanted);
 	ib_sa_register_client(&client);
 	ret = ib_sa_path_rec_get(&client, id->device, id->port_num, &wanted, fields, timeout_ms,
-				 GFP_KERNEL, path_answered, &answer, &query);
+				 GFP_KERNEL, verbena_path_answered, &answer, &query);
 	/* This waits for the client's query to end. */
 	ib_sa_unregister_client(&client);
 	if (ret < 0)

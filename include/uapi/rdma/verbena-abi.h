@@ -32,12 +32,9 @@ struct verbena_ib_status {
 	/* Set, for good, once the adapter can no longer touch this context's memory. */
 	__u32 dead;
 	__u32 transport;		/* enum verbena_transport */
-	/* What one queue may hold. A driver from before these were added leaves them zero. */
-	__u32 max_wr;
-	__u32 max_cqe;
-	__u32 max_sge;
-	__u32 max_inline;
 	__u32 flags;
+	/* A struct verbena_queue_limits. A driver from before it was added leaves it zero. */
+	__u32 limits[16];
 };
 
 /* There is no doorbell page. Ring with VERBENA_IB_METHOD_DOORBELL. */

@@ -38,7 +38,7 @@ static struct json_object *add_port(const char *spec)
 	struct error err;
 	int fd;
 
-	if (port_config_parse(&config, spec, &err))
+	if (port_config_parse(&config, spec, &err) || port_config_load_card(&config, &err))
 		cli_usage_error("%s", err.text);
 	fd = port_config_listen(&config, &err);
 	if (fd < 0)
@@ -52,6 +52,7 @@ static struct json_object *add_port(const char *spec)
 	json_set_string(request, "spec", spec);
 	json_set_string(request, "socket", config.socket.path);
 	json_set_string(request, "mac", mac);
+	json_object_object_add(request, "card", card_to_json(&config.card));
 	reply = cli_call(request, fd);
 	unwanted_socket.path[0] = '\0';
 	close(fd);

@@ -176,6 +176,7 @@ static void print_port(struct json_object *port)
 	print_field(port, "netdev");
 	print_field(port, "socket");
 	print_field(port, "network");
+	print_field(port, "card");
 	print_partition_group(port);
 	print_label("speed");
 	printf("%llu Gb/s\n", json_get_u64(port, "gbps"));

@@ -209,6 +209,8 @@ static int set_port_option(void *data, const char *key, const char *value, struc
 		return set_text(config->group, sizeof(config->group), "group", value, err);
 	if (!strcmp(key, "transport"))
 		return set_transport(config, value, err);
+	if (!strcmp(key, "card"))
+		return set_text(config->card_spec, sizeof(config->card_spec), "card", value, err);
 	if (!strcmp(key, "mac"))
 		return parse_mac(config->mac, value, err);
 	if (!strcmp(key, "speed"))
@@ -219,13 +221,14 @@ static int set_port_option(void *data, const char *key, const char *value, struc
 			return error_set(err, "irq must be msi or msix, not \"%s\"", value);
 		return 0;
 	}
-	return error_set(err, "unknown option \"%s\"; a port has name, transport, network, group, mac, speed and irq",
+	return error_set(err, "unknown option \"%s\"; a port has name, transport, network, group, card, mac, speed and irq",
 			 key);
 }
 
 int port_config_parse(struct port_config *config, const char *text, struct error *err)
 {
 	*config = (struct port_config){ .network = DEFAULT_NETWORK, .gbps = DEFAULT_GBPS };
+	config->card = verbena_card;
 	if (parse_parts(text, set_port_option, config, err))
 		return error_set(err, "port \"%.200s\": %s", text, err->text);
 	if (!*basename(config->socket.path))
@@ -233,6 +236,11 @@ int port_config_parse(struct port_config *config, const char *text, struct error
 	if (!config->name[0])
 		name_after_socket(config);
 	return 0;
+}
+
+int port_config_load_card(struct port_config *config, struct error *err)
+{
+	return config->card_spec[0] ? card_load(&config->card, config->card_spec, err) : 0;
 }
 
 static int set_uplink_target(struct uplink_config *config, const char *text, struct error *err)

@@ -6,11 +6,13 @@
 #include <net/ethernet.h>
 #include <rdma/verbena_hw.h>
 
+#include "config/cards.h"
 #include "fabric/ethernet/uplink.h"
 
 #define MAX_PORTS	256
 #define NAME_SIZE	32
 #define MAC_TEXT_SIZE	18
+#define CARD_SPEC_SIZE	256
 
 #define PORT_OPTIONS_HELP \
 	"  name=NAME           what other commands call it; by default the socket's file\n" \
@@ -21,6 +23,9 @@
 	"  mac=ADDRESS         by default made from the host's identity and the socket's path\n" \
 	"  speed=GBPS          what the port reports: 10, 25, 40, 50, 56, 100 (default), 200,\n" \
 	"                      400 or 800\n" \
+	"  card=CARD           report and enforce another card's limits: those of\n" \
+	"                      " CARD_NAMES ",\n" \
+	"                      or of a file with the output of \"ibv_devinfo -v\"\n" \
 	"  irq=TYPE            msi (default) or msix; QEMU cannot unplug an MSI-X device\n"
 
 struct port_config {
@@ -30,6 +35,8 @@ struct port_config {
 	char group[NAME_SIZE * 2];
 	enum verbena_transport transport;
 	bool msix;
+	char card_spec[CARD_SPEC_SIZE];	/* as the user gave it, or empty */
+	struct card card;	/* Verbena's own until port_config_load_card() */
 	u16 gbps;
 	u8 mac[ETH_ALEN];	/* all zero until one is chosen */
 };
@@ -40,6 +47,8 @@ struct port_config {
  * file, and return 0 or -1.
  */
 int port_config_parse(struct port_config *config, const char *text, struct error *err);
+/* Looks up the port's card, which may mean reading a file. */
+int port_config_load_card(struct port_config *config, struct error *err);
 int uplink_config_parse(struct uplink_config *config, const char *text, struct error *err);
 int guard_setting_parse(struct guard_setting *setting, const char *text, struct error *err);
 

@@ -51,7 +51,9 @@ int serve_config_apply(void *data, const char *key, const char *value, struct er
 	if (!strcmp(key, "port")) {
 		if (config->port_count == MAX_PORTS)
 			return error_set(err, "an adapter can have at most %d ports", MAX_PORTS);
-		return port_config_parse(&config->ports[config->port_count++], value, err);
+		if (port_config_parse(&config->ports[config->port_count], value, err))
+			return -1;
+		return port_config_load_card(&config->ports[config->port_count++], err);
 	}
 	if (!strcmp(key, "uplink")) {
 		if (settings->uplink_count == MAX_UPLINKS)

@@ -11,22 +11,10 @@ static enum verbena_cmd_status device_query_cmd(struct device *dev, struct verbe
 	cmd->device = (struct verbena_cmd_device){
 		.transport = dev->config.transport,
 		.clock = htole64(device_clock()),
-		.max_mr_size = htole64(DEVICE_MAX_MR_SIZE),
-		.max_qp = htole32(DEVICE_MAX_QPS),
-		.max_cq = htole32(DEVICE_MAX_CQS),
-		.max_srq = htole32(DEVICE_MAX_SRQS),
-		.max_mr = htole32(DEVICE_MAX_MRS),
-		.max_mcast_groups = htole32(DEVICE_MAX_MCAST_GROUPS),
-		.max_mcast_qps = htole32(DEVICE_MAX_MCAST_QPS),
 		.num_counters = htole32(VERBENA_COUNTERS),
 		.firmware = htole32(DEVICE_FIRMWARE),
-		.max_wr = htole32(VERBENA_MAX_WR),
-		.max_cqe = htole32(VERBENA_MAX_CQE),
-		.max_sge = htole32(VERBENA_MAX_SGE),
-		.max_inline = htole32(VERBENA_MAX_INLINE),
-		.max_rd_atomic = htole32(VERBENA_MAX_RD_ATOMIC),
-		.max_listeners = htole32(VERBENA_MAX_LISTENERS),
 	};
+	card_describe(dev->config.card, &cmd->device);
 	memcpy(cmd->device.guid, dev->config.guid, sizeof(cmd->device.guid));
 	memcpy(cmd->device.mac, dev->config.mac, sizeof(cmd->device.mac));
 	return VERBENA_CMD_OK;

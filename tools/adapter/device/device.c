@@ -308,6 +308,8 @@ int device_init(struct device *dev, struct loop *loop, struct bus_frontend *fron
 			.ethernet = transport_rules[config->transport].ethernet,
 		},
 	};
+	if (!config->card)
+		dev->config.card = &verbena_card;
 	list_init(&dev->all_qps);
 	list_init(&dev->raw_qps);
 	list_init(&dev->mcast_groups);

@@ -6,6 +6,7 @@
 #include <rdma/verbena_hw_link.h>
 
 #include "bus/bus.h"
+#include "device/card.h"
 #include "device/event.h"
 #include "device/stats.h"
 #include "device/table.h"
@@ -108,6 +109,7 @@ struct link_ops {
 
 struct device_config {
 	const char *name;	/* not copied */
+	const struct card *card;	/* nor this; NULL for verbena_card */
 	enum verbena_transport transport;
 	u8 mac[6];
 	u8 guid[8];
@@ -182,10 +184,10 @@ void *device_new_object(struct device *dev, struct table *table, size_t size);
 void device_delete_object(struct device *dev, struct table *table, struct object *object,
 			  size_t size);
 
-/* Whether @context may add to the @count objects that there are, if processes may have @share. */
-static inline bool device_has_room(u32 context, u32 count, u32 share)
+/* Whether @context may add one to @count objects. Processes may have @share, of at most @most. */
+static inline bool device_has_room(u32 context, u32 count, u32 share, u32 most)
 {
-	return count < (context == VERBENA_KERNEL_CONTEXT ? WITH_RESERVE(share) : share);
+	return count < (context == VERBENA_KERNEL_CONTEXT ? WITH_RESERVE(most) : share);
 }
 
 /* The clock of completion timestamps. */

@@ -25,7 +25,8 @@ static struct mcast_group *group_create(struct device *dev, const u8 *gid, u32 c
 {
 	struct mcast_group *group;
 
-	if (!device_has_room(context, dev->num_mcast_groups, DEVICE_MAX_MCAST_GROUPS))
+	if (!device_has_room(context, dev->num_mcast_groups,
+			     dev->config.card->limits[CARD_MAX_MCAST_GRP], DEVICE_MAX_MCAST_GROUPS))
 		return NULL;
 	group = device_alloc(dev, sizeof(*group));
 	if (!group)
@@ -48,7 +49,9 @@ enum verbena_cmd_status mcast_attach_cmd(struct device *dev, struct verbena_cmd 
 	group = mcast_find(dev, cmd->mcast.gid) ?: group_create(dev, cmd->mcast.gid, qp->context);
 	if (group && find_member(group, qp))
 		return VERBENA_CMD_OK;
-	if (!group || !device_has_room(qp->context, group->count, DEVICE_MAX_MCAST_QPS))
+	if (!group || !device_has_room(qp->context, group->count,
+				       dev->config.card->limits[CARD_MAX_MCAST_QP_ATTACH],
+				       DEVICE_MAX_MCAST_QPS))
 		return VERBENA_CMD_NO_RESOURCES;
 	group->qps[group->count++] = qp;
 	qp->mcast_groups++;

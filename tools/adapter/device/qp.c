@@ -89,7 +89,7 @@ static struct qp *qp_new(struct device *dev, enum verbena_qp_type type, u8 flags
 	struct qp *qp;
 
 	if (takes_all_frames(type, flags) &&
-	    !device_has_room(context, dev->num_raw_qps, DEVICE_MAX_RAW_QPS))
+	    !device_has_room(context, dev->num_raw_qps, DEVICE_MAX_RAW_QPS, DEVICE_MAX_RAW_QPS))
 		return NULL;
 	if (!is_special(type))
 		return device_new_object(dev, &dev->qps, dev->qp_ops->size);
@@ -138,7 +138,8 @@ enum verbena_cmd_status qp_create_cmd(struct device *dev, struct verbena_cmd *cm
 	qp->dev = dev;
 	qp->type = hw->type;
 	qp->flags = hw->flags;
-	qp->ops = verbena_allowed_ops(qp->type, dev->config.transport);
+	qp->ops = verbena_allowed_ops(qp->type, dev->config.transport) &
+		  ~verbena_ops_needing(dev->config.card->absent);
 	qp->cookie = le32toh(hw->cookie);
 	qp->context = le32toh(hw->context);
 	qp->xrcd = le32toh(hw->xrcd);

@@ -23,6 +23,7 @@ static struct engine_port *start_port(struct engine *engine, unsigned int index,
 	struct engine_port *port = calloc(1, sizeof(*port));
 	struct device_config config = {
 		.name = kept->config.name,
+		.card = &kept->config.card,
 		.transport = kept->config.transport,
 	};
 

@@ -27,6 +27,10 @@ static int handle_add(struct control_request *request)
 	if (port_config_parse(&config, spec, &request->error) ||
 	    parse_mac(config.mac, json_get_string(request->args, "mac") ?: "", &request->error))
 		return -1;
+	if (config.card_spec[0] &&
+	    card_from_json(&config.card, json_object_object_get(request->args, "card"),
+			   &request->error))
+		return -1;
 	snprintf(config.socket.path, sizeof(config.socket.path), "%s", path);
 
 	port = engine_add_port(request->engine, &config, request->fd, &request->error);

@@ -57,6 +57,9 @@ void status_describe_port(struct engine_port *port, struct json_object *object)
 		json_set_string(object, "network", config->network);
 		json_set_string(object, "irq", config->msix ? "msix" : "msi");
 	}
+	if (config->card_spec[0])
+		json_set_string(object, "card", config->card_spec);
+	json_object_object_add(object, "limits", card_to_json(dev->config.card));
 	format_mac(text, config->mac);
 	json_set_string(object, "mac", text);
 	snprintf(text, sizeof(text), "%02x%02x:%02x%02x:%02x%02x:%02x%02x", guid[0], guid[1],

@@ -192,6 +192,13 @@ static inline bool verbena_is_soft(const struct verbena_adapter *adapter)
 	return adapter->bus->link_deleted;
 }
 
+/* Whether the device stands in for a card that does not have @capability. */
+static inline bool verbena_lacks(const struct verbena_adapter *adapter,
+				 enum verbena_capability capability)
+{
+	return adapter->limits.queues.absent & capability;
+}
+
 static inline bool verbena_has_died(const struct verbena_adapter *adapter)
 {
 	return READ_ONCE(adapter->dead);

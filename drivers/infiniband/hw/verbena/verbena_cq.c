@@ -176,6 +176,8 @@ static int verbena_create_cq(struct ib_cq *ibcq, const struct ib_cq_init_attr *a
 	if (attr->flags & ~VERBENA_CQ_CREATE_FLAGS)
 		return verbena_refuse(ibdev, -EOPNOTSUPP, "create_cq: unsupported flags in %#x",
 				      attr->flags);
+	if (attr->flags & VERBENA_CQ_TIMESTAMPS && verbena_lacks(adapter, VERBENA_CAP_TIMESTAMPS))
+		return verbena_refuse(ibdev, -EOPNOTSUPP, "create_cq: this card has no timestamps");
 
 	err = verbena_check_limit(ibdev, "create_cq: comp_vector", attr->comp_vector,
 				  ibdev->num_comp_vectors - 1);

@@ -24,7 +24,7 @@ static void verbena_query_ib_features(struct verbena_adapter *adapter, struct ib
 				  IB_DEVICE_XRC | IB_DEVICE_FLUSH_GLOBAL |
 				  IB_DEVICE_FLUSH_PERSISTENT | IB_DEVICE_ATOMIC_WRITE;
 	attr->kernel_cap_flags |= IBK_BLOCK_MULTICAST_LOOPBACK;
-	attr->max_sge_rd = adapter->limits.queues.max_sge;
+	attr->max_sge_rd = adapter->limits.queues.max_read_sge;
 	attr->atomic_cap = IB_ATOMIC_HCA;
 	attr->max_ah = INT_MAX;
 	attr->max_pkeys = verbena_num_pkeys(adapter);
@@ -32,6 +32,32 @@ static void verbena_query_ib_features(struct verbena_adapter *adapter, struct ib
 	attr->max_mcast_qp_attach = verbena_limit(adapter->caps.max_mcast_qps);
 	attr->max_total_mcast_qp_attach = min_t(u64, INT_MAX, (u64)attr->max_mcast_grp *
 							      attr->max_mcast_qp_attach);
+}
+
+/* Takes out of @attr what the card that the device stands in for does not have. */
+static void verbena_hide_absent(struct verbena_adapter *adapter, struct ib_device_attr *attr)
+{
+	if (verbena_lacks(adapter, VERBENA_CAP_ATOMICS))
+		attr->atomic_cap = IB_ATOMIC_NONE;
+	if (verbena_lacks(adapter, VERBENA_CAP_FLUSH))
+		attr->device_cap_flags &= ~(IB_DEVICE_FLUSH_GLOBAL | IB_DEVICE_FLUSH_PERSISTENT |
+					    IB_DEVICE_ATOMIC_WRITE);
+	if (verbena_lacks(adapter, VERBENA_CAP_XRC))
+		attr->device_cap_flags &= ~IB_DEVICE_XRC;
+	if (verbena_lacks(adapter, VERBENA_CAP_WINDOW1))
+		attr->device_cap_flags &= ~IB_DEVICE_MEM_WINDOW;
+	if (verbena_lacks(adapter, VERBENA_CAP_WINDOW2))
+		attr->device_cap_flags &= ~IB_DEVICE_MEM_WINDOW_TYPE_2B;
+	if (!(attr->device_cap_flags & (IB_DEVICE_MEM_WINDOW | IB_DEVICE_MEM_WINDOW_TYPE_2B)))
+		attr->max_mw = 0;
+	if (verbena_lacks(adapter, VERBENA_CAP_SRQ_RESIZE))
+		attr->device_cap_flags &= ~IB_DEVICE_SRQ_RESIZE;
+	if (verbena_lacks(adapter, VERBENA_CAP_TIMESTAMPS)) {
+		attr->timestamp_mask = 0;
+		attr->hca_core_clock = 0;
+	}
+	if (verbena_lacks(adapter, VERBENA_CAP_DEVICE_MEMORY))
+		attr->max_dm_size = 0;
 }
 
 static int verbena_report_clock(struct verbena_adapter *adapter, struct ib_udata *udata)
@@ -80,7 +106,7 @@ static int verbena_query_device(struct ib_device *ibdev, struct ib_device_attr *
 				    IB_DEVICE_MEM_WINDOW | IB_DEVICE_MEM_WINDOW_TYPE_2B,
 		.kernel_cap_flags = IBK_LOCAL_DMA_LKEY,
 		.max_send_sge = limits->queues.max_sge,
-		.max_recv_sge = limits->queues.max_sge,
+		.max_recv_sge = limits->queues.max_recv_sge,
 		.max_sge_rd = 1,
 		.max_cq = limits->objects[VERBENA_RES_CQ],
 		.max_cqe = limits->queues.max_cqe,
@@ -92,8 +118,8 @@ static int verbena_query_device(struct ib_device *ibdev, struct ib_device_attr *
 		.max_res_rd_atom = min_t(u64, INT_MAX, (u64)limits->objects[VERBENA_RES_QP] *
 						       limits->max_rd_atomic),
 		.max_srq = limits->objects[VERBENA_RES_SRQ],
-		.max_srq_wr = limits->queues.max_wr,
-		.max_srq_sge = limits->queues.max_sge,
+		.max_srq_wr = limits->queues.max_srq_wr,
+		.max_srq_sge = limits->queues.max_srq_sge,
 		.max_fast_reg_page_list_len = verbena_max_fast_reg_pages(adapter),
 		.timestamp_mask = U64_MAX,
 		.hca_core_clock = NSEC_PER_MSEC,	/* in kHz: one tick a nanosecond */
@@ -108,6 +134,7 @@ static int verbena_query_device(struct ib_device *ibdev, struct ib_device_attr *
 		verbena_query_ib_features(adapter, attr);
 	if (verbena_can_steer(adapter))
 		verbena_query_steering(attr);
+	verbena_hide_absent(adapter, attr);
 	return verbena_report_clock(adapter, udata);
 }
 
@@ -217,7 +244,8 @@ static void verbena_describe(struct verbena_dev *dev)
 		ibdev->node_type = RDMA_NODE_IB_CA;
 		ib_set_device_ops(ibdev, &verbena_ah_ops);
 		ib_set_device_ops(ibdev, &verbena_mcast_ops);
-		ib_set_device_ops(ibdev, &verbena_xrcd_ops);
+		if (!verbena_lacks(adapter, VERBENA_CAP_XRC))
+			ib_set_device_ops(ibdev, &verbena_xrcd_ops);
 	}
 	if (verbena_is_soft(adapter))
 		verbena_soft_describe(dev);

@@ -17,6 +17,9 @@ static struct ib_dm *verbena_alloc_dm(struct ib_device *ibdev, struct ib_ucontex
 	struct verbena_dm *dm;
 	int err;
 
+	if (verbena_lacks(dev->adapter, VERBENA_CAP_DEVICE_MEMORY))
+		return ERR_PTR(verbena_refuse(ibdev, -EOPNOTSUPP,
+					      "alloc_dm: this card has no device memory"));
 	if (!attr->length || attr->alignment > PAGE_SHIFT)
 		return ERR_PTR(verbena_refuse(ibdev, -EINVAL,
 					      "alloc_dm: no length, or alignment above a page"));

@@ -54,20 +54,6 @@ static int verbena_check_abi(struct verbena_adapter *adapter)
 	return 0;
 }
 
-static void verbena_fill_status(struct verbena_adapter *adapter)
-{
-	const struct verbena_queue_limits *limits = &adapter->limits.queues;
-	struct verbena_ib_status *status = adapter->status;
-
-	status->transport = adapter->caps.transport;
-	if (verbena_is_soft(adapter))
-		status->flags = VERBENA_IB_DOORBELL_CALL;
-	status->max_wr = limits->max_wr;
-	status->max_cqe = limits->max_cqe;
-	status->max_sge = limits->max_sge;
-	status->max_inline = limits->max_inline;
-}
-
 static int verbena_read_caps(struct verbena_adapter *adapter)
 {
 	struct verbena_cmd_device caps;
@@ -89,7 +75,11 @@ static int verbena_read_caps(struct verbena_adapter *adapter)
 	if (verbena_limits_init(adapter))
 		return verbena_start_error(adapter, -ENODEV, "adapter reports impossible limits");
 
-	verbena_fill_status(adapter);
+	BUILD_BUG_ON(sizeof(adapter->limits.queues) > sizeof(adapter->status->limits));
+	memcpy(adapter->status->limits, &adapter->limits.queues, sizeof(adapter->limits.queues));
+	adapter->status->transport = caps.transport;
+	if (verbena_is_soft(adapter))
+		adapter->status->flags = VERBENA_IB_DOORBELL_CALL;
 	return 0;
 }
 

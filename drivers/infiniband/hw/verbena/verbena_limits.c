@@ -10,9 +10,6 @@
 
 #include "verbena_verbs.h"
 
-/* The core's MAD layer cannot work with less. */
-#define VERBENA_MIN_WR		512
-#define VERBENA_MIN_SGE		2
 /* An adapter without VERBENA_FEATURE_LIMITS keeps no reserve, so one in this many is held back. */
 #define VERBENA_RESERVE_SHARE	8
 
@@ -25,7 +22,8 @@ static const char *const verbena_resource_names[VERBENA_RESOURCES] = {
 	[VERBENA_RES_LISTENER]	= "listeners",
 };
 
-static u32 verbena_queue_limit(const struct verbena_adapter *adapter, __le32 reported, u32 ceiling)
+/* A limit that only a device with VERBENA_FEATURE_LIMITS reports. */
+static u32 verbena_reported(const struct verbena_adapter *adapter, __le32 reported, u32 ceiling)
 {
 	if (!(adapter->features & VERBENA_FEATURE_LIMITS))
 		return ceiling;
@@ -47,21 +45,29 @@ int verbena_limits_init(struct verbena_adapter *adapter)
 	const struct verbena_cmd_device *caps = &adapter->caps;
 	struct verbena_limits *limits = &adapter->limits;
 	struct verbena_queue_limits queues = {
-		.max_wr = verbena_queue_limit(adapter, caps->max_wr, VERBENA_MAX_WR),
-		.max_cqe = verbena_queue_limit(adapter, caps->max_cqe, VERBENA_MAX_CQE),
-		.max_sge = verbena_queue_limit(adapter, caps->max_sge, VERBENA_MAX_SGE),
-		.max_inline = verbena_queue_limit(adapter, caps->max_inline, VERBENA_MAX_INLINE),
+		.max_wr = verbena_reported(adapter, caps->max_wr, VERBENA_MAX_WR),
+		.max_cqe = verbena_reported(adapter, caps->max_cqe, VERBENA_MAX_CQE),
+		.max_sge = verbena_reported(adapter, caps->max_sge, VERBENA_MAX_SGE),
+		.max_inline = verbena_reported(adapter, caps->max_inline, VERBENA_MAX_INLINE),
+		.max_recv_sge = verbena_reported(adapter, caps->max_recv_sge, VERBENA_MAX_SGE),
+		.max_read_sge = verbena_reported(adapter, caps->max_read_sge, VERBENA_MAX_SGE),
+		.max_srq_wr = verbena_reported(adapter, caps->max_srq_wr, VERBENA_MAX_WR),
+		.max_srq_sge = verbena_reported(adapter, caps->max_srq_sge, VERBENA_MAX_SGE),
 	};
-	u32 listeners = verbena_queue_limit(adapter, caps->max_listeners, VERBENA_MAX_LISTENERS);
+	u32 listeners = verbena_reported(adapter, caps->max_listeners, VERBENA_MAX_LISTENERS);
 
-	if (queues.max_wr < VERBENA_MIN_WR || queues.max_cqe < VERBENA_MIN_CQE ||
-	    queues.max_sge < VERBENA_MIN_SGE)
+	if (queues.max_wr < VERBENA_MIN_WR || queues.max_cqe < VERBENA_MIN_MAX_CQE ||
+	    queues.max_sge < VERBENA_MIN_SGE || !queues.max_recv_sge)
 		return -EINVAL;
 
+	if (adapter->features & VERBENA_FEATURE_LIMITS)
+		queues.absent = le32_to_cpu(caps->absent);
+
 	limits->queues = queues;
-	limits->max_rd_atomic = verbena_queue_limit(adapter, caps->max_rd_atomic,
-						    VERBENA_MAX_RD_ATOMIC);
-	limits->objects[VERBENA_RES_DOMAIN] = VERBENA_MAX_DOMAINS;
+	limits->max_rd_atomic = verbena_reported(adapter, caps->max_rd_atomic,
+						 VERBENA_MAX_RD_ATOMIC);
+	limits->objects[VERBENA_RES_DOMAIN] = verbena_reported(adapter, caps->max_pd,
+							       VERBENA_MAX_PDS);
 	limits->objects[VERBENA_RES_KEY] = verbena_user_share(adapter, le32_to_cpu(caps->max_mr));
 	limits->objects[VERBENA_RES_CQ] = verbena_user_share(adapter, le32_to_cpu(caps->max_cq));
 	limits->objects[VERBENA_RES_SRQ] = verbena_user_share(adapter, le32_to_cpu(caps->max_srq));

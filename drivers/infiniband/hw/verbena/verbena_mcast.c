@@ -5,6 +5,11 @@
 
 static int verbena_attach_mcast(struct ib_qp *ibqp, union ib_gid *gid, u16 lid)
 {
+	/* The kernel still may, or IPoIB could not run on such a port. */
+	if (to_vqp(ibqp)->user && !ibqp->device->attrs.max_mcast_grp)
+		return verbena_refuse(ibqp->device, -EOPNOTSUPP,
+				      "attach_mcast: this card has no multicast");
+
 	return verbena_cmd_set(to_adapter(ibqp->device), VERBENA_CMD_ATTACH_MCAST, ibqp->qp_num,
 			       gid->raw, sizeof(struct verbena_cmd_mcast));
 }

@@ -380,10 +380,16 @@ static int verbena_dereg_mr(struct ib_mr *ibmr, struct ib_udata *udata)
 
 static int verbena_alloc_mw(struct ib_mw *ibmw, struct ib_udata *udata)
 {
-	struct verbena_cmd_mr cmd = verbena_mr_cmd(ibmw->pd, ibmw->type == IB_MW_TYPE_1 ?
-						   VERBENA_MR_WINDOW1 : VERBENA_MR_WINDOW2,
+	bool type1 = ibmw->type == IB_MW_TYPE_1;
+	struct verbena_cmd_mr cmd = verbena_mr_cmd(ibmw->pd,
+						   type1 ? VERBENA_MR_WINDOW1 : VERBENA_MR_WINDOW2,
 						   0, 0, 0);
 	int err;
+
+	if (verbena_lacks(to_adapter(ibmw->device),
+			  type1 ? VERBENA_CAP_WINDOW1 : VERBENA_CAP_WINDOW2))
+		return verbena_refuse(ibmw->device, -EOPNOTSUPP,
+				      "alloc_mw: this card has no windows of type %d", ibmw->type);
 
 	err = ib_no_udata_io(udata);
 	if (err)

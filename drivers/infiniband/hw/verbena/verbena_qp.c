@@ -89,15 +89,18 @@ static int verbena_qp_type(struct verbena_adapter *adapter, enum ib_qp_type type
 	case IB_QPT_RC:
 		return VERBENA_QP_RC;
 	case IB_QPT_UC:
-		return VERBENA_QP_UC;
+		return !verbena_lacks(adapter, VERBENA_CAP_UC) ? VERBENA_QP_UC : -EOPNOTSUPP;
 	case IB_QPT_UD:
 		return VERBENA_QP_UD;
 	case IB_QPT_RAW_PACKET:
-		if (verbena_is_ib(adapter) || verbena_is_soft(adapter))
+		if (verbena_is_ib(adapter) || verbena_is_soft(adapter) ||
+		    verbena_lacks(adapter, VERBENA_CAP_RAW))
 			return -EOPNOTSUPP;
 		return VERBENA_QP_RAW;
 	case IB_QPT_XRC_INI:
-		return user ? VERBENA_QP_XRC_INI : -EOPNOTSUPP;
+		if (!user || verbena_lacks(adapter, VERBENA_CAP_XRC))
+			return -EOPNOTSUPP;
+		return VERBENA_QP_XRC_INI;
 	case IB_QPT_XRC_TGT:
 		return VERBENA_QP_XRC_TGT;
 	default:
@@ -136,7 +139,7 @@ static int verbena_qp_size(struct verbena_qp *qp, const struct ib_qp_cap *cap,
 			return verbena_refuse(ibdev, -EINVAL,
 					      "create_qp: max_recv_wr %u and max_recv_sge %u must be at most %u and %u",
 					      rq->max_wr, rq->max_sge, limits->max_wr,
-					      limits->max_sge);
+					      limits->max_recv_sge);
 	}
 
 	qp->cap = (struct ib_qp_cap) {
@@ -380,7 +383,7 @@ static int verbena_create_qp(struct ib_qp *ibqp, struct ib_qp_init_attr *init,
 
 	if (type < 0)
 		return verbena_refuse(ibqp->device, type,
-				      "create_qp: no type %d on this transport, or for this caller",
+				      "create_qp: no type %d on this card or transport, or for this caller",
 				      init->qp_type);
 	if (init->create_flags & ~IB_QP_CREATE_BLOCK_MULTICAST_LOOPBACK)
 		return verbena_refuse(ibqp->device, -EOPNOTSUPP,

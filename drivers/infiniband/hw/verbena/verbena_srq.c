@@ -18,16 +18,16 @@ static void verbena_srq_event(struct verbena_obj *obj, u32 event)
 }
 
 /* Fills in @caps with the ring for @max_wr requests of @max_sge entries, and what that grants. */
-static int verbena_srq_size(struct ib_device *ibdev, struct verbena_wq_caps *caps, u32 max_wr,
-			    u32 max_sge)
+static int verbena_srq_choose_size(struct ib_device *ibdev, struct verbena_wq_caps *caps,
+				   u32 max_wr, u32 max_sge)
 {
 	const struct verbena_queue_limits *limits = &to_adapter(ibdev)->limits.queues;
 
 	*caps = (struct verbena_wq_caps) { .max_wr = max_wr, .max_sge = max_sge };
-	if (!max_wr || verbena_rq_size(caps, limits))
+	if (!max_wr || verbena_srq_size(caps, limits))
 		return verbena_refuse(ibdev, -EINVAL,
 				      "SRQ: max_wr %u must be from 1 to %u, and max_sge %u at most %u",
-				      max_wr, limits->max_wr, max_sge, limits->max_sge);
+				      max_wr, limits->max_srq_wr, max_sge, limits->max_srq_sge);
 	return 0;
 }
 
@@ -41,7 +41,7 @@ static int verbena_srq_pin_ring(struct verbena_srq *srq, struct verbena_ring_mem
 	if (err)
 		return err;
 
-	return verbena_ring_pin(ibdev, mem, ring, to_adapter(ibdev)->limits.queues.max_wr);
+	return verbena_ring_pin(ibdev, mem, ring, to_adapter(ibdev)->limits.queues.max_srq_wr);
 }
 
 static int verbena_srq_pin(struct verbena_srq *srq, struct ib_udata *udata, __le32 *cookie)
@@ -100,6 +100,8 @@ static int verbena_create_srq(struct ib_srq *ibsrq, struct ib_srq_init_attr *ini
 	};
 	int err;
 
+	if (!ibdev->attrs.max_srq)
+		return verbena_refuse(ibdev, -EOPNOTSUPP, "create_srq: this card has no SRQs");
 	if (!xrc && init->srq_type != IB_SRQT_BASIC)
 		return verbena_refuse(ibdev, -EOPNOTSUPP, "create_srq: unsupported type %d",
 				      init->srq_type);
@@ -108,7 +110,7 @@ static int verbena_create_srq(struct ib_srq *ibsrq, struct ib_srq_init_attr *ini
 		return verbena_refuse(ibdev, -EOPNOTSUPP,
 				      "create_srq: XRC needs a process and an XRC domain");
 
-	err = verbena_srq_size(ibdev, &srq->caps, init->attr.max_wr, init->attr.max_sge);
+	err = verbena_srq_choose_size(ibdev, &srq->caps, init->attr.max_wr, init->attr.max_sge);
 	if (err)
 		return err;
 
@@ -229,7 +231,7 @@ static int verbena_srq_resize(struct verbena_srq *srq, u32 max_wr, struct ib_uda
 
 	lockdep_assert_held(&srq->lock);
 
-	err = verbena_srq_size(srq->ibsrq.device, &caps, max_wr, srq->caps.max_sge);
+	err = verbena_srq_choose_size(srq->ibsrq.device, &caps, max_wr, srq->caps.max_sge);
 	if (err || caps.max_wr <= srq->caps.max_wr)
 		return err;
 
@@ -275,6 +277,9 @@ static int verbena_modify_srq(struct ib_srq *ibsrq, struct ib_srq_attr *attr,
 	if (mask & ~(IB_SRQ_MAX_WR | IB_SRQ_LIMIT))
 		return verbena_refuse(ibsrq->device, -EOPNOTSUPP,
 				      "modify_srq: unknown attributes in mask %#x", mask);
+	if (mask & IB_SRQ_MAX_WR && !(ibsrq->device->attrs.device_cap_flags & IB_DEVICE_SRQ_RESIZE))
+		return verbena_refuse(ibsrq->device, -EOPNOTSUPP,
+				      "modify_srq: this card cannot resize an SRQ");
 
 	mutex_lock(&srq->lock);
 	err = verbena_srq_apply(srq, attr, mask, udata);

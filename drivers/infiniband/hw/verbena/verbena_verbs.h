@@ -14,7 +14,6 @@
 
 #include "verbena_mem.h"
 
-#define VERBENA_MAX_DOMAINS	BIT(24)
 #define VERBENA_DM_SIZE		SZ_1M
 /* The access flags that the adapter acts on. The others are hints, or the core refuses them. */
 #define VERBENA_MR_ACCESS	(IB_ACCESS_LOCAL_WRITE | IB_ACCESS_REMOTE_WRITE | \
@@ -153,7 +152,8 @@ static inline int verbena_num_pkeys(const struct verbena_adapter *adapter)
 static inline bool verbena_can_steer(const struct verbena_adapter *adapter)
 {
 	return adapter->caps.transport == VERBENA_TRANSPORT_ROCE && !verbena_is_soft(adapter) &&
-	       adapter->features & VERBENA_FEATURE_STEERING;
+	       adapter->features & VERBENA_FEATURE_STEERING &&
+	       !verbena_lacks(adapter, VERBENA_CAP_RAW);
 }
 
 static inline u32 verbena_context_id(struct ib_udata *udata)

@@ -140,6 +140,7 @@ static void find_ipv4(const char *name, uint8_t *address)
 
 static void build_arp_request(struct arp_frame *frame)
 {
+	bool on_node0 = !strcmp(getenv("NODE") ?: "0", "0");
 	int fd = socket(AF_INET, SOCK_DGRAM, 0);
 	struct ifreq netdev = {};
 
@@ -154,8 +155,8 @@ static void build_arp_request(struct arp_frame *frame)
 	memset(frame->ethernet.ether_dhost, 0xff, ETH_ALEN);
 	memcpy(frame->ethernet.ether_shost, netdev.ifr_hwaddr.sa_data, ETH_ALEN);
 	memcpy(frame->arp.arp_sha, netdev.ifr_hwaddr.sa_data, ETH_ALEN);
-	find_ipv4("node0", frame->arp.arp_spa);
-	find_ipv4("node1", frame->arp.arp_tpa);
+	find_ipv4(on_node0 ? "node0" : "node1", frame->arp.arp_spa);
+	find_ipv4(on_node0 ? "node1" : "node0", frame->arp.arp_tpa);
 }
 
 static struct ibv_flow *steer_arp_to(struct ibv_qp *qp, uint32_t flags)
