@@ -188,10 +188,12 @@ static void sizes_cover_what_is_asked(struct kunit *test)
 	}
 	for (int i = 0; i < ARRAY_SIZE(too_large); i++) {
 		caps = too_large[i];
-		KUNIT_EXPECT_EQ(test, verbena_sq_size(&caps, VERBENA_QP_RC, &verbena_abi_limits), -EINVAL);
+		KUNIT_EXPECT_EQ(test, verbena_sq_size(&caps, VERBENA_QP_RC, &verbena_abi_limits),
+				-EINVAL);
 	}
 	KUNIT_EXPECT_EQ(test, verbena_cq_size(&shape, 0, &verbena_abi_limits), -EINVAL);
-	KUNIT_EXPECT_EQ(test, verbena_cq_size(&shape, VERBENA_MAX_CQE + 1, &verbena_abi_limits), -EINVAL);
+	KUNIT_EXPECT_EQ(test, verbena_cq_size(&shape, VERBENA_MAX_CQE + 1, &verbena_abi_limits),
+			-EINVAL);
 }
 
 static void queues_fill_and_empty_across_the_wrap(struct kunit *test)

@@ -76,7 +76,8 @@ enum verbena_reg {
 
 /*
  * The adapter touches guest memory only when READY, so reading either other state proves
- * that DMA has stopped. The driver calls that a fence. It raises vector 0 on entering FATAL, and only a reset leaves it.
+ * that DMA has stopped. The driver calls that a fence. The adapter raises vector 0 on
+ * entering FATAL, and only a reset leaves that state.
  */
 enum verbena_hw_state {
 	VERBENA_HW_DISABLED		= 1,
@@ -142,8 +143,8 @@ static_assert(sizeof(struct verbena_hw_ring) == 24);
 
 /*
  * Indices count up through all 32 bits, and are masked to find an entry. They start just
- * short of the wrap, so that a mistake in handling it shows at once. When a QP goes to RESET its owner zeroes the entries, and both
- * sides start again.
+ * short of the wrap, so that a mistake in handling it shows at once. When a QP goes to
+ * RESET its owner zeroes the entries, and both sides start again.
  */
 #define VERBENA_RING_START		0xffffff00U
 

@@ -277,7 +277,7 @@ static __always_inline bool verbena_cq_poll(struct verbena_cq_ring *cq,
 			return false;
 
 		done->cqe = *cqe;
-		/* Before the request is freed: a new one in its place could otherwise overrun the CQ. */
+		/* Before freeing the request, or a new one in its place could overrun the CQ. */
 		verbena_ring_consume(&cq->ring, 1);
 		if (verbena_likely(verbena_cq_match(cq, done)))
 			return true;

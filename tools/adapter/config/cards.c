@@ -188,8 +188,7 @@ int card_check(const struct card *card, struct error *err)
 	for (enum card_limit limit = 0; limit < CARD_LIMITS; limit++)
 		if (card->limits[limit] < least[limit])
 			return error_set(err, "%s is %llu, but a guest's kernel needs at least %llu",
-					 limit_names[limit], (unsigned long long)card->limits[limit],
-					 (unsigned long long)least[limit]);
+					 limit_names[limit], card->limits[limit], least[limit]);
 	return 0;
 }
 

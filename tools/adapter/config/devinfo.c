@@ -14,6 +14,7 @@
 #include "config/text.h"
 
 #define MAX_FILE_SIZE	(1 << 20)
+#define COLOUR		"0123456789;"
 #define WORD		"abcdefghijklmnopqrstuvwxyz0123456789_"
 
 /* The bits of device_cap_flags, as in enum ibv_device_cap_flags. */
@@ -68,8 +69,8 @@ static void normalise(char *text)
 	char *to = text;
 
 	for (const char *from = text; *from; from++) {
-		if (from[0] == '\033' && from[1] == '[' && from[2 + strspn(from + 2, "0123456789;")])
-			from += 2 + strspn(from + 2, "0123456789;");
+		if (from[0] == '\033' && from[1] == '[' && from[2 + strspn(from + 2, COLOUR)])
+			from += 2 + strspn(from + 2, COLOUR);
 		else if (!isascii((unsigned char)*from))
 			*to++ = ' ';
 		else if (*from != '\\')

@@ -5,9 +5,10 @@
 # timeout: 900
 . tools/testing/lib/lint.sh
 
-# checkpatch cannot read lists that are macros, or __has_include.
+# checkpatch cannot read lists that are macros.
 misread='(_trace\.h|_counters\.[ch]):.*:(COMPLEX_MACRO|MACRO_ARG_[A-Z]+|TRAILING_SEMICOLON):'
-misread+='|_compat\.h:.*:SPACING:.*[<>/]'
+# The macros for older kernels stand in for functions, and rewrite parameter lists.
+misread+='|^include/compat/.*:(COMPLEX_MACRO|MACRO_[A-Z_]+|PREFER_ETHTOOL_PUTS):'
 
 choose() {
 	kernel_sources

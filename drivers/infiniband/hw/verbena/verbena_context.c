@@ -106,7 +106,8 @@ static int verbena_mmap(struct ib_ucontext *ibctx, struct vm_area_struct *vma)
 				      vma_pages(vma), vma->vm_pgoff);
 
 	if (entry == &ctx->doorbell && verbena_is_soft(adapter))
-		err = verbena_refuse(ibctx->device, -EOPNOTSUPP, "mmap: a link has no doorbell page");
+		err = verbena_refuse(ibctx->device, -EOPNOTSUPP,
+				     "mmap: a link has no doorbell page");
 	else if (entry == &ctx->doorbell)
 		err = adapter->bus->mmap_doorbell(adapter, ctx->id, entry, vma);
 	else if (entry == &ctx->status)

@@ -19,7 +19,7 @@ static int verbena_detach_mcast(struct ib_qp *ibqp, union ib_gid *gid, u16 lid)
 	int err = verbena_cmd_set(to_adapter(ibqp->device), VERBENA_CMD_DETACH_MCAST, ibqp->qp_num,
 				  gid->raw, sizeof(struct verbena_cmd_mcast));
 
-	/* This must succeed on a dead adapter: the core will not destroy a QP that is in a group. */
+	/* This must succeed on a dead adapter, or the core would not destroy the QP. */
 	if (err == -EIO)
 		return 0;
 	if (err == -ENOENT || err == -EINVAL)

@@ -347,7 +347,7 @@ static int verbena_map_mr_sg(struct ib_mr *ibmr, struct scatterlist *sg, int nen
 	mr->num_pages = 0;
 	mapped = ib_sg_to_pages(ibmr, sg, nents, sg_offset, verbena_set_page);
 
-	/* The offset is worked out now, because the consumer may change the IOVA before it posts. */
+	/* Work out the offset now: the consumer may change the IOVA before it posts. */
 	mr->tree.hw = (struct verbena_hw_buf) {
 		.addr = cpu_to_le64(mr->pages.dma),
 		.offset = cpu_to_le32(ibmr->iova & (ibmr->page_size - 1)),

@@ -84,7 +84,7 @@ void verbena_obj_broadcast(struct xarray *table, u32 event)
 	void *entry;
 
 	xa_for_each(table, id, entry) {
-		/* Handlers raise softirqs. Enabling runs them, or they would wait for an interrupt. */
+		/* The enabling runs the softirqs that a handler raises, without delay. */
 		local_bh_disable();
 		verbena_obj_event(table, id, event);
 		local_bh_enable();

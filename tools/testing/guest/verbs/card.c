@@ -20,7 +20,9 @@ static uint32_t number_from(const char *variable)
 static int try_qp(enum ibv_qp_type type, struct ibv_qp_cap cap)
 {
 	struct ibv_cq *cq = new_cq(1);
-	struct ibv_qp_init_attr attr = { .qp_type = type, .send_cq = cq, .recv_cq = cq, .cap = cap };
+	struct ibv_qp_init_attr attr = {
+		.qp_type = type, .send_cq = cq, .recv_cq = cq, .cap = cap,
+	};
 	struct ibv_qp *qp = ibv_create_qp(pd, &attr);
 	int err = qp ? 0 : errno;
 
@@ -138,7 +140,8 @@ static void capabilities(void **state)
 
 	assert_as_advertised(ibv_open_xrcd(context, &xrcd), flags & IBV_DEVICE_XRC);
 	assert_as_advertised(ibv_alloc_mw(pd, IBV_MW_TYPE_1), flags & IBV_DEVICE_MEM_WINDOW);
-	assert_as_advertised(ibv_alloc_mw(pd, IBV_MW_TYPE_2), flags & IBV_DEVICE_MEM_WINDOW_TYPE_2B);
+	assert_as_advertised(ibv_alloc_mw(pd, IBV_MW_TYPE_2),
+			     flags & IBV_DEVICE_MEM_WINDOW_TYPE_2B);
 	assert_as_advertised(ibv_create_cq_ex(context, &timed), device.completion_timestamp_mask);
 	assert_as_advertised(ibv_alloc_dm(context, &memory), device.max_dm_size);
 	assert_int_equal(ibv_attach_mcast(qp, &group, 0), max->max_mcast_grp ? 0 : EOPNOTSUPP);
