@@ -16,7 +16,7 @@ _verbena_words() {
 		echo add list del
 	elif [ "$COMP_CWORD/$command/${COMP_WORDS[2]}" = 4/fault/add ]; then
 		"$program" fault --help | awk '/^  [a-z]/ { print $1 }'
-	elif [[ $command == @(status|port|fault|partition|capture|attach-args) ]]; then
+	elif [[ $command == @(status|reports|port|fault|partition|capture|attach-args) ]]; then
 		"$program" status --prometheus | sed -n 's/.*[{,]port="\([^"]*\)".*/\1/p' | sort -u
 	fi
 }

@@ -67,12 +67,15 @@ enum verbena_reg {
 	VERBENA_REG_CMD_RING_HI		= 0x1c,
 	VERBENA_REG_CMD_DOORBELL	= 0x20,	/* enum verbena_cmd_doorbell */
 	VERBENA_REG_ECHO		= 0x24,	/* see VERBENA_ECHO_OFFSET */
+	VERBENA_REG_STRICT_SEED		= 0x40,	/* with VERBENA_FEATURE_STRICT */
 };
 
 #define VERBENA_FEATURE_TSO		_BITUL(0)	/* VERBENA_SEND_TSO */
 #define VERBENA_FEATURE_STATIC_RATE	_BITUL(1)	/* verbena_av.static_rate takes effect */
 #define VERBENA_FEATURE_LIMITS		_BITUL(2)	/* see struct verbena_cmd_device */
 #define VERBENA_FEATURE_ECHO		_BITUL(7)	/* VERBENA_REG_ECHO */
+#define VERBENA_FEATURE_STRICT		_BITUL(16)	/* see verbena_hw_strict.h */
+#define VERBENA_FEATURE_QP_OWNER	_BITUL(17)	/* verbena_cmd_qp.owner is kept */
 
 /*
  * The adapter touches guest memory only when READY, so reading either other state proves
@@ -180,7 +183,10 @@ static_assert(sizeof(struct verbena_arm) == 8);
 struct verbena_ring_ctrl {
 	/* Written by the guest, for CQs and EQs. */
 	__le32 consumed;	/* entries taken so far: index - VERBENA_RING_START */
-	__u8 reserved0[60];
+	/* Written by a process on a strict port. Zero leaves the adapter to its timers. */
+	__le32 released;	/* a send queue's requests that may begin, counted likewise */
+	__le32 empty_polls;	/* of a CQ */
+	__u8 reserved0[52];
 	struct verbena_arm arm[VERBENA_ARM_KINDS];
 	__u8 reserved1[48];
 
@@ -192,7 +198,13 @@ struct verbena_ring_ctrl {
 	 */
 	__le32 wake;
 	__le32 state;		/* enum verbena_qp_state */
-	__u8 reserved2[56];
+	/* On a strict port: how many of a send queue's requests have got this far. */
+	__le32 seen;
+	__le32 begun;
+	__le32 completed;
+	__le32 reports;		/* see struct verbena_report */
+	__le32 withheld;	/* in a CQ: completions that wait for more @empty_polls */
+	__u8 reserved2[36];
 };
 
 static_assert(sizeof(struct verbena_ring_ctrl) == 192);
@@ -241,6 +253,7 @@ enum verbena_access {
 	VERBENA_ACCESS_ZERO_BASED	= 0x020,
 	VERBENA_ACCESS_FLUSH_GLOBAL	= 0x100,
 	VERBENA_ACCESS_FLUSH_PERSISTENT	= 0x200,
+	VERBENA_ACCESS_RELAXED_ORDERING	= 0x100000,	/* only a strict port makes use of it */
 };
 
 /* The adapter picks the upper 24 bits of a key; the low 8 are the consumer's to change. */
@@ -313,7 +326,7 @@ struct verbena_send_wqe {
 	__u8 op;
 	__u8 flags;
 	__u8 num_sge;
-	__u8 reserved;
+	__u8 strict;			/* VERBENA_STRICT_*, on a strict port */
 	union {
 		__be32 imm;
 		__le32 invalidate_key;
@@ -517,6 +530,8 @@ enum verbena_cmd_op {
 	VERBENA_CMD_DESTROY_QP,
 	VERBENA_CMD_ATTACH_MCAST,		/* mcast, for QP @id */
 	VERBENA_CMD_DETACH_MCAST,
+	VERBENA_CMD_REPORT		= 0x40,	/* this and the next: see verbena_hw_strict.h */
+	VERBENA_CMD_FETCH_REPORT,
 	/* From here on, commands of one transport: see verbena_hw_link.h. */
 	VERBENA_CMD_LINK_FIRST		= 0x80,
 };
@@ -661,9 +676,11 @@ struct verbena_cmd_cq {
 	struct verbena_hw_ring ring;
 	__le32 eq;
 	__le32 flags;
+	__le32 depth;			/* on a strict port, if not 0: it holds only this many */
+	__u8 reserved[4];
 };
 
-static_assert(sizeof(struct verbena_cmd_cq) == 32);
+static_assert(sizeof(struct verbena_cmd_cq) == 40);
 
 /* Notify after @count completions or @period_us, whichever is first; 0 for at once. */
 struct verbena_cmd_moderation {
@@ -734,6 +751,14 @@ enum verbena_qp_state {
 #define VERBENA_QP_SIGNAL_ALL		_BITUL(0)
 #define VERBENA_QP_NO_MCAST_LOOPBACK	_BITUL(1)
 
+/* Who created a QP, for the adapter's status and reports. */
+struct verbena_owner {
+	__le32 pid;			/* 0 for the kernel */
+	char name[20];			/* of the process or module; it ends with a zero byte */
+};
+
+static_assert(sizeof(struct verbena_owner) == 24);
+
 /* A ring with a @log_stride of 0 is absent, and so is an @srq of 0. */
 struct verbena_cmd_qp {
 	struct verbena_hw_ring sq;
@@ -748,9 +773,10 @@ struct verbena_cmd_qp {
 	__u8 type;
 	__u8 flags;
 	__u8 reserved[2];
+	struct verbena_owner owner;
 };
 
-static_assert(sizeof(struct verbena_cmd_qp) == 80);
+static_assert(sizeof(struct verbena_cmd_qp) == 104);
 
 /* The adapter ignores other bits, so the verbs mask can be passed as it is. */
 enum verbena_qp_attr_mask {

@@ -54,6 +54,7 @@ struct verbena_queue_limits {
 	__u32 max_srq_wr;
 	__u32 max_srq_sge;
 	__u32 absent;			/* enum verbena_capability */
+	__u32 exact;			/* grant what was asked for, and not all the ring's room */
 };
 
 /* No device has higher limits than these. */

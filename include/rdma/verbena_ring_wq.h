@@ -83,9 +83,12 @@ struct verbena_wq_caps {
 	__u32 absent_ops;
 };
 
-/* Chooses the ring for @caps, whose entries begin with @header bytes, and grants all its room. */
+/*
+ * Chooses the ring for @caps, whose entries begin with @header bytes. Unless @exact, it grants
+ * all the ring's room.
+ */
 static inline int verbena_wq_size(struct verbena_wq_caps *caps, __u32 header,
-				  __u32 max_wr, __u32 max_sge, __u32 max_inline)
+				  __u32 max_wr, __u32 max_sge, __u32 max_inline, bool exact)
 {
 	__u32 room = caps->max_sge * sizeof(struct verbena_sge);
 
@@ -94,6 +97,8 @@ static inline int verbena_wq_size(struct verbena_wq_caps *caps, __u32 header,
 	if (room < caps->max_inline)
 		room = caps->max_inline;
 	caps->shape = verbena_ring_shape(caps->max_wr, header + (room ?: 1));
+	if (exact)
+		return 0;
 
 	room = (1U << caps->shape.log_stride) - header;
 	caps->max_wr = verbena_min(verbena_shape_entries(caps->shape), max_wr);
@@ -115,7 +120,7 @@ static inline int verbena_sq_size(struct verbena_wq_caps *caps, enum verbena_qp_
 	caps->max_read_sge = limits->max_read_sge;
 	caps->absent_ops = verbena_ops_needing(limits->absent);
 	return verbena_wq_size(caps, verbena_send_header_size(type), limits->max_wr,
-			       limits->max_sge, limits->max_inline);
+			       limits->max_sge, limits->max_inline, limits->exact);
 }
 
 /* Rounds @caps up to what a QP's receive queue grants. */
@@ -123,7 +128,7 @@ static inline int verbena_rq_size(struct verbena_wq_caps *caps,
 				  const struct verbena_queue_limits *limits)
 {
 	return verbena_wq_size(caps, sizeof(struct verbena_recv_wqe), limits->max_wr,
-			       limits->max_recv_sge, 0);
+			       limits->max_recv_sge, 0, limits->exact);
 }
 
 /* Rounds @caps up to what an SRQ grants. */
@@ -131,7 +136,7 @@ static inline int verbena_srq_size(struct verbena_wq_caps *caps,
 				   const struct verbena_queue_limits *limits)
 {
 	return verbena_wq_size(caps, sizeof(struct verbena_recv_wqe), limits->max_srq_wr,
-			       limits->max_srq_sge, 0);
+			       limits->max_srq_sge, 0, limits->exact);
 }
 
 /* The layout of both struct ib_sge and struct ibv_sge. */
@@ -172,6 +177,7 @@ struct verbena_wq {
 	const __u32 *dead;
 	__u32 tail;		/* the oldest request not yet polled; not in an SRQ */
 	__u32 last_wake;	/* the control block's @wake when the doorbell was last rung */
+	__u32 depth;		/* the most requests that may be outstanding */
 	__u32 max_sge;
 };
 
@@ -182,6 +188,7 @@ static inline int verbena_wq_init(struct verbena_wq *wq, void *memory,
 	wq->dead = dead;
 	wq->tail = VERBENA_RING_START;
 	wq->last_wake = 0;
+	wq->depth = caps->max_wr;
 	wq->max_sge = caps->max_sge;
 	wq->slots = verbena_table_alloc(verbena_shape_entries(caps->shape), sizeof(*wq->slots));
 	return wq->slots ? 0 : -ENOMEM;
@@ -200,7 +207,7 @@ static inline struct verbena_slot *verbena_wq_slot(const struct verbena_wq *wq, 
 
 static inline bool verbena_wq_is_full(const struct verbena_wq *wq, __u32 index)
 {
-	return index - verbena_acquire(&wq->tail) > wq->ring.mask;
+	return index - verbena_acquire(&wq->tail) >= wq->depth;
 }
 
 #define VERBENA_PRETOUCH	8
@@ -592,7 +599,7 @@ static __always_inline int verbena_srq_post(struct verbena_shared_rq *srq, __u64
 
 	if (verbena_unlikely(count > srq->wq.max_sge))
 		return -EINVAL;
-	if (verbena_unlikely(srq->posted > srq->wq.ring.mask))
+	if (verbena_unlikely(srq->posted >= srq->wq.depth))
 		return -ENOMEM;
 
 	srq->posted++;

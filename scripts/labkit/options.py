@@ -7,7 +7,7 @@ import re
 from collections.abc import Callable
 from pathlib import Path
 
-from . import LabError
+from . import LabError, strict
 
 KERNELS = ("lts", "latest", "debug")
 DEVICES = ("verbena", "local", "rxe", "siw", "none")
@@ -47,6 +47,10 @@ class Options(argparse.Namespace):
     card: str | None
     port_option: list[str]
     serve_arg: list[str]
+    strict: bool
+    seed: int | None
+    suppress: list[str]
+    json: str | None
 
     def device_of(self, node: int) -> str:
         return self.device[node % len(self.device)]
@@ -67,6 +71,7 @@ class Options(argparse.Namespace):
         return [Path(self.kernel), Path(self.kernel, "source").resolve()]
 
     def check(self) -> None:
+        strict.settle(self)
         if len(self.device) not in (1, self.nodes):
             raise LabError(f"--device names {len(self.device)} devices for {self.nodes} nodes")
         if self.transport != "roce" and (self.adapters > 1 or set(self.device) != {"verbena"}):
@@ -201,6 +206,15 @@ def add_to(parser: argparse.ArgumentParser) -> None:
         help="give the ports another card's limits: connectx, e810, broadcom, ionic, erdma, least, "
         "or a file with the output of `ibv_devinfo -v`")
     add("--iommu", action="store_true", help="put the devices behind a strict IOMMU")
+    add("--strict", action="store_true",
+        help="be the worst card that the rules allow, and fail for the bugs that this finds")
+    add("--seed", type=number(0, strict.MAX_SEED), metavar="N",
+        help="repeat the choices of an earlier strict run")
+    add_repeated("--suppress", "RULE[:FUNCTION]", "a report of --strict that is to be left out")
+    add("--suppressions", type=strict.suppressions_file, action="extend", dest="suppress",
+        metavar="FILE", help="a file of those, one on each line")
+    add("--json", type=strict.json_target, nargs="?", const=strict.STDOUT, metavar="FILE",
+        help="write the reports of --strict as JSON (to the last line of the output)")
     add("--timeout", type=seconds, default=0, metavar="SECONDS",
         help="for each command, not counting the boot (none)")
     add("--rails", type=number(1, 4), default=1, metavar="N",

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from . import causes, frames, stacks, traces
+from . import causes, frames, stacks, strict, traces
 from .adapter import Adapter
 from .channel import Channel
 from .health import Health
@@ -54,6 +54,9 @@ class Postmortem:
     dumped: bool = False
     failures_seen: set[tuple[int, str]] = dataclasses.field(default_factory=set)
 
+    def __post_init__(self) -> None:
+        self.strict = strict.Collector(self.topology.options)
+
     def clear(self) -> None:
         """Remove what an earlier lab left under the same names, which would pass for ours."""
         logs = [self.status_log, *(adapter.log for adapter in self.adapters)]
@@ -74,10 +77,12 @@ class Postmortem:
         for node in self.nodes:
             if node.log_error:
                 client.complain(f"{node.log} is incomplete: {node.log_error}")
+        has_reports = await self.strict.check(client, self.adapters)
         if not faults:
-            return 0
+            return has_reports
         await self.dump(client)
-        return frames.NVMET_CYCLE if all(fault.is_nvmet_cycle for fault in faults) else 1
+        only_cycles = not has_reports and all(fault.is_nvmet_cycle for fault in faults)
+        return frames.NVMET_CYCLE if only_cycles else 1
 
     def keep(self, client: Channel, path: Path, text: str, mode: str = "w") -> None:
         """A full disk must not hide the failure whose evidence this is."""

@@ -7,7 +7,7 @@ import os
 import re
 from pathlib import Path
 
-from . import providers
+from . import providers, strict
 from .disks import port_name
 from .kvm import has_kvm
 from .options import Options
@@ -70,7 +70,8 @@ class Topology:
                     continue
                 argv += ["--port", ",".join([
                     str(self.socket(node, rail)), f"name={port_name(node, rail)}",
-                    f"transport={options.transport}", *network, *card, *options.port_option])]
+                    f"transport={options.transport}", *network, *card,
+                    *strict.port_options(options), *options.port_option])]
             uplinks = [f"{self.socket(node, rail)},server"
                        for node in self.nodes_with(*ON_VIRTIO_NET) if adapter == 0]
             if len(self.adapters()) > 1:

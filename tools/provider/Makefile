@@ -26,13 +26,19 @@ private := $(O)/$(variant)/include
 # Under emulation each jump to another page costs a look-up, so no function crosses one.
 LAYOUT ?= -falign-functions=4096:4096:16 -flimit-function-alignment -fno-plt
 
+# For strict mode's source lines. It comes with gcc, and is linked statically so that the
+# provider loads on a system that has nothing but libibverbs.
+libbacktrace := -Wl,--exclude-libs,libbacktrace.a -lbacktrace
+gcc-headers := $(shell gcc -print-file-name=include)
+
 flags := -std=gnu11 -D_GNU_SOURCE -fPIC -fvisibility=hidden -fno-strict-aliasing $(LAYOUT) \
 	-I$(abspath ../include) -I$(abspath ../../include) -I$(abspath ../../include/uapi) \
 	-isystem $(abspath $(private)) -isystem $(source)/kernel-headers -isystem $(source) \
+	-idirafter $(gcc-headers) \
 	-Wall -Wextra -Wno-unused-parameter -Wshadow -Wmissing-prototypes $(WERROR) \
 	$(if $(PORTABLE),-DVERBENA_PORTABLE)
 
-sources := $(sort $(wildcard *.c $(if $(PORTABLE),portable/*.c)))
+sources := $(sort $(wildcard *.c strict/*.c $(if $(PORTABLE),portable/*.c)))
 objects := $(sources:%.c=$(O)/$(variant)/%.o)
 
 # The rule for an object's headers must hold however O is spelt the next time.
@@ -45,7 +51,7 @@ endif
 all: $(library)
 
 $(library): $(objects) $(if $(PORTABLE),$(O)/portable/stubs.o)
-	$(call quiet,LD) $(CC) $(CFLAGS) $(LDFLAGS) -shared -Wl,-z,defs -o $@ $^ \
+	$(call quiet,LD) $(CC) $(CFLAGS) $(LDFLAGS) -shared -Wl,-z,defs -o $@ $^ $(libbacktrace) \
 		$(if $(PORTABLE),,-libverbs)
 
 $(O)/$(variant)/%.o: %.c Makefile $(private)/config.h

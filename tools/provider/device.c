@@ -59,6 +59,8 @@ static void verbena_free_context(struct ibv_context *ibv)
 {
 	struct verbena_context *context = to_context(ibv);
 
+	if (context->strict)
+		verbena_strict_close(context);
 	if (context->doorbell)
 		munmap((void *)context->doorbell, getpagesize());
 	if (context->status)
@@ -154,6 +156,9 @@ static struct verbs_context *open_context(struct ibv_device *device, int cmd_fd,
 
 	for (size_t i = 0; i < sizeof(all_ops) / sizeof(all_ops[0]); i++)
 		verbs_set_ops(&context->ibv, all_ops[i]);
+	err = context->status->strict ? verbena_strict_open(context) : 0;
+	if (err)
+		goto err_free;
 	return &context->ibv;
 
 err_free:

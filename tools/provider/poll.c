@@ -45,7 +45,7 @@ static inline uint8_t service_level(const struct verbena_cqe *cqe)
 	return cqe->slid ? cqe->sl : 0;
 }
 
-static inline void fill_wc(struct ibv_wc *wc, const struct verbena_completion *done)
+static __always_inline void fill_wc(struct ibv_wc *wc, const struct verbena_completion *done)
 {
 	const struct verbena_cqe *cqe = &done->cqe;
 
@@ -64,6 +64,11 @@ static inline void fill_wc(struct ibv_wc *wc, const struct verbena_completion *d
 	wc->slid = le16toh(cqe->slid);
 	wc->sl = service_level(cqe);
 	wc->dlid_path_bits = cqe->path_bits;
+}
+
+void verbena_fill_wc(struct ibv_wc *wc, const struct verbena_completion *done)
+{
+	fill_wc(wc, done);
 }
 
 static int verbena_poll_cq(struct ibv_cq *ibv, int count, struct ibv_wc *wc)

@@ -67,31 +67,42 @@ static __always_inline int post_one_send(struct verbena_qp *qp, const struct ibv
 	return err;
 }
 
+static __always_inline int build_sends(struct verbena_qp *qp, struct ibv_send_wr *wr,
+				       struct ibv_send_wr **bad)
+{
+	int err = verbena_sq_check_state(&qp->sq);
+
+	while (!err && wr) {
+		err = post_one_send(qp, wr);
+		if (!err)
+			wr = wr->next;
+	}
+	if (verbena_unlikely(err))
+		*bad = wr;
+	return -err;
+}
+
+int verbena_build_sends(struct verbena_qp *qp, struct ibv_send_wr *wr, struct ibv_send_wr **bad)
+{
+	return build_sends(qp, wr, bad);
+}
+
 static int verbena_post_send(struct ibv_qp *ibv, struct ibv_send_wr *wr, struct ibv_send_wr **bad)
 {
 	struct verbena_qp *qp = to_qp(ibv);
 	int err;
 
 	verbena_lock(&qp->sq_lock);
-	err = verbena_sq_check_state(&qp->sq);
-	while (!err && wr) {
-		err = post_one_send(qp, wr);
-		if (!err)
-			wr = wr->next;
-	}
+	err = build_sends(qp, wr, bad);
 	verbena_qp_commit_sends(qp);
-	if (verbena_unlikely(err))
-		*bad = wr;
-	return -err;
+	return err;
 }
 
-static int verbena_bind_mw(struct ibv_qp *ibv, struct ibv_mw *mw, struct ibv_mw_bind *bind)
+int verbena_build_bind(struct verbena_qp *qp, struct ibv_mw *mw, struct ibv_mw_bind *bind)
 {
-	struct verbena_qp *qp = to_qp(ibv);
 	struct verbena_wr wr;
 	int err;
 
-	verbena_lock(&qp->sq_lock);
 	err = verbena_sq_check_state(&qp->sq);
 	if (!err)
 		err = verbena_sq_reserve(&qp->sq, &wr, VERBENA_OP_BIND_MW1, bind->send_flags,
@@ -100,8 +111,18 @@ static int verbena_bind_mw(struct ibv_qp *ibv, struct ibv_mw *mw, struct ibv_mw_
 		mw->rkey = ibv_inc_rkey(mw->rkey);
 		verbena_wr_set_window(&wr, mw, mw->rkey, &bind->bind_info);
 	}
-	verbena_qp_commit_sends(qp);
 	return -err;
+}
+
+static int verbena_bind_mw(struct ibv_qp *ibv, struct ibv_mw *mw, struct ibv_mw_bind *bind)
+{
+	struct verbena_qp *qp = to_qp(ibv);
+	int err;
+
+	verbena_lock(&qp->sq_lock);
+	err = verbena_build_bind(qp, mw, bind);
+	verbena_qp_commit_sends(qp);
+	return err;
 }
 
 int verbena_post_recv(struct ibv_qp *ibv, struct ibv_recv_wr *wr, struct ibv_recv_wr **bad)

@@ -26,6 +26,7 @@ struct verbena_context {
 	volatile __le32 *doorbell;
 	const struct verbena_ib_status *status;
 	struct verbena_queue_limits limits;
+	struct strict_context *strict;	/* this and its like below: NULL unless the port is strict */
 };
 
 struct verbena_td {
@@ -77,6 +78,7 @@ struct verbena_cq {
 
 	pthread_mutex_t resize_mutex;	/* held throughout a resize; guards @memory */
 	struct verbena_memory memory;
+	struct strict_cq *strict;
 };
 
 struct verbena_srq {
@@ -85,6 +87,7 @@ struct verbena_srq {
 	struct verbena_cq_source xrc_source;
 	struct verbena_memory memory;
 	pthread_mutex_t resize_mutex;
+	struct strict_rq *strict;
 };
 
 struct verbena_qp {
@@ -106,6 +109,7 @@ struct verbena_qp {
 
 	struct verbena_memory sq_memory;
 	struct verbena_memory rq_memory;
+	struct strict_qp *strict;
 };
 
 static inline struct verbena_context *to_context(struct ibv_context *context)
@@ -222,6 +226,17 @@ void verbena_memory_free(struct verbena_memory *memory);
 
 /* poll.c */
 void verbena_cq_set_readers(struct ibv_cq_ex *cq);
+void verbena_fill_wc(struct ibv_wc *wc, const struct verbena_completion *done);
+
+/* post.c. With the send queue locked, these build requests for verbena_qp_commit_sends(). */
+int verbena_build_sends(struct verbena_qp *qp, struct ibv_send_wr *wr, struct ibv_send_wr **bad);
+int verbena_build_bind(struct verbena_qp *qp, struct ibv_mw *mw, struct ibv_mw_bind *bind);
+
+/* strict/ */
+int verbena_strict_open(struct verbena_context *context);
+void verbena_strict_close(struct verbena_context *context);
+/* Called once nothing can complete for the QP any more, and before its rings are freed. */
+void verbena_strict_qp_destroyed(struct verbena_qp *qp);
 
 /* post.c */
 int verbena_post_recv(struct ibv_qp *ibv, struct ibv_recv_wr *wr, struct ibv_recv_wr **bad);

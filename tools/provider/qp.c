@@ -309,6 +309,8 @@ static int verbena_destroy_qp(struct ibv_qp *ibv)
 		verbena_detach_source(ibv->send_cq, &qp->send_source);
 	if (has_receives(qp))
 		verbena_detach_source(ibv->recv_cq, &qp->recv_source);
+	if (qp->strict)
+		verbena_strict_qp_destroyed(qp);
 	verbena_qp_free(qp);
 	return 0;
 }

@@ -136,11 +136,10 @@ static int resize(struct verbena_srq *srq, struct ibv_srq_attr *attr, int mask)
 	    (mask & IBV_SRQ_LIMIT && attr->srq_limit > caps.max_wr) ||
 	    verbena_srq_size(&caps, limits))
 		return EINVAL;
-	if (caps.max_wr > verbena_shape_entries(srq->rq.wq.ring.shape))
+	if (caps.max_wr > srq->rq.wq.depth)
 		err = grow(srq, &caps);
 	if (!err)
-		attr->max_wr = verbena_min(verbena_shape_entries(srq->rq.wq.ring.shape),
-					   limits->max_srq_wr);
+		attr->max_wr = srq->rq.wq.depth;
 	return err;
 }
 

@@ -35,6 +35,9 @@ struct verbena_ib_status {
 	__u32 flags;
 	/* A struct verbena_queue_limits. A driver from before it was added leaves it zero. */
 	__u32 limits[16];
+	__u32 strict;			/* 1 if the port is, and then the next two are valid */
+	__u32 seed;
+	__u32 remaps;			/* changes when the pages of a checked MR may have */
 };
 
 /* There is no doorbell page. Ring with VERBENA_IB_METHOD_DOORBELL. */
@@ -128,6 +131,41 @@ enum verbena_ib_dm_query_attrs {
 struct verbena_ib_dm_query_resp {
 	__aligned_u64 mmap_offset;	/* in bytes; map @length rounded up to pages */
 	__aligned_u64 length;
+};
+
+/* A strict port has these. Reports are a struct verbena_report, from verbena_hw_strict.h. */
+enum verbena_ib_objects {
+	VERBENA_IB_OBJECT_STRICT = (1U << UVERBS_ID_NS_SHIFT),
+};
+
+enum verbena_ib_strict_methods {
+	VERBENA_IB_METHOD_REPORT = (1U << UVERBS_ID_NS_SHIFT),
+	VERBENA_IB_METHOD_FETCH_REPORT,
+	VERBENA_IB_METHOD_CHECK_MR,	/* are an MR's pages still at their addresses? */
+	VERBENA_IB_METHOD_WAKE_CQ,	/* raises a completion event */
+};
+
+enum verbena_ib_report_attrs {
+	VERBENA_IB_ATTR_REPORT_QP = (1U << UVERBS_ID_NS_SHIFT),
+	VERBENA_IB_ATTR_REPORT_IN,
+	VERBENA_IB_ATTR_REPORT_OUT,
+};
+
+enum verbena_ib_check_mr_attrs {
+	VERBENA_IB_ATTR_CHECK_MR_HANDLE = (1U << UVERBS_ID_NS_SHIFT),
+	VERBENA_IB_ATTR_CHECK_MR_OFFSET,
+	VERBENA_IB_ATTR_CHECK_MR_LENGTH,
+	VERBENA_IB_ATTR_CHECK_MR_STATE,	/* enum verbena_ib_pages, in 32 bits */
+};
+
+enum verbena_ib_pages {
+	VERBENA_IB_PAGES_IN_PLACE,
+	VERBENA_IB_PAGES_PROTECTED,	/* in place, but the process may not use some as the MR may */
+	VERBENA_IB_PAGES_GONE,
+};
+
+enum verbena_ib_wake_cq_attrs {
+	VERBENA_IB_ATTR_WAKE_CQ_HANDLE = (1U << UVERBS_ID_NS_SHIFT),
 };
 
 #endif /* VERBENA_ABI_USER_H */

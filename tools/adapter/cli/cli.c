@@ -24,6 +24,7 @@ static const struct command *const commands[] = {
 	&serve_command,
 	&attach_args_command,
 	&status_command,
+	&reports_command,
 	&port_command,
 	&fault_command,
 	&partition_command,

@@ -27,6 +27,7 @@ struct command {
 
 extern const struct command serve_command;
 extern const struct command status_command;
+extern const struct command reports_command;
 extern const struct command port_command;
 extern const struct command fault_command;
 extern const struct command partition_command;

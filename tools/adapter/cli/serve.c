@@ -20,6 +20,7 @@ static const struct option options[] = {
 	{ "address-guard", required_argument, NULL, 8 },
 	{ "local", no_argument, NULL, 9 },
 	{ "poll", required_argument, NULL, 10 },
+	{ "link-options", required_argument, NULL, 11 },
 	{}
 };
 
@@ -77,6 +78,7 @@ const struct command serve_command = {
 		 "  --address-guard on|off[,network=NAME]\n"
 		 "                      off lets a guest take an address that another is using\n"
 		 "  --local             serve the links that \"rdma link add\" makes on this machine\n"
+		 "  --link-options LIST the port options strict, seed and suppress, for those links\n"
 		 "  --config FILE       read these options from FILE, one a line, without the dashes\n"
 		 "  --poll MODE         adaptive (the default); always, which takes a core; or never\n"
 		 "  --stall-limit N     replace an engine that is stuck for N seconds (3; 0 is never)\n"

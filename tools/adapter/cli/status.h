@@ -8,5 +8,7 @@
 void status_print_text(struct json_object *status);
 void status_print_prometheus(struct json_object *status);
 void status_print_rates(struct json_object *status, struct json_object *earlier, double seconds);
+/* Prints a port's seed and reports, if it is strict. */
+void status_print_reports(struct json_object *port);
 
 #endif

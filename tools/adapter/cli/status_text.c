@@ -124,6 +124,10 @@ static void print_qps(struct json_object *port)
 		printf("%-8llu %-7s %-5s %s", json_get_u64(qp, "qpn"), json_get_string(qp, "type"),
 		       json_get_string(qp, "state"),
 		       json_get_bool(qp, "kernel") ? "kernel" : "user");
+		if (json_get_string(qp, "process"))
+			printf(" %s", json_get_string(qp, "process"));
+		if (json_get_u64(qp, "pid"))
+			printf(" (%llu)", json_get_u64(qp, "pid"));
 		if (json_get_string(qp, "peer"))
 			printf(", to QP %llu at %s", json_get_u64(qp, "peer_qpn"),
 			       json_get_string(qp, "peer"));
@@ -192,6 +196,7 @@ static void print_port(struct json_object *port)
 	print_qps(port);
 	print_numbers(port, "counters");
 	print_failures(port);
+	status_print_reports(port);
 }
 
 static void print_uplink(struct json_object *uplink)

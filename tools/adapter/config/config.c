@@ -215,13 +215,15 @@ static int set_port_option(void *data, const char *key, const char *value, struc
 		return parse_mac(config->mac, value, err);
 	if (!strcmp(key, "speed"))
 		return parse_speed(&config->gbps, value, err);
+	if (is_strict_option(key))
+		return strict_option_parse(&config->strict, key, value, err);
 	if (!strcmp(key, "irq")) {
 		config->msix = !strcasecmp(value, "msix") || !strcasecmp(value, "msi-x");
 		if (!config->msix && strcasecmp(value, "msi") != 0)
 			return error_set(err, "irq must be msi or msix, not \"%s\"", value);
 		return 0;
 	}
-	return error_set(err, "unknown option \"%s\"; a port has name, transport, network, group, card, mac, speed and irq",
+	return error_set(err, "unknown option \"%s\"; a port has name, transport, network, group, card, mac, speed, irq, strict, seed and suppress",
 			 key);
 }
 
@@ -229,7 +231,8 @@ int port_config_parse(struct port_config *config, const char *text, struct error
 {
 	*config = (struct port_config){ .network = DEFAULT_NETWORK, .gbps = DEFAULT_GBPS };
 	config->card = verbena_card;
-	if (parse_parts(text, set_port_option, config, err))
+	if (parse_parts(text, set_port_option, config, err) ||
+	    strict_config_finish(&config->strict, err))
 		return error_set(err, "port \"%.200s\": %s", text, err->text);
 	if (!*basename(config->socket.path))
 		return error_set(err, "port \"%.200s\": the socket's path names a directory", text);
@@ -241,6 +244,26 @@ int port_config_parse(struct port_config *config, const char *text, struct error
 int port_config_load_card(struct port_config *config, struct error *err)
 {
 	return config->card_spec[0] ? card_load(&config->card, config->card_spec, err) : 0;
+}
+
+static int set_link_option(void *data, const char *key, const char *value, struct error *err)
+{
+	if (!key)
+		return 0;
+	if (!is_strict_option(key))
+		return error_set(err, "unknown option \"%s\"; a link has strict, seed and suppress",
+				 key);
+	return strict_option_parse(data, key, value, err);
+}
+
+int link_options_parse(struct strict_config *config, const char *text, struct error *err)
+{
+	char parts[MAX_LINE + 1];
+
+	snprintf(parts, sizeof(parts), ", %s", text);
+	if (parse_parts(parts, set_link_option, config, err) || strict_config_finish(config, err))
+		return error_set(err, "link-options \"%.200s\": %s", text, err->text);
+	return 0;
 }
 
 static int set_uplink_target(struct uplink_config *config, const char *text, struct error *err)

@@ -7,6 +7,7 @@
 #include <rdma/verbena_hw.h>
 
 #include "config/cards.h"
+#include "config/strict.h"
 #include "fabric/ethernet/uplink.h"
 
 #define MAX_PORTS	256
@@ -26,7 +27,8 @@
 	"  card=CARD           report and enforce another card's limits: those of\n" \
 	"                      " CARD_NAMES ",\n" \
 	"                      or of a file with the output of \"ibv_devinfo -v\"\n" \
-	"  irq=TYPE            msi (default) or msix; QEMU cannot unplug an MSI-X device\n"
+	"  irq=TYPE            msi (default) or msix; QEMU cannot unplug an MSI-X device\n" \
+	STRICT_OPTIONS_HELP
 
 struct port_config {
 	struct socket_file socket;
@@ -34,6 +36,7 @@ struct port_config {
 	char network[NAME_SIZE];
 	char group[NAME_SIZE * 2];
 	enum verbena_transport transport;
+	struct strict_config strict;
 	bool msix;
 	char card_spec[CARD_SPEC_SIZE];	/* as the user gave it, or empty */
 	struct card card;	/* Verbena's own until port_config_load_card() */
@@ -51,6 +54,8 @@ int port_config_parse(struct port_config *config, const char *text, struct error
 int port_config_load_card(struct port_config *config, struct error *err);
 int uplink_config_parse(struct uplink_config *config, const char *text, struct error *err);
 int guard_setting_parse(struct guard_setting *setting, const char *text, struct error *err);
+/* The same with no FIRST: the port options that a link of "rdma link add" can have. */
+int link_options_parse(struct strict_config *config, const char *text, struct error *err);
 
 /*
  * Almost any text is a valid path, so options that follow one after a space, or any other

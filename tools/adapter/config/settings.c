@@ -70,6 +70,8 @@ int serve_config_apply(void *data, const char *key, const char *value, struct er
 	}
 	if (!strcmp(key, "control"))
 		return check_path(value, err) ?: settings_set_control(settings, value, err);
+	if (!strcmp(key, "link-options"))
+		return link_options_parse(&settings->link_strict, value, err);
 	if (!strcmp(key, "poll"))
 		return parse_poll_mode(&settings->poll_mode, value, err);
 	if (!strcmp(key, "stall-limit"))

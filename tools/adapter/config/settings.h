@@ -16,6 +16,7 @@ struct settings {
 	u64 started;
 	bool sandbox;
 	bool local;		/* it serves the links of "rdma link add" */
+	struct strict_config link_strict;	/* of those links */
 	enum log_level log_level;
 	enum poll_mode poll_mode;
 	unsigned int stall_seconds;	/* 0 for no limit */

@@ -5,6 +5,7 @@
 #include "device/command.h"
 #include "device/cq.h"
 #include "device/mcast.h"
+#include "device/report.h"
 
 static enum verbena_cmd_status device_query_cmd(struct device *dev, struct verbena_cmd *cmd)
 {
@@ -61,6 +62,8 @@ static const struct {
 	COMMAND(DESTROY_QP, qp_destroy_cmd),
 	COMMAND(ATTACH_MCAST, mcast_attach_cmd),
 	COMMAND(DETACH_MCAST, mcast_detach_cmd),
+	COMMAND(REPORT, report_cmd),
+	COMMAND(FETCH_REPORT, report_fetch_cmd),
 };
 
 static enum verbena_cmd_status execute(struct device *dev, struct verbena_cmd *cmd)

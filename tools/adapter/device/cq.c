@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 #include "device/cq.h"
 #include "device/qp.h"
+#include "device/report.h"
 
 static __cold void cq_break(struct cq *cq, enum reason reason)
 {
@@ -17,11 +18,26 @@ static __cold void cq_break(struct cq *cq, enum reason reason)
 
 static bool cq_looks_full(const struct cq *cq)
 {
-	return cq->producer - cq->consumer > cq->ring.mask;
+	return cq->producer - cq->consumer >= cq->depth;
+}
+
+static __cold void cq_overrun(struct cq *cq, const struct verbena_cqe *cqe)
+{
+	struct qp *qp = qp_find(cq->dev, le32toh(cqe->qpn));
+	struct culprit culprit = {
+		.queue = cqe->op < VERBENA_OP_RECV ? VERBENA_REPORT_SEND : VERBENA_REPORT_RECEIVE,
+		.index = le32toh(cqe->index),
+	};
+
+	if (cq->dev->reports && qp)
+		report_finding(qp, VERBENA_RULE_CQ_TOO_SMALL, culprit,
+			       "This request completed when all %u entries of its CQ were in use.",
+			       cq->depth);
+	cq_break(cq, REASON_CQ_OVERRUN);
 }
 
 /* The consumer's index costs a cache miss, so it is read only when the CQ looks full. */
-static bool cq_make_room(struct cq *cq)
+static bool cq_make_room(struct cq *cq, const struct verbena_cqe *cqe)
 {
 	if (!ring_read_consumer(&cq->ring, &cq->consumer))
 		cq_break(cq, REASON_BAD_RING);
@@ -30,7 +46,7 @@ static bool cq_make_room(struct cq *cq)
 	else if (cq->flags & VERBENA_CQ_IGNORE_OVERRUN)
 		cq->dev->stats.counters[VERBENA_CNT_CQ_OVERRUN]++;
 	else
-		cq_break(cq, REASON_CQ_OVERRUN);
+		cq_overrun(cq, cqe);
 	return false;
 }
 
@@ -42,7 +58,7 @@ static void cq_mark_filled(struct cq *cq)
 
 void cq_push(struct cq *cq, struct verbena_cqe *cqe, bool solicited)
 {
-	if (unlikely(cq->broken) || (unlikely(cq_looks_full(cq)) && !cq_make_room(cq)))
+	if (unlikely(cq->broken) || (unlikely(cq_looks_full(cq)) && !cq_make_room(cq, cqe)))
 		return;
 	if (cq->flags & VERBENA_CQ_TIMESTAMPS)
 		cqe->timestamp = htole64(device_clock());
@@ -115,6 +131,13 @@ static bool cq_ring_init(struct device *dev, struct ring *ring, const struct ver
 	       ring_stride(ring) == sizeof(struct verbena_cqe);
 }
 
+static u32 cq_depth(const struct device *dev, const struct ring *ring, const struct verbena_cmd *cmd)
+{
+	u32 asked = le32toh(cmd->cq.depth);
+
+	return dev->config.strict && asked ? min(asked, ring_size(ring)) : ring_size(ring);
+}
+
 enum verbena_cmd_status cq_create_cmd(struct device *dev, struct verbena_cmd *cmd)
 {
 	struct ring ring;
@@ -128,6 +151,7 @@ enum verbena_cmd_status cq_create_cmd(struct device *dev, struct verbena_cmd *cm
 
 	cq->dev = dev;
 	cq->ring = ring;
+	cq->depth = cq_depth(dev, &ring, cmd);
 	cq->eq = le32toh(cmd->cq.eq);
 	cq->flags = le32toh(cmd->cq.flags);
 	cq->producer = VERBENA_RING_START;
@@ -162,9 +186,10 @@ enum verbena_cmd_status cq_resize_cmd(struct device *dev, struct verbena_cmd *cm
 	if (!cq)
 		return VERBENA_CMD_NO_OBJECT;
 	if (!cq_ring_init(dev, &ring, cmd) || !ring_read_consumer(&cq->ring, &cq->consumer) ||
-	    cq->producer - cq->consumer > ring_size(&ring))
+	    cq->producer - cq->consumer > cq_depth(dev, &ring, cmd))
 		return VERBENA_CMD_INVALID;
 	cq->ring = ring;
+	cq->depth = cq_depth(dev, &ring, cmd);
 	return VERBENA_CMD_OK;
 }
 

@@ -9,6 +9,7 @@ struct cq {
 	struct object object;
 	u32 producer;
 	u32 consumer;		/* as last read */
+	u32 depth;		/* how many completions it holds */
 	u32 flags;
 	bool broken;
 	struct device *dev;
@@ -34,6 +35,7 @@ struct cq {
 	struct list send_qps;
 	struct list recv_qps;
 	u32 srqs;
+	u32 withheld;		/* completions that strict mode has yet to push */
 };
 
 static inline struct cq *cq_find(const struct device *dev, u32 cqn)

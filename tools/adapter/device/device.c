@@ -1,11 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* The device: its life, its registers and its doorbells. */
+#include <errno.h>
 #include <stdlib.h>
 
 #include "base/log.h"
 #include "device/address.h"
 #include "device/cq.h"
 #include "device/qp.h"
+#include "device/report.h"
 
 /* How many objects a reset frees before the other ports get a turn. */
 #define RESET_BATCH 1024
@@ -161,6 +163,8 @@ static void device_enable(struct device *dev)
 
 static u32 read_register(struct bus *bus, u32 offset)
 {
+	const struct strict_config *strict = to_device(bus)->config.strict;
+
 	switch (offset) {
 	case VERBENA_REG_MAGIC:
 		return VERBENA_MAGIC;
@@ -168,7 +172,10 @@ static u32 read_register(struct bus *bus, u32 offset)
 		return VERBENA_HW_VERSION;
 	case VERBENA_REG_FEATURES:
 		return VERBENA_FEATURE_TSO | VERBENA_FEATURE_LIMITS | VERBENA_FEATURE_ECHO |
-		       LINK_FEATURES | VERBENA_FEATURE_STATIC_RATE;
+		       LINK_FEATURES | VERBENA_FEATURE_STATIC_RATE |
+		       VERBENA_FEATURE_QP_OWNER | (strict ? VERBENA_FEATURE_STRICT : 0);
+	case VERBENA_REG_STRICT_SEED:
+		return strict ? strict->seed : 0;
 	case VERBENA_REG_STATE:
 		return to_device(bus)->state;
 	default:
@@ -265,6 +272,7 @@ static void destroy_tables(struct device *dev)
 	table_destroy(&dev->mrs);
 	table_destroy(&dev->cqs);
 	table_destroy(&dev->srqs);
+	free(dev->reports);
 }
 
 static int init_tables(struct device *dev)
@@ -276,6 +284,11 @@ static int init_tables(struct device *dev)
 	 */
 	u32 seed = (device_clock() ^ (uintptr_t)dev) * 0x9e3779b97f4a7c15ULL >> 32;
 
+	if (dev->config.strict) {
+		dev->reports = calloc(1, sizeof(*dev->reports));
+		if (!dev->reports)
+			return -ENOMEM;
+	}
 	return table_init(&dev->qps, WITH_RESERVE(DEVICE_MAX_QPS), seed & 0xfffff) ?:
 	       table_init(&dev->mrs, WITH_RESERVE(DEVICE_MAX_MRS), seed >> 12) ?:
 	       table_init(&dev->cqs, WITH_RESERVE(DEVICE_MAX_CQS), TABLE_FIRST_ID) ?:

@@ -107,9 +107,25 @@ struct link_ops {
 			       unsigned int op);
 };
 
+#define MAX_SUPPRESSIONS	32
+
+struct suppression {
+	u32 rules;		/* bits of enum verbena_rule */
+	char function[52];	/* a pattern for fnmatch() */
+};
+
+struct strict_config {
+	bool on;
+	bool has_seed;
+	unsigned int seed;
+	unsigned int num_suppressions;
+	struct suppression suppressions[MAX_SUPPRESSIONS];
+};
+
 struct device_config {
 	const char *name;	/* not copied */
 	const struct card *card;	/* nor this; NULL for verbena_card */
+	const struct strict_config *strict;	/* not copied; NULL on an ordinary port */
 	enum verbena_transport transport;
 	u8 mac[6];
 	u8 guid[8];
@@ -152,6 +168,7 @@ struct device {
 	struct timer reset_timer;	/* armed while bus.resetting */
 
 	struct stats stats;
+	struct reports *reports;	/* NULL on an ordinary port */
 	struct events events;
 	u64 cmd_ring;
 	u32 cmd_index;

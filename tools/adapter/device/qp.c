@@ -4,6 +4,7 @@
 
 #include "device/cq.h"
 #include "device/mcast.h"
+#include "device/report.h"
 
 const char *qp_type_name(enum verbena_qp_type type)
 {
@@ -143,6 +144,8 @@ enum verbena_cmd_status qp_create_cmd(struct device *dev, struct verbena_cmd *cm
 	qp->cookie = le32toh(hw->cookie);
 	qp->context = le32toh(hw->context);
 	qp->xrcd = le32toh(hw->xrcd);
+	qp->owner = hw->owner;
+	clean_guest_text(qp->owner.name, sizeof(qp->owner.name));
 	qp->user = (struct key_user){
 		.dev = dev,
 		.pd = le32toh(hw->pd),

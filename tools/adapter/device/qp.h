@@ -56,6 +56,8 @@ struct qp {
 	/* The event with which it goes to ERR on its next turn, or 0. See qp_fail_later(). */
 	enum verbena_event pending_error;
 	u32 mcast_groups;
+	u32 reported_rules;	/* bits of enum verbena_rule */
+	struct verbena_owner owner;
 	void *link_data;	/* the fabric's */
 	struct event_source events;
 	struct list node;	/* in dev->all_qps */

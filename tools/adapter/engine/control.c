@@ -28,6 +28,7 @@ static const struct control_handler *const handler_lists[] = {
 	port_handlers,
 	fault_handlers,
 	partition_handlers,
+	report_handlers,
 	capture_handlers,
 	restart_handlers,
 };

@@ -31,6 +31,7 @@ extern const struct control_handler status_handlers[];
 extern const struct control_handler port_handlers[];
 extern const struct control_handler fault_handlers[];
 extern const struct control_handler partition_handlers[];
+extern const struct control_handler report_handlers[];
 extern const struct control_handler capture_handlers[];
 extern const struct control_handler restart_handlers[];
 

@@ -24,6 +24,7 @@ static struct engine_port *start_port(struct engine *engine, unsigned int index,
 	struct device_config config = {
 		.name = kept->config.name,
 		.card = &kept->config.card,
+		.strict = kept->config.strict.on ? &kept->config.strict : NULL,
 		.transport = kept->config.transport,
 	};
 
@@ -39,6 +40,8 @@ static struct engine_port *start_port(struct engine *engine, unsigned int index,
 		free(port);
 		return NULL;
 	}
+	if (config.strict)
+		log_info("port %s: strict, with seed=%u", config.name, config.strict->seed);
 	port->kept = kept;
 	engine_update_link(port);
 	engine->ports[index] = port;

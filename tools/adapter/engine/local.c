@@ -86,6 +86,8 @@ static int start_port(struct local_port *port, const struct verbena_local_accept
 
 	memcpy(config->mac, link->mac, sizeof(config->mac));
 	memcpy(port->port.netdev, link->netdev, sizeof(port->port.netdev));
+	if (engine->settings->link_strict.on)
+		device.strict = &engine->settings->link_strict;
 	engine_set_identity(&device, link->mac);
 	local_session_init(&port->session, port->fd, link->window_size, &session_ops);
 	if (host_link_add_port(&engine->fabric, &port->port.link, &port->session, &device, err))

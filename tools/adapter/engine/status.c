@@ -136,6 +136,7 @@ static void describe_use(struct device *dev, struct json_object *object)
 	json_set_u64(delivered, "packets", dev->stats.delivered_packets);
 	json_set_u64(delivered, "bytes", dev->stats.delivered_bytes);
 	describe_stats(&dev->stats, object);
+	status_describe_strict(dev, object);
 }
 
 static void describe_claims(const struct fabric_port *port, struct json_object *object)
@@ -255,6 +256,10 @@ static void describe_qp(struct qp *qp, struct json_object *object)
 	json_set_string(object, "type", qp_type_name(qp->type));
 	json_set_string(object, "state", qp_state_name(qp->state));
 	json_set_bool(object, "kernel", !qp->context);
+	if (qp->owner.name[0])
+		json_set_string(object, "process", qp->owner.name);
+	if (qp->owner.pid)
+		json_set_u64(object, "pid", le32toh(qp->owner.pid));
 	describe_queue(object, "sends", progress.sends);
 	describe_queue(object, "receives", progress.receives);
 	if (progress.waits_for)

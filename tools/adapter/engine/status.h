@@ -5,9 +5,12 @@
 
 #include "base/json.h"
 
+struct device;
 struct engine_port;
 
 /* Adds the port's identity and state to @object. */
 void status_describe_port(struct engine_port *port, struct json_object *object);
+/* Adds the seed and the reports to @port, if the device is strict. */
+void status_describe_strict(const struct device *dev, struct json_object *port);
 
 #endif

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 #include "device/cq.h"
 #include "transport/flow.h"
+#include "transport/strict.h"
 
 #define INFINITE_RNR_RETRY	7
 /* A QP is streaming if it completed this many since its last RNR NAK, with as many posted. */
@@ -101,6 +102,8 @@ static void complete_head(struct flow *flow)
 	const struct request *request = request_at(req, req->head);
 	const struct op_info *info = &op_infos[request->op];
 
+	if (unlikely(flow->strict))
+		strict_completed(flow, req->head + 1);
 	if (request->signaled)
 		report(flow, req->head, request, VERBENA_WC_SUCCESS, REASON_NONE);
 	if (info->class != OP_LOCAL && flow->qp.type != VERBENA_QP_RAW)
@@ -155,9 +158,11 @@ bool requester_flush(struct flow *flow)
 static void arm_timer(struct flow *flow)
 {
 	struct requester *req = &flow->req;
+	u64 wait = req->deadline - flow_now(flow);
 
-	timer_arm(flow->qp.dev->loop, &req->timer,
-		  min(req->deadline - flow_now(flow), req->congestion.early_timeout));
+	if (!flow->strict)
+		wait = min(wait, req->congestion.early_timeout);
+	timer_arm(flow->qp.dev->loop, &req->timer, wait);
 }
 
 static void restart_timeout(struct flow *flow)
@@ -312,7 +317,7 @@ static u64 rnr_wait_time(struct flow *flow, unsigned int timer_code)
 			 ring_has(&flow->qp.sq, req->head + STREAM_LENGTH - 1);
 
 	req->last_not_ready = req->head;
-	if (streaming && flow->qp.attr.rnr_retry == INFINITE_RNR_RETRY)
+	if (streaming && flow->qp.attr.rnr_retry == INFINITE_RNR_RETRY && !flow->strict)
 		return min(rnr_delay(timer_code), STREAM_RNR_DELAY);
 	return rnr_delay(timer_code);
 }
@@ -323,6 +328,8 @@ static void receiver_not_ready(struct flow *flow, unsigned int timer_code)
 	u8 limit = flow->qp.attr.rnr_retry;
 
 	flow_count(flow, VERBENA_CNT_RX_RNR_NAKS);
+	if (flow->strict)
+		strict_note_rnr_nak(flow);
 	if (req->rnr_wait)
 		return;
 	if (limit != INFINITE_RNR_RETRY && req->rnr_retries++ >= limit) {

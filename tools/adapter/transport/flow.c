@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 #include "transport/flow.h"
 #include "transport/sink.h"
+#include "transport/strict.h"
 
 __attribute__((noinline)) void flow_record(struct flow *flow, const char *subject,
 					   enum outcome outcome, enum reason reason,
@@ -13,6 +14,8 @@ __attribute__((noinline)) void flow_record(struct flow *flow, const char *subjec
 		.key = key,
 		.qpn = qp_number(&flow->qp),
 	});
+	if (flow->strict)
+		strict_note_failure(flow, reason);
 }
 
 __attribute__((noinline)) void flow_make_route(struct flow *flow)
@@ -87,8 +90,10 @@ bool flow_run(struct flow *flow, int *budget)
 		*budget = 0;
 		return true;
 	}
+	if (unlikely(flow->strict))
+		worked = strict_place_run(flow);
 	if (unlikely(responder_has_replies(&flow->resp)))
-		worked = responder_reply(flow, budget);
+		worked = responder_reply(flow, budget) || worked;
 	if (likely(qp->state < VERBENA_QPS_SQE))
 		return requester_run(flow, budget) || worked;
 	if (!qp->dev->running || !flow_flush(flow))

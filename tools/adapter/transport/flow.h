@@ -37,6 +37,7 @@ struct flow {
 	u8 service;		/* enum service */
 	u8 mtu_shift;
 	bool route_valid;
+	bool strict;		/* it is part of a struct strict_flow */
 	u32 route_generation;	/* 0 if @route is to be made again */
 	struct list node;	/* in the port's list for @place */
 	struct list reply_node;

@@ -1,9 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* A port's life, and the checks that take a segment to its QP. */
+#include <errno.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "device/mcast.h"
 #include "transport/datagram.h"
+#include "transport/strict.h"
 
 #define NO_PKEY (-1)
 
@@ -17,9 +20,18 @@ int port_init(struct port *port, struct scheduler *scheduler, struct bus_fronten
 	port->last_command = 0;
 	list_init(&port->active);
 	list_init(&port->blocked);
-	err = device_init(&port->dev, scheduler->loop, frontend, config, link_ops, &flow_qp_ops);
-	if (err)
+	port->allowances = NULL;
+	if (config->strict) {
+		port->allowances = calloc(VERBENA_MAX_CONTEXTS, sizeof(*port->allowances));
+		if (!port->allowances)
+			return -ENOMEM;
+	}
+	err = device_init(&port->dev, scheduler->loop, frontend, config, link_ops,
+			  config->strict ? &strict_qp_ops : &flow_qp_ops);
+	if (err) {
+		free(port->allowances);
 		return err;
+	}
 	list_add_tail(&port->node, &scheduler->ports);
 	waiter_add_port(&scheduler->waiter, &port->wait);
 	return 0;
@@ -28,6 +40,7 @@ int port_init(struct port *port, struct scheduler *scheduler, struct bus_fronten
 void port_destroy(struct port *port)
 {
 	device_destroy(&port->dev);
+	free(port->allowances);
 	list_del(&port->node);
 	waiter_remove_port(&port->scheduler->waiter, &port->wait);
 }
@@ -91,8 +104,11 @@ static enum reason deliver(struct qp *qp, struct segment *seg)
 
 	if (unlikely(!takes_service(flow, seg)))
 		return REASON_DROP_WRONG_SERVICE;
-	if (unlikely(!qp_can_receive(qp)))
+	if (unlikely(!qp_can_receive(qp))) {
+		if (flow->strict)
+			strict_note_failure(flow, REASON_DROP_QP_STATE);
 		return REASON_DROP_QP_STATE;
+	}
 	if (unlikely(pkey_index == NO_PKEY))
 		return REASON_DROP_PKEY;
 	if (flow->service == SERVICE_UD) {

@@ -12,6 +12,9 @@ struct scheduler {
 	struct list ports;
 	struct list replies;	/* QPs that owe an answer to the turn just taken */
 	struct waiter waiter;
+	/* Times, for the share that strict mode's holds may take. See strict_hold.c. */
+	u64 holds_paid_at;
+	u64 last_hold_end;
 };
 
 struct port {
@@ -22,6 +25,7 @@ struct port {
 	u32 num_active;
 	u64 last_command;	/* a time */
 	struct wait_port wait;
+	struct hold_allowance *allowances;	/* of a strict port, by context */
 	struct device dev;
 };
 

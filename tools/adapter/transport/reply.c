@@ -176,5 +176,7 @@ bool responder_reply(struct flow *flow, int *budget)
 			return worked;
 		worked = true;
 	}
-	return (resp->ack_pending && flow->qp.dev->running && send_acknowledgement(flow)) || worked;
+	if (!resp->ack_pending || resp->ack_withheld || !flow->qp.dev->running)
+		return worked;
+	return send_acknowledgement(flow) || worked;
 }

@@ -3,6 +3,7 @@
 
 #include "transport/flow.h"
 #include "transport/frame.h"
+#include "transport/strict.h"
 
 /* Half of the PSN space: a responder could not tell an older repeat from a future packet. */
 #define MAX_PSNS_UNDER_WAY	BIT(23)
@@ -102,6 +103,7 @@ static bool begin(struct flow *flow, struct work *work)
 	enum reason reason;
 	struct request *request;
 	u32 packets;
+	bool ready;
 
 	if (!entry)
 		return false;
@@ -109,7 +111,10 @@ static bool begin(struct flow *flow, struct work *work)
 	reason = work_load(work, qp, entry);
 	packets = work->info->class == OP_LOCAL ? 0 :
 		  flow->service == SERVICE_UD ? 1 : flow_packets(flow, work->length);
-	if (!reason && must_wait(flow, work, packets))
+	ready = reason || !must_wait(flow, work, packets);
+	if (unlikely(flow->strict))
+		ready = strict_may_begin(flow, reason ? NULL : work, ready);
+	if (!ready)
 		return false;
 
 	request = request_at(req, req->tail++);

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 #include "transport/flow.h"
+#include "transport/strict.h"
 
 #define FLUSH_TYPES (VERBENA_FLUSH_GLOBAL | VERBENA_FLUSH_PERSISTENT)
 
@@ -261,6 +262,8 @@ static bool execute_write(const struct incoming *in, u32 offset)
 	if ((seg->flags & SEG_IMM) && !need_receive(in, VERBENA_OP_RECV_WRITE_IMM))
 		return false;
 
+	if (unlikely(in->flow->strict) && strict_write_later(in->flow, seg, offset, &to))
+		return true;
 	to.uncached = offset >= CACHED_MESSAGE_BYTES;
 	if (unlikely(!cursor_place(&to, &seg->payload, seg->length, &resp->split, last)))
 		return to.faulted && operation_error(in, REASON_DMA_FAULT);
@@ -440,6 +443,8 @@ static void serve(struct flow *flow, struct segment *seg)
 {
 	struct incoming in = { .flow = flow, .seg = seg };
 
+	if (unlikely(flow->strict))
+		strict_before_request(flow, seg);
 	if (!check_sequence(&in) || !find_queue(&in))
 		return;
 	if (is_message(seg))

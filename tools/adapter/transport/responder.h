@@ -43,6 +43,7 @@ struct responder {
 
 	/* An acknowledgement follows the responses, and a later one replaces it. */
 	bool ack_pending;
+	bool ack_withheld;	/* strict mode has yet to store a WRITE that it would cover */
 	bool cnp_pending;
 	u8 syndrome;
 	/* Not 0 once a request is refused: the QP fails with it after the NAK. */
@@ -56,7 +57,8 @@ struct responder {
 
 static inline bool responder_has_replies(const struct responder *resp)
 {
-	return resp->ack_pending || resp->cnp_pending ||
+	return (resp->ack_pending && !resp->ack_withheld) ||
+	       resp->cnp_pending ||
 	       resp->next_response != resp->num_responses;
 }
 

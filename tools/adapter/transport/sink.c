@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 #include "device/cq.h"
 #include "transport/flow.h"
+#include "transport/strict.h"
 
 enum take_result sink_acquire(struct flow *flow, struct srq *srq, enum verbena_op op)
 {
@@ -54,6 +55,8 @@ enum reason sink_fill(struct flow *flow, const struct srq *srq, u32 offset, stru
 				VERBENA_ACCESS_LOCAL_WRITE, extents);
 	if (unlikely(reason))
 		return reason;
+	if (unlikely(flow->strict) && strict_fill_later(flow, offset, from, length, last, &to))
+		return REASON_NONE;
 	to.uncached = offset >= CACHED_MESSAGE_BYTES;
 	cursor_place(&to, from, length, split, last);
 	return to.faulted ? REASON_DMA_FAULT : REASON_NONE;
@@ -83,7 +86,8 @@ void sink_complete(struct flow *flow, struct verbena_cqe *cqe, bool solicited)
 	}
 	cqe->index = htole32(sink->recv.tag);
 	cqe->qpn = htole32(qp_number(qp));
-	cq_push(cq, cqe, solicited);
+	if (likely(!flow->strict) || !strict_complete_later(flow, cqe, solicited))
+		cq_push(cq, cqe, solicited);
 }
 
 static enum verbena_wc_status status_of(enum reason reason)

@@ -36,6 +36,7 @@ verbena-y := \
 	verbena_rss.o \
 	verbena_soft.o \
 	verbena_srq.o \
+	verbena_strict.o \
 	verbena_trace.o \
 	verbena_txrx.o \
 	verbena_workarounds.o

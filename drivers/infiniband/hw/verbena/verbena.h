@@ -199,6 +199,11 @@ static inline bool verbena_lacks(const struct verbena_adapter *adapter,
 	return adapter->limits.queues.absent & capability;
 }
 
+static inline bool verbena_is_strict(const struct verbena_adapter *adapter)
+{
+	return adapter->features & VERBENA_FEATURE_STRICT;
+}
+
 static inline bool verbena_has_died(const struct verbena_adapter *adapter)
 {
 	return READ_ONCE(adapter->dead);

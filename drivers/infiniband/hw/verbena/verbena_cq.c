@@ -48,6 +48,7 @@ int verbena_cq_base_create(struct verbena_adapter *adapter, struct verbena_cq_ba
 		.ring = verbena_ring_describe(&cq->mem),
 		.eq = cpu_to_le32(1 + comp_vector),
 		.flags = cpu_to_le32(flags),
+		.depth = cpu_to_le32(cq->depth),
 	};
 	int err;
 
@@ -134,8 +135,11 @@ static int verbena_cq_check_size(struct ib_device *ibdev, u32 cqe)
 	return verbena_check_limit(ibdev, "CQ: cqe", cqe, to_adapter(ibdev)->limits.queues.max_cqe);
 }
 
-static u32 verbena_cq_granted(struct verbena_adapter *adapter, const struct verbena_ring_mem *mem)
+static u32 verbena_cq_granted(struct verbena_adapter *adapter, const struct verbena_ring_mem *mem,
+			      u32 asked)
 {
+	if (adapter->limits.queues.exact)
+		return asked;
 	return min(verbena_shape_entries(mem->shape), adapter->limits.queues.max_cqe);
 }
 
@@ -206,7 +210,8 @@ static int verbena_create_cq(struct ib_cq *ibcq, const struct ib_cq_init_attr *a
 	if (err)
 		goto err_uncharge;
 
-	ibcq->cqe = verbena_cq_granted(adapter, &cq->base.mem);
+	cq->base.depth = verbena_cq_granted(adapter, &cq->base.mem, attr->cqe);
+	ibcq->cqe = cq->base.depth;
 	err = verbena_cq_base_create(adapter, &cq->base, attr->comp_vector, attr->flags);
 	if (err)
 		goto err_uncharge;
@@ -264,10 +269,12 @@ static int verbena_resize_cq(struct ib_cq *ibcq, unsigned int cqe, struct ib_uda
 		return err;
 
 	cmd.ring = verbena_ring_describe(&mem);
+	cmd.depth = cpu_to_le32(verbena_cq_granted(adapter, &mem, cqe));
 	mutex_lock(&cq->resize_lock);
 	err = verbena_cmd_set(adapter, VERBENA_CMD_RESIZE_CQ, cq->base.obj.id, &cmd, sizeof(cmd));
 	if (!err) {
-		ibcq->cqe = verbena_cq_granted(adapter, &mem);
+		cq->base.depth = le32_to_cpu(cmd.depth);
+		ibcq->cqe = cq->base.depth;
 		swap(cq->base.mem, mem);
 	}
 	mutex_unlock(&cq->resize_lock);

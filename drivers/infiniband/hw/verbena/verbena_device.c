@@ -208,6 +208,12 @@ static const struct verbena_link *const verbena_links[] = {
 	[VERBENA_TRANSPORT_IB] = &verbena_ib_link,
 };
 
+static const struct uapi_definition verbena_uapi_defs[] = {
+	UAPI_DEF_CHAIN(verbena_dm_defs),
+	UAPI_DEF_CHAIN(verbena_strict_defs),
+	{}
+};
+
 static void verbena_describe(struct verbena_dev *dev)
 {
 	struct verbena_adapter *adapter = dev->adapter;
@@ -218,7 +224,7 @@ static void verbena_describe(struct verbena_dev *dev)
 	ibdev->phys_port_cnt = 1;
 	ibdev->num_comp_vectors = adapter->num_eqs - 1;
 	ibdev->local_dma_lkey = VERBENA_RESERVED_LKEY;
-	ibdev->driver_def = verbena_dm_defs;
+	ibdev->driver_def = verbena_uapi_defs;
 	memcpy(&ibdev->node_guid, adapter->caps.guid, sizeof(ibdev->node_guid));
 	strscpy(ibdev->node_desc, "Verbena virtual RDMA adapter");
 	dev->port_cap_flags = IB_PORT_CM_SUP;

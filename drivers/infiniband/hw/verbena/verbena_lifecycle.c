@@ -78,6 +78,10 @@ static int verbena_read_caps(struct verbena_adapter *adapter)
 	BUILD_BUG_ON(sizeof(adapter->limits.queues) > sizeof(adapter->status->limits));
 	memcpy(adapter->status->limits, &adapter->limits.queues, sizeof(adapter->limits.queues));
 	adapter->status->transport = caps.transport;
+	if (verbena_is_strict(adapter)) {
+		adapter->status->strict = 1;
+		adapter->status->seed = verbena_read_reg(adapter, VERBENA_REG_STRICT_SEED);
+	}
 	if (verbena_is_soft(adapter))
 		adapter->status->flags = VERBENA_IB_DOORBELL_CALL;
 	return 0;

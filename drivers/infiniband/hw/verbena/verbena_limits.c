@@ -53,6 +53,7 @@ int verbena_limits_init(struct verbena_adapter *adapter)
 		.max_read_sge = verbena_reported(adapter, caps->max_read_sge, VERBENA_MAX_SGE),
 		.max_srq_wr = verbena_reported(adapter, caps->max_srq_wr, VERBENA_MAX_WR),
 		.max_srq_sge = verbena_reported(adapter, caps->max_srq_sge, VERBENA_MAX_SGE),
+		.exact = verbena_is_strict(adapter),
 	};
 	u32 listeners = verbena_reported(adapter, caps->max_listeners, VERBENA_MAX_LISTENERS);
 

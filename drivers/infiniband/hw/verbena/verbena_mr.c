@@ -5,6 +5,7 @@
 
 static_assert((int)IB_ZERO_BASED == VERBENA_ACCESS_ZERO_BASED);
 static_assert((int)IB_ACCESS_FLUSH_PERSISTENT == VERBENA_ACCESS_FLUSH_PERSISTENT);
+static_assert((int)IB_ACCESS_RELAXED_ORDERING == VERBENA_ACCESS_RELAXED_ORDERING);
 
 static struct verbena_cmd_mr verbena_mr_cmd(struct ib_pd *ibpd, enum verbena_mr_type type,
 					    u64 iova, u64 length, int access)
@@ -42,6 +43,7 @@ err_uncharge:
 
 static void verbena_mr_free(struct ib_device *ibdev, struct verbena_mr *mr)
 {
+	verbena_mr_unwatch(mr);
 	verbena_uncharge(ibdev, VERBENA_RES_KEY, mr->user);
 	kfree(mr);
 }
@@ -283,6 +285,7 @@ static struct ib_mr *verbena_rereg_user_mr(struct ib_mr *ibmr, int flags, u64 st
 	if (IS_ERR(umem))
 		return ERR_CAST(umem);
 
+	verbena_mr_unwatch(mr);
 	return ERR_PTR(verbena_mr_replace_pages(mr, &cmd, umem));
 }
 

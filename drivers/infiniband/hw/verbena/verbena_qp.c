@@ -389,6 +389,11 @@ static int verbena_create_qp(struct ib_qp *ibqp, struct ib_qp_init_attr *init,
 		return verbena_refuse(ibqp->device, -EOPNOTSUPP,
 				      "create_qp: unsupported flags in %#x", init->create_flags);
 
+	if (udata)
+		verbena_owner_is_current(&cmd.owner);
+	else if (ibqp->res.kern_name)
+		strscpy(cmd.owner.name, ibqp->res.kern_name);
+
 	mutex_init(&qp->lock);
 	spin_lock_init(&qp->sq_lock);
 	spin_lock_init(&qp->rq_lock);

@@ -90,6 +90,7 @@ ADD_UVERBS_METHODS(verbena_doorbell_methods, UVERBS_OBJECT_DEVICE,
 
 static const struct uapi_definition verbena_soft_defs[] = {
 	UAPI_DEF_CHAIN(verbena_dm_defs),
+	UAPI_DEF_CHAIN(verbena_strict_defs),
 	UAPI_DEF_CHAIN_OBJ_TREE(UVERBS_OBJECT_DEVICE, &verbena_doorbell_methods),
 	{}
 };

@@ -19,7 +19,7 @@
 #define VERBENA_MR_ACCESS	(IB_ACCESS_LOCAL_WRITE | IB_ACCESS_REMOTE_WRITE | \
 				 IB_ACCESS_REMOTE_READ | IB_ACCESS_REMOTE_ATOMIC | \
 				 IB_ACCESS_MW_BIND | IB_ZERO_BASED | IB_ACCESS_FLUSH_GLOBAL | \
-				 IB_ACCESS_FLUSH_PERSISTENT)
+				 IB_ACCESS_FLUSH_PERSISTENT | IB_ACCESS_RELAXED_ORDERING)
 
 struct verbena_context {
 	struct ib_ucontext ibctx;
@@ -58,6 +58,7 @@ struct verbena_mr {
 	u32 access;
 	bool user;
 	struct ib_umem *umem;		/* if it is of a process's memory or a dma-buf */
+	struct verbena_mr_watch *watch;	/* see verbena_strict.c */
 	struct verbena_tree tree;
 	/* For fast registration. Then only @tree.hw is used, and it points to @pages. */
 	struct verbena_table pages;
@@ -74,6 +75,7 @@ struct verbena_cq_base {
 	struct verbena_obj obj;
 	struct verbena_ring_mem mem;
 	struct verbena_cq_ring ring;
+	u32 depth;			/* what it was granted, or 0 for the whole ring */
 };
 
 struct verbena_cq {
@@ -139,7 +141,7 @@ extern const struct ib_device_ops verbena_ah_ops, verbena_context_ops, verbena_c
 	verbena_port_ops, verbena_post_ops, verbena_qp_ops, verbena_qp_state_ops,
 	verbena_roce_gid_ops, verbena_srq_ops, verbena_xrcd_ops;
 extern const struct ib_device_ops verbena_agent_ops, verbena_flow_ops, verbena_rss_ops;
-extern const struct uapi_definition verbena_dm_defs[];
+extern const struct uapi_definition verbena_dm_defs[], verbena_strict_defs[];
 
 static inline int verbena_num_pkeys(const struct verbena_adapter *adapter)
 {
@@ -192,5 +194,9 @@ void verbena_qp_empty_queues(struct verbena_qp *qp);
 int verbena_qp_start_iwarp(struct verbena_qp *qp);
 int verbena_qp_next_state(struct ib_device *ibdev, enum ib_qp_type type, enum ib_qp_state cur,
 			  const struct ib_qp_attr *attr, int mask);
+
+/* verbena_strict.c */
+void verbena_owner_is_current(struct verbena_owner *owner);
+void verbena_mr_unwatch(struct verbena_mr *mr);
 
 #endif /* VERBENA_VERBS_H */

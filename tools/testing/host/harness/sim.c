@@ -89,6 +89,7 @@ struct sim_port *sim_add_port(struct sim *sim, enum verbena_transport transport,
 	u8 last = sim->num_ports + 1;
 	struct device_config config = {
 		.name = port->name,
+		.strict = sim->strict,
 		.transport = transport,
 		.mac = { 0x02, 0, 0, 0, 0, last },
 		.guid = { 0, 0, 0, 0xff, 0xfe, 0, 0, last },

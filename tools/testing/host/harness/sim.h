@@ -28,6 +28,7 @@ struct sim {
 	u64 now;
 	bool asleep;
 	u64 last_deadline;
+	const struct strict_config *strict;	/* for the ports that are added from now on */
 	unsigned int num_ports;
 	struct sim_port *ports[SIM_MAX_PORTS];
 };
