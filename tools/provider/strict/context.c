@@ -55,8 +55,21 @@ static void fetch_all_reports(struct strict_context *strict)
 		strict_check_for_reports(qp);
 }
 
+static bool sends_are_done(void *strict)
+{
+	return strict_sends_are_done(strict);
+}
+
+/* The context is about to go, and with it all that is still held. */
+static void finish(struct strict_context *strict)
+{
+	strict_release(strict);
+	strict_await(strict, sends_are_done, strict);
+	fetch_all_reports(strict);
+}
+
 /* Many programs exit at their first failed completion, without destroying anything. */
-__attribute__((destructor)) static void fetch_at_exit(void)
+__attribute__((destructor)) static void finish_at_exit(void)
 {
 	struct strict_context *strict;
 
@@ -68,7 +81,7 @@ __attribute__((destructor)) static void fetch_at_exit(void)
 
 		if (strict->pid != getpid() || pthread_mutex_timedlock(&strict->lock, &deadline))
 			continue;
-		fetch_all_reports(strict);
+		finish(strict);
 		strict_unlock(strict);
 	}
 	pthread_mutex_unlock(&contexts_lock);
@@ -181,7 +194,7 @@ void verbena_strict_close(struct verbena_context *context)
 
 	if (strict->pid == getpid()) {
 		strict_lock(strict);
-		fetch_all_reports(strict);
+		finish(strict);
 		strict->stopping = true;
 		pthread_cond_signal(&strict->stop);
 		strict_unlock(strict);

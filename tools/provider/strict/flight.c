@@ -138,6 +138,19 @@ bool strict_sends_are_done(struct strict_context *strict)
 	return true;
 }
 
+static bool qp_is_done(void *qp)
+{
+	return first_pending(qp) == ((struct strict_qp *)qp)->posted;
+}
+
+void strict_finish_sends(struct strict_qp *qp)
+{
+	if (qp_is_done(qp))
+		return;
+	strict_release(qp->strict);
+	strict_await(qp->strict, qp_is_done, qp);
+}
+
 static bool find_pending_user(struct strict_context *strict, uint32_t lkey,
 			      struct send_match *match)
 {

@@ -67,9 +67,10 @@ static struct ibv_qp *strict_create_qp_ex(struct ibv_context *context,
 }
 
 /* These need the rings, which a reset clears and a destroy frees. */
-static void before_emptying(struct strict_qp *qp)
+static void before_stopping(struct strict_qp *qp)
 {
 	strict_lock(qp->strict);
+	strict_finish_sends(qp);
 	strict_check_for_reports(qp);
 	strict_unmark_sends(qp, (struct range){ NULL, (uint8_t *)UINTPTR_MAX });
 	strict_unlock(qp->strict);
@@ -83,11 +84,11 @@ static void purge_receives(struct strict_qp *qp, struct ibv_srq *srq)
 static int strict_modify_qp(struct ibv_qp *ibv, struct ibv_qp_attr *attr, int mask)
 {
 	struct strict_qp *qp = to_qp(ibv)->strict;
-	bool resets = qp && (mask & IBV_QP_STATE) && attr->qp_state == IBV_QPS_RESET;
+	bool moves = qp && (mask & IBV_QP_STATE), resets = moves && attr->qp_state == IBV_QPS_RESET;
 	int err;
 
-	if (resets)
-		before_emptying(qp);
+	if (resets || (moves && attr->qp_state > IBV_QPS_RTS))
+		before_stopping(qp);
 	err = verbena_qp_ops.modify_qp(ibv, attr, mask);
 	if (err || !resets)
 		return err;
@@ -119,7 +120,7 @@ static int strict_destroy_qp(struct ibv_qp *ibv)
 	if (qp) {
 		strict_await_acks(qp->strict, qp, "ibv_ack_async_event", &ibv->mutex,
 				  &ibv->events_completed, &qp->async_events);
-		before_emptying(qp);
+		before_stopping(qp);
 	}
 	return verbena_qp_ops.destroy_qp(ibv);
 }

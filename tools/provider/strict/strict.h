@@ -344,6 +344,8 @@ bool strict_find_user(struct strict_context *strict, uint32_t lkey, struct send_
 /* Waits a bounded time until @done says so, and drops the lock between the calls. */
 bool strict_await(struct strict_context *strict, bool (*done)(void *data), void *data);
 bool strict_sends_are_done(struct strict_context *strict);
+/* The QP is about to stop, so now is the latest that its requests can run. It drops the lock. */
+void strict_finish_sends(struct strict_qp *qp);
 void strict_forget_idle_senders(struct strict_context *strict);
 
 /* srq.c */

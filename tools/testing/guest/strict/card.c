@@ -237,6 +237,14 @@ static void unused_receives_may_be_torn_down_in_any_order(struct end *a, struct 
 	must(!ibv_destroy_qp(b->qp) && words(b)[0] == 6 && !ibv_dereg_mr(b->mr));
 }
 
+static void a_last_send_leaves_before_its_qp_is_destroyed(struct end *a, struct end *b)
+{
+	post_recv(b, 1, 0, 64);
+	post(a, send_wr(a, 2, 0, 64));
+	must(!ibv_destroy_qp(a->qp));
+	completes(b, 1);
+}
+
 static void a_sleeper_may_leave_unsolicited_completions(struct end *a, struct end *b)
 {
 	post_recv(b, 1, 0, 64);
@@ -267,6 +275,7 @@ int main(void)
 		TEST(a_read_may_follow_a_write_of_its_buffer),
 		TEST(pages_that_stay_are_not_stale),
 		TEST(unused_receives_may_be_torn_down_in_any_order),
+		TEST(a_last_send_leaves_before_its_qp_is_destroyed),
 		TEST(a_sleeper_may_leave_unsolicited_completions),
 	};
 	size_t count = sizeof(tests) / sizeof(tests[0]);
