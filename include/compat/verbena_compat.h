@@ -25,7 +25,8 @@
 /* General helpers */
 
 #ifndef kzalloc_obj
-#define kzalloc_obj(object)	kzalloc(sizeof(object), GFP_KERNEL)
+#define verbena_kzalloc_obj(object, gfp, ...)	kzalloc(sizeof(object), gfp)
+#define kzalloc_obj(...)	verbena_kzalloc_obj(__VA_ARGS__, GFP_KERNEL)
 #define kvzalloc_obj(object)	kvzalloc(sizeof(object), GFP_KERNEL)
 #endif
 

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <rdma/verbena_local.h>
 #include <string.h>
+#include <sys/mman.h>
 
 #include "base/log.h"
 #include "keeper/local_node.h"
@@ -16,10 +17,12 @@ int local_node_open(void)
 	static unsigned int failures;
 	int fd = open(NODE_PATH, O_RDWR | O_CLOEXEC);
 
-	if (fd >= 0 || errno == ENOENT)
-		failures = 0;
-	else if (failures <= QUIET_TRIES && failures++ == QUIET_TRIES)
+	failures = fd >= 0 || errno == ENOENT ? 0 : failures + 1;
+	if (failures == QUIET_TRIES)
 		log_warn("cannot serve links: " NODE_PATH ": %s",
 			 errno == EBUSY ? "another adapter has it open" : strerror(errno));
+	/* The keeper must be able to replace an engine on which swap depends; see engine/local.c. */
+	if (fd >= 0)
+		mlockall(MCL_CURRENT | MCL_FUTURE | MCL_ONFAULT);
 	return fd;
 }

@@ -70,6 +70,7 @@ int verbena_probe(struct verbena_adapter *adapter);
 void verbena_remove(struct verbena_adapter *adapter);
 void verbena_suspend(struct verbena_adapter *adapter);
 void verbena_resume(struct verbena_adapter *adapter);
+void verbena_retry_now(struct verbena_adapter *adapter);
 void verbena_shutdown(struct verbena_adapter *adapter);
 /* From a hard interrupt, or with bottom halves disabled. */
 void verbena_interrupt(struct verbena_adapter *adapter, unsigned int vector);

@@ -257,6 +257,13 @@ void verbena_resume(struct verbena_adapter *adapter)
 }
 EXPORT_SYMBOL_GPL(verbena_resume);
 
+/* The bus knows that the adapter is back, so a recovery need not wait for its next try. */
+void verbena_retry_now(struct verbena_adapter *adapter)
+{
+	mod_delayed_work(adapter->wq, &adapter->recovery_work, 0);
+}
+EXPORT_SYMBOL_GPL(verbena_retry_now);
+
 /*
  * Stops all DMA, because after a kexec the memory belongs to another kernel. It tears nothing
  * down, so that a reboot waits for no consumer.

@@ -56,7 +56,7 @@ struct verbena_session {
 	wait_queue_head_t readable;
 	wait_queue_head_t room;
 
-	struct mutex reset_lock;	/* protects @resets; orders opening and shutting the window */
+	struct mutex reset_lock;	/* protects @resets, and whether the window is open */
 	u32 resets;
 
 	spinlock_t lock;		/* protects the rest */

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* The local bus's module: adding and deleting links, and the node that hands them to the service. */
+/* The local bus's module: it adds and deletes links, and hands them to the service. */
 
 #define pr_fmt(fmt) KBUILD_MODNAME ": " fmt
 
@@ -16,9 +16,8 @@
 #define VERBENA_SERVICE_WAIT	(5 * HZ)
 #define VERBENA_SESSION_WAIT	(10 * HZ)
 
-/* Held while any link is added, removed, suspended or resumed. Protects verbena_suspended. */
+/* Held while any link is added, removed, suspended or resumed. */
 static DEFINE_MUTEX(verbena_lifecycle_mutex);
-static bool verbena_suspended;
 
 /* Protects verbena_has_service. The list changes under both mutexes, and is read under either. */
 DEFINE_MUTEX(verbena_links_mutex);
@@ -172,22 +171,18 @@ static int verbena_local_start(struct verbena_local *link)
 	return 0;
 }
 
-/* Removes the links that have been deleted, and restarts those whose adapter is back. */
-static void verbena_update_links(struct work_struct *work)
+static void verbena_remove_deleted(struct work_struct *work)
 {
 	struct verbena_local *link, *next;
 
 	mutex_lock(&verbena_lifecycle_mutex);
-	list_for_each_entry_safe(link, next, &verbena_links, node) {
+	list_for_each_entry_safe(link, next, &verbena_links, node)
 		if (READ_ONCE(link->deleted))
 			verbena_local_destroy(link);
-		else if (!verbena_suspended && READ_ONCE(link->session.ready))
-			verbena_resume(&link->adapter);
-	}
 	mutex_unlock(&verbena_lifecycle_mutex);
 }
 
-static DECLARE_WORK(verbena_update_work, verbena_update_links);
+static DECLARE_WORK(verbena_removal_work, verbena_remove_deleted);
 
 static int verbena_newlink(const char *name, struct net_device *netdev)
 {
@@ -202,7 +197,7 @@ static int verbena_newlink(const char *name, struct net_device *netdev)
 	}
 
 	/* The interface's last link may have been deleted a moment ago. */
-	flush_work(&verbena_update_work);
+	flush_work(&verbena_removal_work);
 
 	mutex_lock(&verbena_lifecycle_mutex);
 	link = verbena_local_create(name, netdev);
@@ -229,7 +224,7 @@ static void verbena_mark_deleted(struct verbena_local *link)
 {
 	WRITE_ONCE(link->deleted, true);
 	verbena_wire_stop(link);
-	queue_work(system_long_wq, &verbena_update_work);
+	queue_work(system_long_wq, &verbena_removal_work);
 }
 
 void verbena_local_delete(struct verbena_adapter *adapter)
@@ -265,13 +260,13 @@ static int verbena_pm_event(struct notifier_block *block, unsigned long event, v
 	struct verbena_local *link;
 
 	mutex_lock(&verbena_lifecycle_mutex);
-	verbena_suspended = event == PM_SUSPEND_PREPARE || event == PM_HIBERNATION_PREPARE ||
-			    event == PM_RESTORE_PREPARE;
-	if (verbena_suspended)
-		list_for_each_entry(link, &verbena_links, node)
+	list_for_each_entry(link, &verbena_links, node) {
+		if (event == PM_SUSPEND_PREPARE || event == PM_HIBERNATION_PREPARE ||
+		    event == PM_RESTORE_PREPARE)
 			verbena_suspend(&link->adapter);
-	else
-		queue_work(system_long_wq, &verbena_update_work);
+		else
+			verbena_resume(&link->adapter);
+	}
 	mutex_unlock(&verbena_lifecycle_mutex);
 	return NOTIFY_DONE;
 }
@@ -280,8 +275,11 @@ static struct notifier_block verbena_pm_notifier = { .notifier_call = verbena_pm
 
 void verbena_local_session_ready(struct verbena_local *link)
 {
+	mutex_lock(&verbena_links_mutex);
+	if (link->probed)
+		verbena_retry_now(&link->adapter);
+	mutex_unlock(&verbena_links_mutex);
 	wake_up_all(&verbena_changes);
-	queue_work(system_long_wq, &verbena_update_work);
 }
 
 void verbena_local_session_closed(struct verbena_local *link, bool served)
@@ -306,6 +304,15 @@ static struct verbena_local *verbena_waiting_link(void)
 	return NULL;
 }
 
+/*
+ * Writeback and swap may depend on the caller, so its allocations must not wait for them.
+ * This is PR_SET_IO_FLUSHER, for which the service would need a capability.
+ */
+static void verbena_become_flusher(void)
+{
+	current->flags |= PF_MEMALLOC_NOIO | PF_LOCAL_THROTTLE;
+}
+
 static int verbena_accept(struct verbena_local *link, struct verbena_local_accept __user *user)
 {
 	struct verbena_local_accept reply = {
@@ -320,6 +327,7 @@ static int verbena_accept(struct verbena_local *link, struct verbena_local_accep
 	if (copy_to_user(user, &reply, sizeof(reply)))
 		return -EFAULT;
 
+	verbena_become_flusher();
 	return verbena_session_open(link);
 }
 
@@ -366,6 +374,7 @@ static int verbena_control_open(struct inode *inode, struct file *file)
 		goto out_unlock;
 	}
 
+	verbena_become_flusher();
 	WRITE_ONCE(verbena_has_service, true);
 	list_for_each_entry(link, &verbena_links, node)
 		WRITE_ONCE(link->refused, false);
@@ -444,8 +453,8 @@ static void __exit verbena_local_exit(void)
 	unregister_pm_notifier(&verbena_pm_notifier);
 	/* This tells the notifier that every interface is going, which deletes every link. */
 	unregister_netdevice_notifier(&verbena_netdev_notifier);
-	verbena_update_links(NULL);
-	cancel_work_sync(&verbena_update_work);
+	verbena_remove_deleted(NULL);
+	cancel_work_sync(&verbena_removal_work);
 }
 
 module_init(verbena_local_init);

@@ -76,6 +76,7 @@ static void verbena_local_ring_doorbell(struct verbena_adapter *adapter, u32 qpn
 
 static bool verbena_has_user_room(struct verbena_session *session)
 {
+	/* A stale length only lets the queue grow a little past the limit. */
 	return data_race(kfifo_len(&session->queue)) < VERBENA_USER_QUEUE;
 }
 
@@ -369,12 +370,6 @@ int verbena_session_open(struct verbena_local *link)
 	memset(link->session.registers, 0, sizeof(link->session.registers));
 	link->session.taken = true;
 	get_device(&link->pdev.dev);
-
-	/*
-	 * Writeback and swap may depend on this task, so its allocations must not wait for them.
-	 * This is PR_SET_IO_FLUSHER, for which the adapter would need a capability.
-	 */
-	current->flags |= PF_MEMALLOC_NOIO | PF_LOCAL_THROTTLE;
 	fd_install(fd, file);
 	return fd;
 }

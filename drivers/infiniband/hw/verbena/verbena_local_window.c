@@ -47,7 +47,7 @@ static struct verbena_window_chunk *verbena_get_chunk(struct verbena_window *win
 	if (chunk)
 		return chunk;
 
-	chunk = kzalloc(sizeof(*chunk), gfp);
+	chunk = kzalloc_obj(*chunk, gfp);
 	if (!chunk)
 		return NULL;
 
@@ -113,7 +113,7 @@ static dma_addr_t verbena_grant(struct device *dev, phys_addr_t phys, size_t siz
 	unsigned int i;
 
 	if (end > window->num_pages || !pfn_valid(pfn)) {
-		dev_warn_once(dev, "%pa is not in the memory that the link was added with\n", &phys);
+		dev_warn_once(dev, "%pa lies outside the DMA window\n", &phys);
 		return DMA_MAPPING_ERROR;
 	}
 
@@ -187,7 +187,7 @@ static struct page *verbena_alloc_pages(struct device *dev, size_t size, dma_add
 	return page;
 }
 
-/* Unlike unmapping, freeing may sleep, so the adapter never sees a ring's pages in their next use. */
+/* Freeing may sleep, unlike unmapping, so the adapter never sees a ring's pages reused. */
 static void verbena_free_pages(struct device *dev, size_t size, struct page *page,
 			       dma_addr_t addr, enum dma_data_direction dir)
 {

@@ -7,6 +7,7 @@
 
 #include <linux/if_vlan.h>
 #include <linux/inetdevice.h>
+#include <linux/pkt_sched.h>
 #include <net/addrconf.h>
 #include <net/ip.h>
 #include <net/route.h>
@@ -16,6 +17,12 @@
 
 /* The memory that packets may take up while they wait for the adapter. */
 #define VERBENA_RECEIVE_LIMIT	SZ_8M
+
+/*
+ * Marks what one link sends to another over the loopback interface. A process cannot set it
+ * without a capability, and so cannot speak for this machine's QPs through a UDP socket.
+ */
+#define VERBENA_LOOPBACK_PRIORITY	TC_PRIO_CONTROL
 
 /* The sockets on RoCE's port, which the links of one network namespace share. */
 struct verbena_udp_port {
@@ -121,6 +128,8 @@ static int verbena_receive(struct sock *sk, struct sk_buff *skb)
 
 	/* The adapter delivers a link's own multicast itself. */
 	if (!link || !READ_ONCE(link->session.ready) || skb->pkt_type == PACKET_LOOPBACK)
+		goto drop;
+	if (skb->dev->flags & IFF_LOOPBACK && skb->priority != VERBENA_LOOPBACK_PRIORITY)
 		goto drop;
 
 	__skb_push(skb, -skb_network_offset(skb));
@@ -364,7 +373,9 @@ int verbena_wire_send(struct verbena_local *link, struct verbena_route *route,
 	struct sk_buff *skb;
 	int err = 0;
 
-	skb = alloc_skb(LL_MAX_HEADER + NET_IP_ALIGN + length, GFP_KERNEL | __GFP_NOWARN);
+	/* This packet may be what frees memory, so it must not wait for any. */
+	skb = alloc_skb(LL_MAX_HEADER + NET_IP_ALIGN + length,
+			GFP_ATOMIC | __GFP_MEMALLOC | __GFP_NOWARN);
 	if (!skb)
 		return 0;
 
@@ -385,6 +396,8 @@ int verbena_wire_send(struct verbena_local *link, struct verbena_route *route,
 		goto out_unlock;
 
 	skb_dst_set(skb, dst_clone(route->dst));
+	if (route->dst->dev->flags & IFF_LOOPBACK)
+		skb->priority = VERBENA_LOOPBACK_PRIORITY;
 	if (IS_ENABLED(CONFIG_IPV6) && skb->protocol == htons(ETH_P_IPV6))
 		ip6_local_out(dev_net(link->netdev), NULL, skb);
 	else
@@ -407,11 +420,24 @@ static int verbena_listen(struct net *net, int family, struct socket **socket)
 	};
 	int err = udp_sock_create(net, &config, socket);
 
-	if (err)
+	if (err || !*socket) {
 		*socket = NULL;
-	else if (*socket)
-		setup_udp_tunnel_sock(net, (*socket)->sk, &tunnel);
-	return err;
+		return err;
+	}
+
+	setup_udp_tunnel_sock(net, (*socket)->sk, &tunnel);
+	/* Writeback and swap wait for what arrives here, so it may use the memory reserves. */
+	sk_set_memalloc((*socket)->sk);
+	return 0;
+}
+
+static void verbena_close_socket(struct socket *socket)
+{
+	if (!socket)
+		return;
+
+	sk_clear_memalloc(socket->sk);
+	udp_tunnel_sock_release(socket->sk);
 }
 
 static void verbena_put_port(struct verbena_udp_port *port)
@@ -419,10 +445,8 @@ static void verbena_put_port(struct verbena_udp_port *port)
 	if (--port->users)
 		return;
 
-	if (port->ipv6)
-		udp_tunnel_sock_release(port->ipv6->sk);
-	if (port->ipv4)
-		udp_tunnel_sock_release(port->ipv4->sk);
+	verbena_close_socket(port->ipv6);
+	verbena_close_socket(port->ipv4);
 	kfree(port);
 }
 

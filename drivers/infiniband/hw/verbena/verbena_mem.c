@@ -222,8 +222,8 @@ static bool verbena_umem_bounces(struct verbena_adapter *adapter, struct ib_umem
 	struct scatterlist *sg;
 	int i;
 
-	/* An IOMMU maps whole pages in place, but dma_need_sync() says yes for it all the same. */
-	if (use_dma_iommu(adapter->bus_dev))
+	/* An IOMMU or a link maps whole pages in place, though dma_need_sync() may say yes. */
+	if (use_dma_iommu(adapter->bus_dev) || verbena_is_soft(adapter))
 		return false;
 
 	for_each_sgtable_dma_sg(&umem->sgt_append.sgt, sg, i)
