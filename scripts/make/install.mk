@@ -19,6 +19,8 @@ adapter-files = \
 	$(configured)/verbena.conf.5:$(share)/man/man5/verbena.conf.5 \
 	packaging/verbena.bash:$(share)/bash-completion/completions/verbena \
 	$(configured)/verbena.service:$(PREFIX)/lib/systemd/system/verbena.service \
+	packaging/verbena-link@.service:$(PREFIX)/lib/systemd/system/verbena-link@.service \
+	packaging/verbena.rules:$(PREFIX)/lib/udev/rules.d/60-verbena.rules \
 	packaging/verbena.sysusers:$(PREFIX)/lib/sysusers.d/verbena.conf
 adapter-settings = packaging/verbena.conf:$(SYSCONFDIR)/verbena/verbena.conf
 
