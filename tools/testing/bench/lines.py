@@ -21,8 +21,12 @@ LABS = {
     "ib": "--transport ib",
     "iommu": "--iommu",
     "uplink": "--adapters 2 --env SLOW_LINK=1",
+    "local": "--device local",
+    **{f"{device}-1500": f"--device {device} --env MTU=1500" for device in ("local", "rxe")},
+    **{f"{device}-alone": f"--device {device} --nodes 1 --cpus 2"
+       for device in ("local", "rxe", "siw")},
 }
-CORE_SECTIONS = ("native", "guests")
+CORE_SECTIONS = ("native", "guests", "local")
 LOWER_IS_BETTER = ("ns", "us", "B", "%")
 LOADS = [("4 KiB read, depth 1", "4k-1", "/s"), ("4 KiB read, depth 32", "4k-32", "/s"),
          ("128 KiB read, depth 8", "128k", "GB/s")]
@@ -210,5 +214,24 @@ def other_guest_lines() -> list[Line]:
     ]
 
 
+def local_lines() -> list[Line]:
+    """The local bus, whose adapter is emulated just as rxe and siw are."""
+    def alone(label: str, row: str, unit: str, target: str) -> Line:
+        return Line("local", f"{label}, one host", f"local-alone:{row}", unit,
+                    [f"rxe-alone:{row}", f"siw-alone:{row}"], target)
+
+    return [
+        alone("1 MiB WRITE", "write-1m", "GB/s", ">= 4"),
+        alone("72 B WRITE rate", "write-rate-72", "/s", ">= 8"),
+        alone("64 B READ latency", "read-lat", "us", "<= 1/2"),
+        alone("64 B SEND latency", "send-lat", "us", "<= 1"),
+        *[alone(f"NVMe-oF {label}", f"nvme-{load}", unit, ">= 2")
+          for label, load, unit in LOADS[1:]],
+        *[Line("local", f"1 MiB WRITE, two hosts, MTU {mtu}", f"local{lab}:write-1m", "GB/s",
+               [f"rxe{lab}:write-1m"], ">= 2") for mtu, lab in [(1500, "-1500"), (9000, "")]],
+    ]
+
+
 def all_lines() -> list[Line]:
-    return native_lines() + native_detail_lines() + guest_lines() + other_guest_lines()
+    return (native_lines() + native_detail_lines() + guest_lines() + other_guest_lines() +
+            local_lines())

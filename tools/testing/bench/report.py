@@ -49,7 +49,8 @@ def table(lines: list[Line]) -> str:
         rule = ["=" * width for width in widths]
         text += ["  ".join(map(str.ljust, row, widths)).rstrip()
                  for row in (rule, rows[0], rule, *rows[1:], rule, [])]
-    if any(re.match("rxe|siw", line.reference or "") for line in lines):
+    if any(re.match("rxe|siw", line.reference or "") and line.section != "local"
+           for line in lines):
         text.append(EMULATION_NOTE)
     return "\n".join(text)
 

@@ -2,10 +2,11 @@
 # SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 # The benchmark inside two guests: rows.sh SAMPLES JOB...
 #
-# node0 serves and node1 measures. Each sample is a line "result ROW VALUE", in microseconds,
+# node0 serves and node1 measures; a node that is alone does both.
+# Each sample is a line "result ROW VALUE", in microseconds,
 # GB/s or operations a second. A job that fails says so, and the others still run.
 # shellcheck disable=SC2016
-. tools/testing/lib/nvmeof.sh
+. tools/testing/lib/local.sh
 . tools/testing/lib/scsi.sh
 . tools/testing/lib/cm.sh
 
@@ -20,8 +21,23 @@ export PAIR_TIMEOUT=60
 
 # The peers are much slower, and get fewer iterations so that they take no longer.
 by_speed() {
-	if [ "$LAB_DEVICE" = verbena ]; then echo "$1"; else echo "$2"; fi
+	case $LAB_DEVICE/$2 in
+	local/[0-9]*) echo $((8 * $2)) ;;
+	verbena/* | local/*) echo "$1" ;;
+	*) echo "$2" ;;
+	esac
 }
+
+if [ "$NODES" = 1 ]; then
+	pair() {
+		both "$1 >/dev/null" "$2"
+	}
+
+	on() {
+		"${@:2}"
+	}
+fi
+[ -z "${MTU-}" ] || ip link set "$RDMA_NETDEV" mtu "$MTU"
 
 repeat() {
 	local i
@@ -33,7 +49,7 @@ repeat() {
 
 # report AWK-PROGRAM: turn the client's output into results, with result(ROW, VALUE).
 report() {
-	[ "$NODE" = 0 ] ||
+	[ "$NODE" != $((NODES - 1)) ] ||
 		awk -v job="$job" "function result(row, value) { print \"result\", row, value } $1" $log
 }
 
@@ -53,7 +69,7 @@ latency() {
 }
 
 rate() {
-	run_perftest "$@" -s 64 -n "$(by_speed 1500000 6400)" -N &&
+	run_perftest "$@" -n "$(by_speed 1500000 6400)" -N &&
 		report '/^ *[0-9]+ +[0-9]+ / { result(job, $5 * 1e6) }'
 }
 
@@ -163,7 +179,8 @@ run_job() {
 	uc-lat) repeat latency ib_send_lat -s 64 -c UC ;;
 	srq-lat) repeat latency ib_send_lat -s 64 --use-srq ;;
 	xrc-lat) repeat latency ib_send_lat -s 64 -c XRC ;;
-	write-rate) repeat rate ib_write_bw ;;
+	write-rate) repeat rate ib_write_bw -s 64 ;;
+	write-rate-72) repeat rate ib_write_bw -s 72 ;;
 	write-wr-*) pair "$own" "$own $server" ;;
 	*-64k) repeat bandwidth "ib_${job%-*}_bw" 65536 ;;
 	*-1m) repeat bandwidth "ib_${job%-*}_bw" 1048576 ;;
