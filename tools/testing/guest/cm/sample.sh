@@ -3,6 +3,7 @@
 # The in-kernel ping-pong between two nodes.
 # lab: --kernel debug
 # lab: --kernel debug --device {rxe,siw}
+# lab: --device local
 . tools/testing/lib/cm.sh
 
 server=$(address node0)

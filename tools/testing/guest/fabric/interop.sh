@@ -1,9 +1,11 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-# RoCEv2 over an uplink: to Soft-RoCE with either as the server, and to a second adapter.
+# RoCEv2 on a wire: to Soft-RoCE with either as the server, to a second adapter, and from a link.
 # lab: --kernel latest --device verbena,rxe
 # lab: --device rxe,verbena
 # lab: --adapters 2
+# lab: --device local
+# lab: --device rxe,local
 . tools/testing/lib/nvmeof.sh
 
 # pingpong PROGRAM SIZE
@@ -30,7 +32,7 @@ verify() {
 }
 
 nothing_was_bad() {
-	[ "$LAB_DEVICE" != verbena ] || [ "$(counter drop_malformed)$(counter drop_bad_icrc)" = 00 ]
+	[ "$LAB_DEVICE" = rxe ] || [ "$(counter drop_malformed)$(counter drop_bad_icrc)" = 00 ]
 }
 
 check "jumbo frames pass" ping -c 1 -M 'do' -s 8972 "node$((1 - NODE))"

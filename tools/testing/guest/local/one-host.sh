@@ -2,17 +2,16 @@
 # SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 # A link that "rdma link add" makes: its life, processes and storage on it, and the command.
 # quick: --nodes 1 --cpus 2 --device local
-# lab: --nodes 1 --cpus 2 --device local --kernel {6.1,latest}
-# soak: --nodes 1 --cpus 2 --device local --kernel {7.2,debug}
 . tools/testing/lib/local.sh
 
 self=$(address node0)
 add_link=(rdma link add "$RDMA_DEV" type verbena netdev "$RDMA_NETDEV")
 
-# pingpong PREFIX PROGRAM [OPTION...]
+# pingpong [WRAPPER...] PROGRAM [OPTION...]
 pingpong() {
-	local command="$* -c -d $RDMA_DEV -g $(gid_index "$RDMA_DEV" "$self") -n 50"
+	local command
 
+	command="$* -c -d $RDMA_DEV -g $(gid_index "$RDMA_DEV" "$self") -n 50"
 	lacks 'invalid data' both "$command" "$command $self"
 }
 

@@ -1,6 +1,7 @@
 #!/usr/bin/env python3
 # SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 # lab: --transport {roce,ib}
+# lab: --device local
 # soak: --kernel {latest,debug}
 # timeout: 900
 """Run rdma-core's own tests, unmodified. Each one listed in TRANSPORT.list must pass.
@@ -24,6 +25,8 @@ from pathlib import Path
 SOURCE = Path("/usr/src/rdma-core/tests")
 HUGE_PAGES = Path("/proc/sys/vm/nr_hugepages")
 TEST_TIMEOUT = 120
+# A link borrows its interface, and so has no raw QPs. Documentation/local.rst names these too.
+NEEDS_OWN_NETDEV = r"_raw_qp|\.test_flow\.|\.test_rss_traffic\."
 
 
 def import_package():
@@ -45,7 +48,10 @@ def choose(patterns):
     load = unittest.defaultTestLoader.loadTestsFromNames
     if not patterns:
         listed = Path(__file__).with_name(os.environ["LAB_TRANSPORT"] + ".list").read_text()
-        return list(cases(load(re.findall(r"^tests\.\S+", listed, re.M))))
+        names = re.findall(r"^tests\.\S+", listed, re.M)
+        if os.environ["LAB_DEVICE"] == "local":
+            names = [name for name in names if not re.search(NEEDS_OWN_NETDEV, name)]
+        return list(cases(load(names)))
     modules = [f"tests.{path.stem}" for path in sorted(SOURCE.glob("test_*.py"))
                if not re.search("mlx5|efa|cuda", path.stem)]
     return [test for test in cases(load(modules)) if re.search("|".join(patterns), test.id())]
