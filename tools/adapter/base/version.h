@@ -3,6 +3,6 @@
 #ifndef VERBENA_BASE_VERSION_H
 #define VERBENA_BASE_VERSION_H
 
-#define VERBENA_VERSION	"0.1.0"
+#define VERBENA_VERSION	"0.2.0"
 
 #endif
