@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+#include <malloc.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/prctl.h>
@@ -57,6 +58,17 @@ static int confine_and_run(struct engine *engine, const struct settings *setting
 	return engine_run(engine, stop_fd, err);
 }
 
+/*
+ * By default, one free() can merge every small block and return the whole top of the heap to
+ * the kernel. After a guest with 100,000 QPs, that would hold up all ports for tens of
+ * milliseconds. So blocks are merged as they are freed, and are kept for the next guest.
+ */
+static void keep_free_quick(void)
+{
+	mallopt(M_MXFAST, 0);
+	mallopt(M_TRIM_THRESHOLD, -1);
+}
+
 void launch_engine(const struct settings *settings, struct kept *kept)
 {
 	static struct engine engine;
@@ -65,6 +77,7 @@ void launch_engine(const struct settings *settings, struct kept *kept)
 	kept->engine_pid = getpid();
 	prctl(PR_SET_NAME, "verbena-engine");
 	prctl(PR_SET_TIMERSLACK, TIMER_SLACK);
+	keep_free_quick();
 	if (confine_and_run(&engine, settings, kept, &err)) {
 		log_error("%s", err.text);
 		_exit(EXIT_FAILURE);
