@@ -22,6 +22,7 @@ take_reports() {
 
 # run_bug PROGRAM FUNCTION: run it, and note its process for `reported`.
 run_bug() {
+	# shellcheck disable=SC2016
 	timeout 100 bash -c 'echo $$ >>"/tmp/pids.$0.$1" && exec "$0" "$1"' "$@" 2>"/tmp/stderr.$1.$2"
 }
 

@@ -2,6 +2,7 @@
 # SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 # iSER between LIO and open-iscsi.
 # lab:
+# lab: --strict
 # lab: --transport {iwarp,ib}
 # soak: --kernel debug
 # ib_isert syncs each response's descriptor before it maps it. DMA debugging says so, and then

@@ -2,6 +2,7 @@
 # SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 # rsockets, multicast, connection timing, qperf and libfabric.
 # lab:
+# lab: --strict
 . tools/testing/lib/guest.sh
 
 server=$(address node0)

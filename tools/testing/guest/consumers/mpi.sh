@@ -2,6 +2,7 @@
 # SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 # Open MPI over UCX's rc_verbs, with no TCP transport.
 # lab: --nodes 4 --transport {roce,ib}
+# lab: --nodes 4 --strict
 . tools/testing/lib/guest.sh
 
 check "collectives on four nodes" over_rdma $((4 << 20)) \

@@ -2,6 +2,7 @@
 # SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 # NFS over RDMA.
 # lab:
+# lab: --strict
 # lab: --transport {iwarp,ib}
 # soak: --kernel debug
 . tools/testing/lib/guest.sh

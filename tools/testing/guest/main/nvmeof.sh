@@ -3,6 +3,7 @@
 # The kernel's own NVMe-oF target and host.
 # quick: --transport {roce,iwarp,ib}
 # lab: --kernel {latest,debug}
+# lab: --strict
 . tools/testing/lib/nvmeof.sh
 
 verify() {

@@ -3,6 +3,7 @@
 # perftest's six programs, connected through sockets and through the RDMA CM.
 # quick: --transport {roce,iwarp,ib}
 # lab: --kernel latest
+# lab: --strict
 # soak: --transport ib --env BOTH_WAYS=1
 . tools/testing/lib/guest.sh
 

@@ -3,6 +3,7 @@
 # The example programs of libibverbs and librdmacm, unmodified.
 # quick: --transport {roce,iwarp,ib}
 # lab: --kernel latest
+# lab: --strict
 . tools/testing/lib/guest.sh
 
 server=$(address node0)

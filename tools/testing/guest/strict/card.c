@@ -62,14 +62,17 @@ static void sizes_are_exact(struct end *a, struct end *b)
 	wr->send_flags |= IBV_SEND_INLINE;
 	must(ibv_post_send(a->qp, wr, &bad_send) == ENOMEM);
 	for (int i = 0; i <= DEPTH; i++) {
-		must(ibv_post_send(a->qp, write_wr(a, b, 1, 8), &bad_send) == (i < DEPTH ? 0 : ENOMEM));
-		must(ibv_post_recv(a->qp, recv_wr(a, 1, 64, 8), &bad_recv) == (i < DEPTH ? 0 : ENOMEM));
+		must(ibv_post_send(a->qp, write_wr(a, b, 1, 8), &bad_send) ==
+		     (i < DEPTH ? 0 : ENOMEM));
+		must(ibv_post_recv(a->qp, recv_wr(a, 1, 64, 8), &bad_recv) ==
+		     (i < DEPTH ? 0 : ENOMEM));
 	}
 	must(!ibv_resize_cq(b->cq, 70) && b->cq->cqe == 70);
 
 	must(srq && shared.attr.max_wr == 5 && shared.attr.max_sge == 2);
 	for (int i = 0; i <= 5; i++)
-		must(ibv_post_srq_recv(srq, recv_wr(b, 1, 64, 8), &bad_recv) == (i < 5 ? 0 : ENOMEM));
+		must(ibv_post_srq_recv(srq, recv_wr(b, 1, 64, 8), &bad_recv) ==
+		     (i < 5 ? 0 : ENOMEM));
 	shared.attr.max_wr = 6;
 	must(!ibv_modify_srq(srq, &shared.attr, IBV_SRQ_MAX_WR) && shared.attr.max_wr == 6);
 	must(!ibv_post_srq_recv(srq, recv_wr(b, 1, 64, 8), &bad_recv));
