@@ -26,7 +26,7 @@ struct verbena_context {
 	volatile __le32 *doorbell;
 	const struct verbena_ib_status *status;
 	struct verbena_queue_limits limits;
-	struct strict_context *strict;	/* this and its like below: NULL unless the port is strict */
+	struct strict_context *strict;	/* NULL on an ordinary port, as in the objects below */
 };
 
 struct verbena_td {

@@ -160,7 +160,7 @@ enum verbena_ib_check_mr_attrs {
 
 enum verbena_ib_pages {
 	VERBENA_IB_PAGES_IN_PLACE,
-	VERBENA_IB_PAGES_PROTECTED,	/* in place, but the process may not use some as the MR may */
+	VERBENA_IB_PAGES_PROTECTED,	/* in place, but mprotect() has restricted some */
 	VERBENA_IB_PAGES_GONE,
 };
 

@@ -34,7 +34,8 @@ void status_print_reports(struct json_object *port)
 static int list_rules(void)
 {
 	for (enum verbena_rule rule = VERBENA_RULE_NONE + 1; rule < VERBENA_RULES; rule++)
-		printf("%-22s%s\n", verbena_rule_text(rule)->name, verbena_rule_text(rule)->summary);
+		printf("%-22s%s\n", verbena_rule_text(rule)->name,
+		       verbena_rule_text(rule)->summary);
 	return EXIT_SUCCESS;
 }
 

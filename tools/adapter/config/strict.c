@@ -14,8 +14,10 @@ static int parse_rule(u32 *rules, char *name, struct error *err)
 	for (enum verbena_rule rule = VERBENA_RULE_NONE + 1; rule < VERBENA_RULES; rule++)
 		if (!strcmp(name, "*") || !strcasecmp(name, verbena_rule_text(rule)->name))
 			*rules |= BIT(rule);
-	return *rules ? 0 :
-	       error_set(err, "there is no rule \"%s\"; \"verbena reports --rules\" lists them", name);
+	if (!*rules)
+		return error_set(err, "there is no rule \"%s\"; \"verbena reports --rules\" lists them",
+				 name);
+	return 0;
 }
 
 static int parse_suppression(struct strict_config *config, const char *value, struct error *err)

@@ -131,7 +131,8 @@ static bool cq_ring_init(struct device *dev, struct ring *ring, const struct ver
 	       ring_stride(ring) == sizeof(struct verbena_cqe);
 }
 
-static u32 cq_depth(const struct device *dev, const struct ring *ring, const struct verbena_cmd *cmd)
+static u32 cq_depth(const struct device *dev, const struct ring *ring,
+		    const struct verbena_cmd *cmd)
 {
 	u32 asked = le32toh(cmd->cq.depth);
 

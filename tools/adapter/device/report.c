@@ -189,7 +189,7 @@ enum verbena_cmd_status report_cmd(struct device *dev, struct verbena_cmd *cmd)
 		forget(dev->reports, fetched);
 	body->flags = record(dev, body, REPORT_COMPLETE);
 
-	/* A function that is suppressed must not hide the same fault in another one. */
+	/* A suppression for one function must not hide the same fault in another one. */
 	if (qp && body->flags == VERBENA_REPORT_SUPPRESSED)
 		qp->reported_rules &= ~BIT(body->rule);
 	else if (qp)

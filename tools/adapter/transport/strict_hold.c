@@ -91,7 +91,7 @@ static void strict_init(struct qp *qp)
 	struct strict_flow *strict = to_strict(to_flow(qp));
 
 	flow_qp_ops.init(qp);
-	/* The management and Ethernet QPs are the driver's own, and no program's. */
+	/* Management and raw Ethernet QPs carry the guest's own networking, which is not held. */
 	strict->flow.strict = qp->type != VERBENA_QP_SMI && qp->type != VERBENA_QP_GSI &&
 			      qp->type != VERBENA_QP_RAW;
 	strict->random = (u64)qp->dev->config.strict->seed << 32 | qp->cookie;

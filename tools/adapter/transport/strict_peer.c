@@ -115,7 +115,7 @@ void strict_note_failure(struct flow *flow, enum reason reason)
 				       qp->attr.dest_qpn, qp->attr.max_dest_rd_atomic);
 		break;
 	case REASON_DROP_QP_STATE:
-		/* Not in RESET, where a QP may rightly get the last packets of an old connection. */
+		/* Not in RESET, where the last packets of an old connection may still come. */
 		if (qp->state == VERBENA_QPS_INIT && flow->service != SERVICE_UD)
 			report_finding(qp, VERBENA_RULE_QP_NOT_READY, none,
 				       "A packet arrived while this QP was still in INIT.");

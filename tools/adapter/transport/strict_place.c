@@ -209,7 +209,7 @@ static struct late_step *add_step(struct strict_flow *strict, enum step_kind kin
 	return step;
 }
 
-/* An XRC target's SRQ, and with it the CQ, may be destroyed at any time. */
+/* An XRC target's SRQ, and with it the CQ, could be destroyed while a message waits. */
 static bool may_receive_late(const struct flow *flow)
 {
 	return flow->qp.type != VERBENA_QP_XRC_TGT;

@@ -5,7 +5,8 @@
 
 /* The provider reads these counts, which start from zero like the rest of the ring. */
 #define publish(qp, field, index) \
-	publish_count((qp)->sq.dma && (qp)->dev->running ? ring_ctrl(&(qp)->sq, field) : NULL, index)
+	publish_count((qp)->sq.dma && (qp)->dev->running ? ring_ctrl(&(qp)->sq, field) : NULL, \
+		      index)
 
 static void publish_count(__le32 *word, u32 index)
 {

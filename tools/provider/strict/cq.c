@@ -123,7 +123,8 @@ static bool all_has_completed(void *data)
 	if (!strict_sends_are_done(cq->strict))
 		return false;
 	count_empty_polls(cq, polls_to_wait(cq));
-	return !verbena_load(&cq->cq->ring.ring.ctrl->withheld) || verbena_is_dead(cq->cq->ring.dead);
+	return !verbena_load(&cq->cq->ring.ring.ctrl->withheld) ||
+	       verbena_is_dead(cq->cq->ring.dead);
 }
 
 /* All that was held completes just before the arming, and so raises no event. */

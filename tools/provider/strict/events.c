@@ -64,8 +64,8 @@ void strict_await_acks(struct strict_context *strict, struct strict_qp *qp, cons
 		stack_capture(&call);
 		if (strict_report(strict,
 				  &(struct finding){ VERBENA_RULE_UNACKED_EVENTS, qp, NULL, &call },
-				  "The program has read %u events, and has passed %u to %s().", *read,
-				  verbena_acquire(acknowledged), ack_call)) {
+				  "The program has read %u events, and has passed %u to %s().",
+				  *read, verbena_acquire(acknowledged), ack_call)) {
 			pthread_mutex_lock(mutex);
 			*acknowledged = *read;
 			pthread_mutex_unlock(mutex);
@@ -97,6 +97,15 @@ static void raise_event(struct strict_cq *cq)
 	execute_ioctl(cq->cq->ibv.cq.context, cmd);
 }
 
+static const char *why_no_event(const struct strict_cq *cq)
+{
+	if (cq->armed)
+		return "It did so before the call armed the CQ, and no poll followed.";
+	if (cq->ever_armed)
+		return "The CQ was not armed again after that call's event.";
+	return "The CQ was never armed.";
+}
+
 /*
  * A program may mean to leave completions in a CQ: those that are not solicited, those of a CQ
  * that it polls when another one wakes it, and those of a CQ that it never arms in an event loop.
@@ -115,11 +124,9 @@ static void check_sleeper(struct strict_cq *cq, struct finding *finding)
 		return;
 
 	finding->call = &call;
-	if (strict_report(cq->strict, finding, "Thread %d sleeps, and this request has completed. %s",
-			  thread,
-			  cq->armed ? "It did so before the call armed the CQ, and no poll followed." :
-			  cq->ever_armed ? "The CQ was not armed again after that call's event." :
-					   "The CQ was never armed."))
+	if (strict_report(cq->strict, finding,
+			  "Thread %d sleeps, and this request has completed. %s", thread,
+			  why_no_event(cq)))
 		raise_event(cq);
 }
 

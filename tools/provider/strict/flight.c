@@ -94,13 +94,14 @@ bool strict_find_send(struct strict_context *strict, struct range range, uint32_
 		uint32_t index = ops & VERBENA_OPS_PAYLOAD ? qp->posted : qp->fetched;
 
 		while (is_before(first, index--)) {
-			uint32_t counted = is_before(index, pending) ? ops & OPS_FETCH : ops;
+			bool is_pending = !is_before(index, pending);
+			uint32_t counted = is_pending ? ops : ops & OPS_FETCH;
 
 			if (++steps > MAX_SEARCH)
 				return true;
 			if ((strict_send_at(qp, index)->op_bit & counted) &&
 			    uses_range(qp, index, range)) {
-				*match = (struct send_match){ qp, index, !is_before(index, pending) };
+				*match = (struct send_match){ qp, index, is_pending };
 				return true;
 			}
 		}

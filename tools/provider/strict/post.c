@@ -47,7 +47,8 @@ static void check_inline_sources(struct strict_qp *qp, const struct ibv_send_wr 
 				 const struct site *site)
 {
 	for (; wr; wr = wr->next) {
-		if (!(wr->send_flags & IBV_SEND_INLINE) || (size_t)wr->num_sge > qp->qp->sq.wq.max_sge)
+		if (!(wr->send_flags & IBV_SEND_INLINE) ||
+		    (size_t)wr->num_sge > qp->qp->sq.wq.max_sge)
 			continue;
 		for (int i = 0; i < wr->num_sge; i++)
 			strict_check_inline(qp, (void *)(uintptr_t)wr->sg_list[i].addr,

@@ -52,7 +52,8 @@ static struct part *first_part_in(struct strict_context *strict, struct range ra
 	struct part *lowest = NULL, **found;
 
 	while (range.start < range.end &&
-	       (found = tfind(&(struct piece){ .range = range }, &strict->receives, compare_ranges))) {
+	       (found = tfind(&(struct piece){ .range = range }, &strict->receives,
+			      compare_ranges))) {
 		lowest = *found;
 		range.end = lowest->piece.range.start;
 	}
@@ -138,8 +139,8 @@ static void report_overlap(const struct part *old, const struct part *new)
 	struct strict_rq *rq = old->receive->rq;
 	struct stack call = stack_of(&new->receive->id.site);
 
-	strict_report(rq->strict, &(struct finding){ VERBENA_RULE_OVERLAPPING_RECEIVES, rq->owner.qp,
-						     &old->receive->id, &call },
+	strict_report(rq->strict, &(struct finding){ VERBENA_RULE_OVERLAPPING_RECEIVES,
+						     rq->owner.qp, &old->receive->id, &call },
 		      "That has %zu bytes at %p. The call posts wr_id %llu with %zu bytes at %p.",
 		      range_length(old->piece.range), old->piece.range.start,
 		      (unsigned long long)new->receive->id.wr_id, range_length(new->piece.range),
@@ -237,7 +238,8 @@ static struct strict_receive *note_receive(struct strict_rq *rq, const struct ib
 	receive->id = (struct request_id){ *site, wr->wr_id };
 	receive->rq = rq;
 	find_parts(receive, wr);
-	for (struct part *part = receive->parts; part < receive->parts + receive->num_parts; part++) {
+	for (unsigned int i = 0; i < receive->num_parts; i++) {
+		struct part *part = &receive->parts[i];
 		struct piece piece = part->piece;
 
 		if (!strict_check_memory(rq->strict, piece, qp, &receive->id))
@@ -245,8 +247,7 @@ static struct strict_receive *note_receive(struct strict_rq *rq, const struct ib
 		if (!enter_tree(rq->strict, part) || !piece.region->writable ||
 		    (qp && qp->last_source == piece.range.start))
 			alone = false;
-		if (alone && strict_find_send(rq->strict, piece.range,
-					      VERBENA_OPS_PAYLOAD | OPS_FETCH, &send))
+		if (alone && strict_find_send(rq->strict, piece.range, VERBENA_OPS_DATA, &send))
 			alone = false;
 	}
 	if (alone && receive->num_parts)
@@ -340,8 +341,8 @@ void strict_receive_completed(struct strict_rq *rq, struct strict_qp *qp,
 		return;
 	/* Programs often deregister under receives that no message will use, and do no harm. */
 	if (receive->deregistered && cqe->status == VERBENA_WC_LOC_PROT_ERR)
-		strict_report(rq->strict, &(struct finding){ VERBENA_RULE_MR_IN_USE, qp, &receive->id,
-							     receive->deregistered },
+		strict_report(rq->strict, &(struct finding){ VERBENA_RULE_MR_IN_USE, qp,
+							     &receive->id, receive->deregistered },
 			      "A message came for this receive after the call had deregistered its buffer.");
 	for (unsigned int i = 0; i < receive->num_parts && receive->parts[i].offset < filled; i++)
 		strict_check_memory(rq->strict, receive->parts[i].piece, qp, &receive->id);

@@ -91,7 +91,8 @@ bool strict_report(struct strict_context *strict, const struct finding *finding,
 {
 	struct verbena_report report = {
 		.rule = finding->rule,
-		.qpn = htole32(finding->qp ? finding->qp->qp->ibv.qp.qp_num : VERBENA_REPORT_NO_QPN),
+		.qpn = htole32(finding->qp ? finding->qp->qp->ibv.qp.qp_num :
+					     VERBENA_REPORT_NO_QPN),
 	};
 	int saved_errno = errno;
 	bool is_new = false;

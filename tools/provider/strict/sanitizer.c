@@ -47,7 +47,7 @@ static void check_freed(struct strict_context *strict, void *data)
 	struct send_match send;
 	struct stack call;
 
-	if (strict_find_send(strict, range, VERBENA_OPS_PAYLOAD | OPS_FETCH, &send) && send.qp) {
+	if (strict_find_send(strict, range, VERBENA_OPS_DATA, &send) && send.qp) {
 		stack_capture(&call);
 		strict_report(strict, &(struct finding){ VERBENA_RULE_BUFFER_FREED, send.qp,
 							 &strict_send_at(send.qp, send.index)->id,

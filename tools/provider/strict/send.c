@@ -32,7 +32,8 @@ static bool check_source(struct strict_qp *qp, struct range range, const struct 
 		return true;
 	call = stack_of(&id->site);
 	strict_report(qp->strict, &(struct finding){ VERBENA_RULE_UNFENCED_READ, read.qp,
-						     &strict_send_at(read.qp, read.index)->id, &call },
+						     &strict_send_at(read.qp, read.index)->id,
+						     &call },
 		      "The call posts wr_id %llu, which reads %zu bytes at %p %s.",
 		      (unsigned long long)id->wr_id, range_length(range), range.start,
 		      is_inline ? "as inline data" :
@@ -119,9 +120,9 @@ static void poison_destination(struct new_send *new, bool usable)
 	for (unsigned int i = 0; i < new->num_pieces; i++) {
 		struct piece piece = new->pieces[i];
 
-		if (strict_share_receives(strict, piece.range) || !usable || !piece.region->writable ||
-		    strict_find_send(strict, piece.range, VERBENA_OPS_PAYLOAD | OPS_FETCH, &other) ||
-		    reads_own_destination(new, piece))
+		if (strict_share_receives(strict, piece.range) || !usable ||
+		    !piece.region->writable || reads_own_destination(new, piece) ||
+		    strict_find_send(strict, piece.range, VERBENA_OPS_DATA, &other))
 			usable = false;
 	}
 	if (!usable)

@@ -35,8 +35,9 @@ static unsigned long take_number(const char **text)
 /* The thread may wake, and its stack may go, at any time. */
 static bool peek(void *to, unsigned long address, size_t length)
 {
-	return process_vm_readv(getpid(), &(struct iovec){ to, length }, 1,
-				&(struct iovec){ (void *)address, length }, 1, 0) == (ssize_t)length;
+	struct iovec local = { to, length }, remote = { (void *)address, length };
+
+	return process_vm_readv(getpid(), &local, 1, &remote, 1, 0) == (ssize_t)length;
 }
 
 static bool poll_has(unsigned long array, unsigned long count, int fd)

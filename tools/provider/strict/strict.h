@@ -271,7 +271,7 @@ struct stack stack_of(const struct site *site);
 
 /* region.c */
 enum memory_state {
-	MEMORY_USABLE,			/* the provider may read it, and write it if the device may */
+	MEMORY_USABLE,			/* the provider may use it as the device may */
 	MEMORY_OFF_LIMITS,
 	MEMORY_STALE,			/* it is no longer what was registered */
 };
@@ -367,7 +367,7 @@ void strict_rq_deregister(struct strict_rq *rq, const struct region *region,
 void strict_receives_freed(struct strict_context *strict, struct range range);
 
 /* events.c */
-/* Returns once the program has acknowledged an object's events. Called without the lock. */
+/* Returns once an object's events have been acknowledged. Called without the lock. */
 void strict_await_acks(struct strict_context *strict, struct strict_qp *qp, const char *ack_call,
 		       pthread_mutex_t *mutex, uint32_t *acknowledged, const uint32_t *read);
 /* Looks for a lost wake-up. The watcher calls it, @elapsed ns after the last time. */
@@ -381,7 +381,7 @@ bool strict_cq_oldest(struct strict_cq *cq, struct finding *finding);
 enum sleep {
 	SLEEP_NONE,
 	SLEEP_IN_READ,			/* in ibv_get_cq_event() itself */
-	SLEEP_IN_POLL,			/* in poll(), select() or epoll_wait(), among other things */
+	SLEEP_IN_POLL,			/* in poll(), select() or epoll_wait() */
 };
 
 enum sleep thread_sleeping_on(int fd, pid_t *thread);
@@ -392,7 +392,7 @@ void range_poison(struct range range);
 void range_restore(struct range range, const uint8_t *saved, size_t first);
 
 /* sanitizer.c. These need no lock. */
-/* Whether AddressSanitizer or Valgrind is watching, and is to be told of send buffers too. */
+/* Whether AddressSanitizer or Valgrind is watching, and is told of send buffers too. */
 extern bool sanitizer_active, sanitizer_marks_sends;
 void sanitizer_init(void);
 /* Makes it an error for the program to touch the range, or ends that. */

@@ -103,7 +103,7 @@ static int verbena_mr_watch(struct verbena_mr *mr)
 	struct verbena_mr_watch *watch;
 	int err;
 
-	watch = kzalloc(sizeof(*watch), GFP_KERNEL_ACCOUNT);
+	watch = kzalloc_obj(*watch);
 	if (!watch)
 		return -ENOMEM;
 
@@ -212,7 +212,8 @@ static int UVERBS_HANDLER(VERBENA_IB_METHOD_CHECK_MR)(struct uverbs_attr_bundle 
 		return verbena_refuse(ibmr->device, -EINVAL,
 				      "check_mr: the MR does not pin this process's memory");
 	if (offset > umem->length || length > umem->length - offset)
-		return verbena_refuse(ibmr->device, -EINVAL, "check_mr: the range is not in the MR");
+		return verbena_refuse(ibmr->device, -EINVAL,
+				      "check_mr: the range is not in the MR");
 
 	state = verbena_check_pages(to_vmr(ibmr), offset, length);
 	if (state < 0)
