@@ -172,12 +172,43 @@ static void port_attributes_are_cut_to_size(struct kunit *test)
 	KUNIT_EXPECT_EQ(test, port.state, IB_PORT_DOWN);
 }
 
+static void an_adapter_without_limits_has_those_of_abi_1(struct kunit *test)
+{
+	struct verbena_adapter *adapter = &((struct fixture *)test->priv)->adapter;
+
+	adapter->caps.max_qp = cpu_to_le32(800);
+	adapter->caps.absent = cpu_to_le32(U32_MAX);
+	KUNIT_ASSERT_EQ(test, verbena_limits_init(adapter), 0);
+	KUNIT_EXPECT_MEMEQ(test, &adapter->limits.queues, &verbena_abi_limits,
+			   sizeof(verbena_abi_limits));
+	/* It keeps no reserve for the kernel, so the driver does. */
+	KUNIT_EXPECT_EQ(test, adapter->limits.objects[VERBENA_RES_QP], 700);
+}
+
+static void reported_limits_are_cut_to_the_abi(struct kunit *test)
+{
+	struct verbena_adapter *adapter = &((struct fixture *)test->priv)->adapter;
+
+	adapter->features = VERBENA_FEATURE_LIMITS;
+	KUNIT_EXPECT_EQ(test, verbena_limits_init(adapter), -EINVAL);
+
+	memset(&adapter->caps, 0xff, sizeof(adapter->caps));
+	adapter->caps.absent = 0;
+	KUNIT_ASSERT_EQ(test, verbena_limits_init(adapter), 0);
+	KUNIT_EXPECT_MEMEQ(test, &adapter->limits.queues, &verbena_abi_limits,
+			   sizeof(verbena_abi_limits));
+	KUNIT_EXPECT_EQ(test, adapter->limits.max_rd_atomic, VERBENA_MAX_RD_ATOMIC);
+	KUNIT_EXPECT_EQ(test, adapter->limits.objects[VERBENA_RES_QP], INT_MAX);
+}
+
 static struct kunit_case adapter_test_cases[] = {
 	KUNIT_CASE(an_event_reaches_only_its_own_kind_of_object),
 	KUNIT_CASE(a_number_that_names_nothing_reaches_no_object),
 	KUNIT_CASE(an_unknown_event_reaches_nobody),
 	KUNIT_CASE(a_qp_number_must_fit_its_type),
 	KUNIT_CASE(port_attributes_are_cut_to_size),
+	KUNIT_CASE(an_adapter_without_limits_has_those_of_abi_1),
+	KUNIT_CASE(reported_limits_are_cut_to_the_abi),
 	{}
 };
 

@@ -1,6 +1,7 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 # The in-kernel ping-pong between two nodes.
+# lab: --kernel {6.1,7.2}
 # lab: --kernel debug
 # lab: --kernel debug --device {rxe,siw}
 # lab: --device local

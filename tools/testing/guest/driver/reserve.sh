@@ -1,7 +1,7 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 # A user who takes every object cannot keep the kernel from connecting, and a cgroup limits users.
-# lab: --card tools/testing/guest/driver/small-card.txt
+# lab: --card tools/testing/guest/driver/small-card.txt --transport {roce,iwarp}
 # soak: --memory 4G
 # timeout: 1800
 . tools/testing/lib/driver.sh

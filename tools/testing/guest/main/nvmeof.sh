@@ -2,7 +2,7 @@
 # SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 # The kernel's own NVMe-oF target and host.
 # quick: --transport {roce,iwarp,ib}
-# lab: --kernel {latest,debug}
+# lab: --kernel {6.1,7.2,latest,debug}
 # lab: --strict
 . tools/testing/lib/nvmeof.sh
 

@@ -2,8 +2,9 @@
 # SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 # The example programs of libibverbs and librdmacm, unmodified.
 # quick: --transport {roce,iwarp,ib}
-# lab: --kernel latest
+# lab: --kernel {6.1,7.2,latest}
 # lab: --strict
+# soak: --kernel 6.1 --transport {iwarp,ib}
 . tools/testing/lib/guest.sh
 
 server=$(address node0)
