@@ -28,6 +28,7 @@ class Options(argparse.Namespace):
     iommu: bool
     timeout: int
     rails: int
+    numa: int
     adapters: int
     root: Path | None
     image: str | None
@@ -219,6 +220,8 @@ def add_to(parser: argparse.ArgumentParser) -> None:
         help="for each command, not counting the boot (none)")
     add("--rails", type=number(1, 4), default=1, metavar="N",
         help="devices of each guest, on separate networks (1)")
+    add("--numa", type=number(1, 4), default=1, metavar="N",
+        help="NUMA nodes of each guest, over which its RAM, vCPUs and rails are shared out (1)")
     add("--adapters", type=number(1, 2), default=1, metavar="N",
         help="2 shares the nodes between two adapters joined by an uplink (1)")
     system = parser.add_mutually_exclusive_group()

@@ -7,7 +7,7 @@ import os
 import re
 from pathlib import Path
 
-from . import providers, strict
+from . import numa, providers, strict
 from .disks import port_name
 from .kvm import has_kvm
 from .options import Options
@@ -146,13 +146,12 @@ class Topology:
     def qemu_command(self, node: int) -> list[str]:
         options, kernel = self.options, self.parts.kernel
         prefix = self.directory / f"node{node}"
-        machine = "q35,memory-backend=ram,sata=off,smbus=off,i8042=off,vmport=off,smm=off"
+        machine = "q35,sata=off,smbus=off,i8042=off,vmport=off,smm=off"
         # A guest that spins on a completion must not keep the adapter from making it.
         argv = ["nice", "-n", "10",
                 "qemu-system-x86_64", "-name", f"node{node}", "-nodefaults", "-display", "none",
                 "-machine", machine + ",kernel-irqchip=split" * (options.iommu and has_kvm()),
-                "-smp", str(options.cpus), "-m", f"{options.memory}M",
-                "-object", f"memory-backend-memfd,id=ram,size={options.memory}M,share=on",
+                *numa.machine_arguments(options),
                 "-kernel", str(kernel.image), "-initrd", str(self.directory / "initrd.img"),
                 "-append", self.kernel_arguments(node),
                 "-qmp", f"unix:{prefix}.qmp,server=on,wait=off",
@@ -168,8 +167,7 @@ class Topology:
                  "-device", "virtserialport,chardev=agent"]
         argv += self.storage()
         for rail in range(options.rails if options.device_of(node) != "none" else 0):
-            # lab-link finds a rail's device by this address.
-            argv += ["-device", f"pcie-root-port,id=slot{rail},addr=0x1{rail},chassis={rail + 1}"]
+            argv += ["-device", numa.slot_of_rail(options, rail)]
             if options.device_of(node) != "verbena":
                 for netdev in self.netdevs(node, rail):
                     argv += ["-netdev", netdev]

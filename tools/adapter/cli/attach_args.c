@@ -34,6 +34,12 @@
 #define BLOCKER_MEMORY_SIZE	65536
 #define BLOCKER_SLOT		0
 
+/* Each NUMA node that has a port gets a PCI host bridge, with a range of bus numbers. */
+#define MAX_NUMA_NODES		8
+#define FIRST_NUMA_BUS		128
+#define BUSES_PER_NODE		16
+#define NO_NUMA_NODE		(-1)
+
 #define SHELL_SAFE "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-_=,./"
 
 /* Returns false if @program cannot be run or does not talk like QEMU. */
@@ -114,6 +120,9 @@ struct attachment {
 	bool libvirt;
 	bool unplugged;
 	bool qmp;
+	unsigned int numa_nodes;	/* 0 without --numa */
+	u8 node_of_port[MAX_PORTS];
+	unsigned int ports_on_node[MAX_NUMA_NODES];
 
 	struct json_object *args;	/* the result: QEMU's arguments, or QMP commands */
 };
@@ -123,7 +132,20 @@ static const char *one_line(struct json_object *object)
 	return json_object_to_json_string_ext(object, JSON_C_TO_STRING_NOSLASHESCAPE);
 }
 
-static void add_root_port(struct attachment *attachment, const char *id, unsigned int slot)
+/* QEMU puts a device that names no bus on the newest host bridge, which may be a node's. */
+static void set_host_bridge(const struct attachment *attachment, struct json_object *device,
+			    int node)
+{
+	char bridge[32];
+
+	if (!attachment->numa_nodes)
+		return;
+	snprintf(bridge, sizeof(bridge), "verbena.node%d", node);
+	json_set_string(device, "bus", node == NO_NUMA_NODE ? "pcie.0" : bridge);
+}
+
+static void add_root_port(struct attachment *attachment, const char *id, unsigned int slot,
+			  int node)
 {
 	struct json_object *root = json_object_new_object();
 
@@ -131,6 +153,9 @@ static void add_root_port(struct attachment *attachment, const char *id, unsigne
 	json_set_string(root, "id", id);
 	json_set_u64(root, "chassis", CHASSIS);
 	json_set_u64(root, "slot", slot);
+	set_host_bridge(attachment, root, node);
+	if (!attachment->hotplug)
+		json_set_bool(root, "hotplug", false);
 	add_argument(attachment->args, "-device", one_line(root));
 	json_object_put(root);
 }
@@ -147,15 +172,17 @@ static void add_command(struct attachment *attachment, const char *name,
 
 /* Consumes @device. @slot is its root port's number, if it gets one. */
 static void add_device(struct attachment *attachment, struct json_object *device,
-		       unsigned int slot)
+		       unsigned int slot, int node)
 {
 	char bus[NAME_SIZE + 32];
 
-	if (attachment->hotplug) {
+	if (attachment->hotplug || node != NO_NUMA_NODE) {
 		snprintf(bus, sizeof(bus), "slot-%s", json_get_string(device, "id"));
 		json_set_string(device, "bus", bus);
 		if (!attachment->qmp)
-			add_root_port(attachment, bus, slot);
+			add_root_port(attachment, bus, slot, node);
+	} else {
+		set_host_bridge(attachment, device, node);
 	}
 	if (attachment->qmp)
 		add_command(attachment, "device_add", json_object_get(device));
@@ -193,6 +220,47 @@ static void add_blocker_memory(struct attachment *attachment)
 	add_command(attachment, "object-add", memory);
 }
 
+/* @size has been checked. The first node also gets what does not divide evenly. */
+static void add_numa_memory(struct attachment *attachment, const char *size)
+{
+	static const char units[] = "MGT";
+	char *unit, text[128];
+	u64 mib = strtoull(size, &unit, 10), share;
+
+	mib <<= 10 * (strchr(units, toupper((unsigned char)*unit)) - units);
+	share = mib / attachment->numa_nodes;
+	add_argument(attachment->args, "-m", size);
+	for (unsigned int node = 0; node < attachment->numa_nodes; node++) {
+		snprintf(text, sizeof(text), "memory-backend-memfd,id=" MEMORY_ID "%u,size=%lluM,share=on",
+			 node, node ? share : share + mib % attachment->numa_nodes);
+		add_argument(attachment->args, "-object", text);
+		snprintf(text, sizeof(text), "node,nodeid=%u,memdev=" MEMORY_ID "%u", node, node);
+		add_argument(attachment->args, "-numa", text);
+	}
+}
+
+/* As JSON, since QEMU makes those devices last: the user's own then stay on the main bus. */
+static void add_host_bridges(struct attachment *attachment)
+{
+	char id[32];
+
+	for (unsigned int node = 0; node < attachment->numa_nodes; node++) {
+		struct json_object *bridge;
+
+		if (!attachment->ports_on_node[node])
+			continue;
+		snprintf(id, sizeof(id), "verbena.node%u", node);
+		bridge = json_object_new_object();
+		json_set_string(bridge, "driver", "pxb-pcie");
+		json_set_string(bridge, "id", id);
+		json_set_string(bridge, "bus", "pcie.0");
+		json_set_u64(bridge, "numa_node", node);
+		json_set_u64(bridge, "bus_nr", FIRST_NUMA_BUS + BUSES_PER_NODE * node);
+		add_argument(attachment->args, "-device", one_line(bridge));
+		json_object_put(bridge);
+	}
+}
+
 static void add_migration_blocker(struct attachment *attachment)
 {
 	struct json_object *device = json_object_new_object();
@@ -202,7 +270,7 @@ static void add_migration_blocker(struct attachment *attachment)
 	json_set_string(device, "id", BLOCKER_ID);
 	json_set_string(device, "memdev", BLOCKER_MEMORY_ID);
 	json_set_string(device, "master", "off");
-	add_device(attachment, device, BLOCKER_SLOT);
+	add_device(attachment, device, BLOCKER_SLOT, NO_NUMA_NODE);
 }
 
 static void add_port(struct attachment *attachment, const char *given_name, unsigned int slot)
@@ -228,7 +296,8 @@ static void add_port(struct attachment *attachment, const char *given_name, unsi
 	socket = json_add_object(device, "socket");
 	json_set_string(socket, "type", "unix");
 	json_set_string(socket, "path", json_get_string(port, "socket"));
-	add_device(attachment, device, slot);
+	add_device(attachment, device, slot,
+		   attachment->numa_nodes ? attachment->node_of_port[slot - 1] : NO_NUMA_NODE);
 	json_object_put(status);
 }
 
@@ -287,6 +356,25 @@ static void print_qmp(struct json_object *result)
 		puts(one_line(command));
 }
 
+static void parse_numa(struct attachment *attachment, char *list, int ports)
+{
+	int port;
+
+	attachment->numa_nodes = 2;
+	for (port = 0; list && port < min(ports, MAX_PORTS); port++) {
+		unsigned int node = cli_number("a NUMA node", strsep(&list, ","), 0,
+					       MAX_NUMA_NODES - 1);
+
+		/* The host bridge takes one bus number, and each port's slot another. */
+		if (++attachment->ports_on_node[node] == BUSES_PER_NODE)
+			cli_usage_error("a NUMA node takes at most %d ports", BUSES_PER_NODE - 1);
+		attachment->node_of_port[port] = node;
+		attachment->numa_nodes = max(attachment->numa_nodes, node + 1);
+	}
+	if (list || port != ports)
+		cli_usage_error("--numa needs one node for each port, as in \"--numa 0,1 a b\"");
+}
+
 static void parse_arguments(struct attachment *attachment, int argc, char **argv)
 {
 	static const struct option options[] = {
@@ -295,9 +383,11 @@ static void parse_arguments(struct attachment *attachment, int argc, char **argv
 		{ "unplugged", no_argument, NULL, 'u' },
 		{ "qmp", no_argument, NULL, 'Q' },
 		{ "libvirt", no_argument, NULL, 'l' },
+		{ "numa", required_argument, NULL, 'n' },
 		{ "qemu", required_argument, NULL, 'q' },
 		{}
 	};
+	char *numa = NULL;
 	int option;
 
 	while ((option = cli_getopt(argc, argv, "m:", options)) != -1) {
@@ -309,6 +399,8 @@ static void parse_arguments(struct attachment *attachment, int argc, char **argv
 			attachment->unplugged = true;
 		else if (option == 'Q')
 			attachment->qmp = true;
+		else if (option == 'n')
+			numa = optarg;
 		else if (option == 'l')
 			attachment->libvirt = true;
 		else
@@ -320,6 +412,8 @@ static void parse_arguments(struct attachment *attachment, int argc, char **argv
 		cli_usage_error("--libvirt goes with neither --memory nor --json");
 	if (attachment->qmp && (attachment->memory || attachment->libvirt || attachment->unplugged))
 		cli_usage_error("--qmp goes with none of --memory, --libvirt and --unplugged");
+	if (numa)
+		parse_numa(attachment, numa, argc - optind);
 	if (attachment->memory)
 		check_memory_size(attachment->memory);
 	if (attachment->unplugged || attachment->qmp)
@@ -336,8 +430,14 @@ static int run_attach_args(int argc, char **argv)
 
 	result = json_object_new_object();
 	attachment.args = json_add_array(result, attachment.qmp ? "commands" : "args");
-	if (!attachment.libvirt && !attachment.qmp)
-		add_memory(attachment.args, attachment.memory ?: "2G");
+	if (!attachment.libvirt && !attachment.qmp) {
+		if (attachment.numa_nodes)
+			add_numa_memory(&attachment, attachment.memory ?: "2G");
+		else
+			add_memory(attachment.args, attachment.memory ?: "2G");
+	}
+	if (!attachment.qmp)
+		add_host_bridges(&attachment);
 	/*
 	 * A running guest gets the blocker before the ports. On a command line it comes
 	 * after them, so that it does not decide their PCI addresses and interface names.
@@ -376,6 +476,8 @@ const struct command attach_args_command = {
 		 "                      for PCI Express machines, such as q35 and virt\n"
 		 "  --unplugged         the slots alone, as the destination of a migration needs\n"
 		 "  --qmp               print the QMP commands that plug the devices into the slots\n"
+		 "  --numa NODE,...     put each port on that NUMA node, and share the RAM out;\n"
+		 "                      for PCI Express machines\n"
 		 "  --libvirt           print XML for a libvirt domain\n"
 		 "  --qemu PROGRAM      fail if this QEMU is too old\n",
 	.flags = CLI_CONTROL | CLI_JSON,

@@ -40,7 +40,10 @@ explained() {
 check "ports are added" add_ports
 check "QEMU attaches an oddly named socket" attaches 1 q35 a
 check "and two ports, in slots" attaches 2 q35 --hotplug a b
-check "and an MSI-X port to a machine without PCI Express" attaches 1 pc x
+check "and on two NUMA nodes" attaches 2 q35 --numa 1,0 --hotplug a b
+check "the node is the one that was asked for" prints 'numa_node = 2 ' qemu q35 --numa 2 x
+check "each port needs a node" exits 2 'one node for each port' verbena attach-args --numa 0 a b
+check "QEMU attaches an MSI-X port to a machine without PCI Express" attaches 1 pc x
 for machine in 'q35 a' 'q35 --hotplug a b' 'pc x'; do
 	# shellcheck disable=SC2086
 	check "$machine cannot be migrated" prints 'Error: Migration is disabled' qemu $machine
