@@ -3,6 +3,7 @@
 # Each fuzzer runs its kept inputs, then a thousand new ones from a fixed seed.
 # With an argument it runs for that many seconds instead, from what earlier such runs found.
 # lab: none
+# timeout: 900
 . tools/testing/lib/tap.sh
 
 out=$PWD/build/fuzz
@@ -23,7 +24,8 @@ for name in ${FUZZERS:-$(basename -s _fuzz.c tools/testing/fuzz/*_fuzz.c)}; do
 		options=("$out/corpus/$name" -max_total_time="$1" -print_final_stats=1)
 	fi
 	mkdir -p "${options[0]}"
-	[ ! -d "tools/testing/fuzz/inputs/$name" ] || options+=("tools/testing/fuzz/inputs/$name")
-	check "fuzz $name" fuzz "$name" "${options[@]}" || status=1
+	inputs=tools/testing/fuzz/inputs/$name
+	check "$name has a corpus" compgen -G "$inputs/*" &&
+		check "fuzz $name" fuzz "$name" "${options[@]}" "$inputs" || status=1
 done
 [ $status = 0 ]
