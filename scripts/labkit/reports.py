@@ -8,11 +8,19 @@ HEADLINE = re.compile(r"\] (WARNING: |BUG: |kernel BUG|Oops|Kernel panic|UBSAN: 
                       r"|INFO: .*(lock|key)|rcu: INFO: |kmemleak: \d+ new|BUG \S+ \("
                       # These checkers have given up, and will report nothing more.
                       r"|DMA-API: .*disabl|kmemleak: Cannot allocate)")
-FIRST_LINE = "[ cut here ]"
+TIMED_LINE = re.compile(r"\[ *(\d+\.\d+)\](?:\[ *\w+\])? (.*)")
 LAST_LINE = "---[ end trace"
 MAX_LINES = 400
 MAX_LINE_LENGTH = 1024
 MAX_REPORTS = 2000
+
+
+def message_of_warning(previous: str, line: str) -> str | None:
+    """The text of the PREVIOUS line, if it can be the message of the WARN() that LINE reports."""
+    before, after = TIMED_LINE.match(previous), TIMED_LINE.match(line)
+    if not before or not after or not re.match(r"WARNING: .*at ", after[2]) or "---[" in before[2]:
+        return None
+    return before[2] if float(after[1]) - float(before[1]) < 1 else None
 
 
 class Reports:
@@ -25,13 +33,13 @@ class Reports:
         self.pending: list[list[str]] = []
         self.current: list[str] | None = None
         self.count = 0
-        self.previous = ("", "")  # the last two lines
+        self.previous = ""
 
     def feed(self, line: str) -> None:
-        (before_last, last), self.previous = self.previous, (self.previous[1], line)
+        previous, self.previous = self.previous, line
         if HEADLINE.search(line):
-            if FIRST_LINE in before_last:
-                line += f" ({last.partition('] ')[2]})"
+            if message := message_of_warning(previous, line):
+                line += f" ({message})"
             self.count += 1
             self.current = None
             if len(self.pending) < MAX_REPORTS:

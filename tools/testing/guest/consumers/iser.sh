@@ -5,11 +5,14 @@
 # lab: --strict
 # lab: --transport {iwarp,ib}
 # soak: --kernel debug
-# ib_isert syncs each response's descriptor before it maps it. DMA debugging says so, and then
-# says no more until the next boot.
-# allow-log: WARNING: .* check_sync
+# ib_isert syncs each response's descriptor before it maps it, and DMA debugging warns of that. The
+# pattern matches only if ib_isert is the first module in the stack trace.
+# allow-log: WARNING: .* check_sync.*\n(.*\n)*?.*Call Trace:\n(?>.* \? .*\n|.*[^]\n]\n)*.*\[ib_isert\]
 # boot: own
 . tools/testing/lib/scsi.sh
+
+# DMA debugging would otherwise say nothing more after its first warning.
+[ "$LAB_KERNEL" != debug ] || echo 1 >/sys/kernel/debug/dma-api/all_errors
 
 check "export a disk" on 0 iser_export
 check "log in" on 1 iser_login

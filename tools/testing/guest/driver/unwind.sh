@@ -7,8 +7,9 @@
 # soak: --kernel debug --nodes 1 --transport ib --env STRIDE=14
 # boot: own
 # timeout: 2400
-# The kernel forgets that it failed to make an interrupt's file in /proc.
-# allow-log: WARNING: .* remove_proc_entry
+# The kernel forgets that it failed to make an interrupt's file in /proc. A handler that the
+# driver leaves behind gives another message from the same function.
+# allow-log: WARNING: .* remove_proc_entry.*\(name '\w+'\)$(?s:.*) unregister_irq_proc\+
 . tools/testing/lib/driver.sh
 
 debugfs=/sys/kernel/debug
