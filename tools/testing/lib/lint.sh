@@ -65,14 +65,17 @@ lint_chosen() {
 	[ ${#chosen[@]} != 0 ] && lint "${chosen[@]}"
 }
 
-# finds_planted_fault REGEX: in a copy of the tree, the linter must fail with such a message.
+# finds_planted_fault REGEX: in a copy of the tree, the linter must fail with such a message,
+# or with one for each line of REGEX.
 finds_planted_fault() (
-	local copy planted output
+	local copy planted output message
 
 	copy=$(mktemp -d) && trap 'rm -rf "$copy"' EXIT || exit
 	all_files | cpio --quiet -pd "$copy" && cd "$copy" && planted=$(plant) || exit
 	output=$(fails lint_chosen "$planted" 2>&1) || { echo "$output"; exit 1; }
-	prints "$1" echo "$output"
+	while read -r message; do
+		prints "$message" echo "$output" || exit
+	done <<<"$1"
 )
 
 # run_linter REGEX [FILE...]: lint the files. With none, lint the whole tree, and show that the

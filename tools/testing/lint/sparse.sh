@@ -16,8 +16,11 @@ build_for() {
 	output=$(make -s -k -j"$(nproc)" modules O="build/lint/$1" W=1 C=2 CF=-D__CHECK_ENDIAN__ \
 		KDIR="/lib/modules/$(<"/var/lib/lab/$1")/build" CONFIG_DEBUG_INFO_BTF_MODULES= \
 		KCFLAGS=-Werror 2>&1) || { echo "$output"; return 1; }
-	[ -z "$(grep -E '(warning|error):|^WARNING' <<<"$output" | grep -vE '^/(usr/src|cache)/' |
-		sed "s/^/$1: /" | tee -a /dev/stderr)" ]
+	# kbuild skips a sparse that is too old for the kernel, with only a remark.
+	output=$(grep -E '(warning|error):|^WARNING' <<<"$output" |
+		grep -vE '^/(usr/src|cache)/' | sed "s/^/$1: /"; grep 'C=2 specified' <<<"$output")
+	echo "$output"
+	[ -z "$output" ]
 }
 
 lint() {
@@ -34,4 +37,4 @@ plant() {
 		'__le32 planted(u32 x) { return x; }' 'MODULE_LICENSE("GPL");' 'MODULE_DESCRIPTION("x");'
 }
 
-run_linter 'lts: .*planted.c.*incorrect type' "$@"
+run_linter $'lts: .*planted.c.*incorrect type\nlatest: .*planted.c.*incorrect type' "$@"

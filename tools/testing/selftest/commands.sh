@@ -43,7 +43,8 @@ stopped_and_continued() {
 	lab exec 0 -- cat data data data </dev/null > >(cksum >sum) &
 	client=$!
 	for _ in {1..20000}; do
-		kill -STOP $client 2>/dev/null && kill -CONT $client || break
+		kill -STOP $client 2>/dev/null || break
+		kill -CONT $client
 		sleep 0.001
 	done
 	wait $client && retry 30 test -s sum && cat data data data | cksum | cmp - sum

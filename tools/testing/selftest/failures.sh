@@ -24,7 +24,7 @@ report_from() {
 	kernel_says "WARNING: at check_sync" "Call Trace:" " sync_it [$1]" "---[ end trace 0 ]---"
 }
 
-allowed='WARNING: at check_sync\n.*\n.*\[ib_isert\]'
+export allowed='WARNING: at check_sync.*\n.*\n.*\[ib_isert\]'
 
 # Stands in for lockdep's own file, which only the debug kernel has.
 with_lockdep_off() {

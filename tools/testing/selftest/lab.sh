@@ -86,8 +86,8 @@ check "lab-sync fails once a node has finished" exits 1 "node0 has finished" \
 	lab exec all -- sh -c 'hostname | grep -q 0 || lab-sync'
 check "lab-ctl" prints node1 lab exec 0 -- lab-ctl status
 check "shell has a terminal" terminal
-check "a second lab runs the CI example" \
-	second run --keep --timeout 200 --share "$recipes" -- "$recipes/ci.sh"
+check "a second lab runs the CI example, and says what moved" exits 0 '^lab: RDMA moved [1-9]' \
+	second run --require-rdma --keep --timeout 200 --share "$recipes" -- "$recipes/ci.sh"
 check "--keep leaves it up" gives 1 second exec 1 -- printenv NODE
 check "until it is taken down" second down
 check "reboot" reboots
@@ -102,4 +102,7 @@ check "and leaves the blocked tasks" grep -q 'task:modprobe .*state:D' logs/node
 check "their source lines" grep -E ' samples/verbena_pingpong\.c:[0-9]+$' logs/node0.trace
 check "and the adapter's status" grep -q node0 logs/status.log
 check "with nothing of the earlier lab's" fails grep -E 'WARNING: test|node1' logs/{node0,status}.log
+check "--require-rdma fails a run without RDMA, in its last line" \
+	gives $'lab: --require-rdma fails the run: no RDMA traffic\nstatus 1' \
+	eval '{ lab run --nodes 1 --require-rdma -- ibv_devinfo; echo status $?; } 2>&1 | tail -n 2'
 check "Ctrl-C leaves no process" interrupt
