@@ -63,7 +63,7 @@ class Adapter(Process):
 
         try:
             async with asyncio.timeout(QUERY_TIMEOUT):
-                # An engine that is being replaced may take a request with it.
+                # Try again, since a request is lost if the engine is replaced meanwhile.
                 while self.running:
                     output.clear()
                     if not await self.command(collect, *args):

@@ -34,7 +34,7 @@ class Channel:
 
 
 async def read_frames(reader: asyncio.StreamReader) -> AsyncIterator[tuple[int, Kind, bytes]]:
-    """Frames until the peer goes away or stops making sense."""
+    """Frames until the peer goes away or sends a malformed one."""
     try:
         while True:
             header = await reader.readexactly(frames.HEADER.size)

@@ -18,7 +18,7 @@ from .reports import is_nvmet_cycle
 from .traffic import Amount, Traffic
 
 ANSWER_TIMEOUT = 60
-# A guest that is about to be killed may well be hung, and should not hold that up for long.
+# For a guest that is about to be killed: it may be hung, and the kill should not wait long.
 BRIEF_TIMEOUT = 5
 
 # In /proc/sys/kernel/tainted: a bad page, an oops, a warning.
@@ -103,7 +103,7 @@ class Health:
         except TimeoutError:
             self.faults.append(Fault(node.name, f"the guest gave no answer in {ANSWER_TIMEOUT} s"))
         except (LabError, OSError):
-            pass  # It went down meanwhile. Its console or QEMU's exit status will show why.
+            pass  # The guest went down meanwhile. Its console or QEMU's exit status will show why.
         self.read_console(node)
 
     async def read_briefly(self, node: Node) -> None:

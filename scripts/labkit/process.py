@@ -30,7 +30,8 @@ class Process:
             raise LabError(f"{self.name} is running already")
         self.death_taken = False
         with self.log.open("ab") as log:
-            # Not a new session: the scheduler compares nice values only within one.
+            # It stays in our session, because the scheduler compares nice values only between
+            # processes of the same session.
             self.child = await asyncio.create_subprocess_exec(
                 "setpriv", "--pdeathsig", "KILL", *self.argv, stdin=asyncio.subprocess.DEVNULL,
                 stdout=log, stderr=log, process_group=0)
@@ -46,7 +47,7 @@ class Process:
             self.pid_file.unlink(missing_ok=True)
 
     def take_death(self) -> str | None:
-        """How the process died, if it did so by itself. Only the first call tells."""
+        """How the process died, unless we killed it. Each death is returned only once."""
         status = self.child and self.child.returncode
         if not status or self.death_taken:
             return None

@@ -49,7 +49,7 @@ class Supervisor:
             "status": self.status}
 
     def spawn(self, work: Coroutine[None, None, None]) -> asyncio.Task[None]:
-        """The event loop alone would not keep a task from being collected."""
+        """Start a task and keep a reference to it, since the event loop holds only a weak one."""
         task = asyncio.create_task(work)
         self.tasks.add(task)
         task.add_done_callback(self.tasks.discard)

@@ -75,7 +75,8 @@ class Topology:
             uplinks = [f"{self.socket(node, rail)},server"
                        for node in self.nodes_with(*ON_VIRTIO_NET) if adapter == 0]
             if len(self.adapters()) > 1:
-                uplinks.append(f"{self.directory}/uplink{rail}.sock" + ",server" * (adapter == 0))
+                role = ",server" if adapter == 0 else ""
+                uplinks.append(f"{self.directory}/uplink{rail}.sock{role}")
             for uplink in uplinks:
                 argv += ["--uplink", ",".join([f"stream:{uplink}", *network])]
         return argv + options.serve_arg
@@ -147,10 +148,13 @@ class Topology:
         options, kernel = self.options, self.parts.kernel
         prefix = self.directory / f"node{node}"
         machine = "q35,sata=off,smbus=off,i8042=off,vmport=off,smm=off"
-        # A guest that spins on a completion must not keep the adapter from making it.
+        if options.iommu and has_kvm():
+            machine += ",kernel-irqchip=split"  # which interrupt remapping needs
+        # QEMU runs at a lower priority than the adapter. Otherwise a guest that polls its CQ could
+        # take the CPU that the adapter needs to produce the completion.
         argv = ["nice", "-n", "10",
                 "qemu-system-x86_64", "-name", f"node{node}", "-nodefaults", "-display", "none",
-                "-machine", machine + ",kernel-irqchip=split" * (options.iommu and has_kvm()),
+                "-machine", machine,
                 *numa.machine_arguments(options),
                 "-kernel", str(kernel.image), "-initrd", str(self.directory / "initrd.img"),
                 "-append", self.kernel_arguments(node),
@@ -158,7 +162,7 @@ class Topology:
                 "-chardev", f"socket,id=console,path={prefix}.console",
                 "-serial", "chardev:console",
                 "-chardev", f"socket,id=agent,path={prefix}.agent"]
-        # Emulating AVX, and string instructions byte by byte, is slower than doing without.
+        # Westmere has neither AVX nor fast string instructions, both of which QEMU emulates slowly.
         argv += (["-accel", "kvm", "-cpu", "host"] if has_kvm() else
                  ["-accel", "tcg", "-cpu", "Westmere,+rdrand,+rdtscp,+pdpe1gb"])
         if options.iommu:

@@ -24,7 +24,7 @@ static void sample_latest(struct guest *guest)
 	memcpy(add_sample(le16toh(cmd->op), le32toh(cmd->id)), cmd->body, sizeof(cmd->body));
 }
 
-/* Those that need little but an object's number. */
+/* The commands that need little more than an object's number. */
 static void sample_plain_commands(const struct actor *actor)
 {
 	add_sample(VERBENA_CMD_QUERY_COUNTERS, 0);
@@ -32,15 +32,17 @@ static void sample_plain_commands(const struct actor *actor)
 	add_sample(VERBENA_CMD_DESTROY_CQ, actor->cq->id);
 	*(struct verbena_cmd_moderation *)add_sample(VERBENA_CMD_MODERATE_CQ, actor->cq->id) =
 		(struct verbena_cmd_moderation){ htole16(4), htole16(100) };
-	for (int op = VERBENA_CMD_ARM_SRQ; op <= VERBENA_CMD_DESTROY_SRQ; op++)
-		add_sample(op, actor->srq->id + (op == VERBENA_CMD_DESTROY_SRQ));
+	for (int op = VERBENA_CMD_ARM_SRQ; op < VERBENA_CMD_DESTROY_SRQ; op++)
+		add_sample(op, actor->srq->id);
+	/* The next number is the XRC SRQ's. */
+	add_sample(VERBENA_CMD_DESTROY_SRQ, actor->srq->id + 1);
 	for_each_in(key, actor->keys)
 		add_sample(VERBENA_CMD_DESTROY_MR, *key);
 	add_sample(VERBENA_CMD_QUERY_QP, actor->qps[0]->qpn);
 	add_sample(VERBENA_CMD_DESTROY_QP, actor->qps[0]->qpn);
 }
 
-/* To the port's own agent, or by a directed route to the switch or through it. */
+/* Sends a MAD to the port's own agent, or by a directed route to the switch or beyond. */
 static void send_mad(struct actor *actor, struct guest_qp *smi, struct input *input)
 {
 	static const u8 classes[] = { MAD_CLASS_DIRECTED, MAD_CLASS_SUBNET, MAD_CLASS_PERFORMANCE };
@@ -104,7 +106,7 @@ static void sample_link_commands(struct stage *stage)
 	((struct verbena_cmd_iw_listen *)add_sample(VERBENA_CMD_IW_LISTEN, 0))->local.port = 1;
 	for (unsigned int i = 0; i < 2; i++) {
 		struct verbena_cmd_iw_conn *conn = add_sample(VERBENA_CMD_IW_CONNECT + i, 0);
-		const struct actor *actor = &stage->actors[i], *peer = &stage->actors[!i];
+		const struct actor *actor = &stage->actors[i], *peer = &stage->actors[1 - i];
 
 		memcpy(conn->local.ip, actor->guest->gids[0], sizeof(conn->local.ip));
 		memcpy(conn->remote.ip, peer->guest->gids[0], sizeof(conn->remote.ip));
@@ -116,7 +118,7 @@ static void sample_link_commands(struct stage *stage)
 	}
 }
 
-/* The number that the last command to make something, or to fetch a request, gave. */
+/* The ID that was last returned by a command: of a new object, or of a connection request. */
 static u32 latest;
 static struct guest_qp *smi_qps[2];
 
@@ -143,7 +145,8 @@ static void start_connection(struct stage *stage, unsigned int steps)
 		while (le16toh(cmd->op) != ops[i])
 			cmd++;
 		/* The first guest calls, and the second answers. */
-		run_sample(&stage->actors[ops[i] != VERBENA_CMD_IW_CONNECT], ops[i], latest, *cmd);
+		run_sample(&stage->actors[ops[i] == VERBENA_CMD_IW_CONNECT ? 0 : 1], ops[i], latest,
+			   *cmd);
 		sim_run(stage->sim, 5 * NSEC_PER_MSEC);
 	}
 }
@@ -198,7 +201,7 @@ static void add_fault(struct actor *actor, struct input *input)
 static void act(struct stage *stage, struct input *input)
 {
 	u8 choice = take(input, 1);
-	struct actor *actor = &stage->actors[choice & 1], *peer = &stage->actors[!(choice & 1)];
+	struct actor *actor = &stage->actors[choice & 1], *peer = &stage->actors[~choice & 1];
 	struct guest *guest = actor->guest;
 
 	switch (choice / 2 % 10) {

@@ -105,7 +105,7 @@ static void receive_frame(struct uplink *uplink, struct actor *actor, struct inp
 		memcpy(frame + IP_CHECKSUM_OFFSET, &sum, sizeof(sum));
 	}
 
-	/* So that ASan sees a read past its end. */
+	/* Copy it to a buffer of its exact size, so that ASan sees a read past its end. */
 	exact = must_alloc(length + 1);
 	ethernet_receive(uplink, memcpy(exact + 1, frame, length), length, NULL);
 	free(exact);
@@ -125,10 +125,10 @@ void fuzz(struct input *input)
 	uplink = uplink_add(&stage.sim->fabric, &config, &err);
 	must(uplink);
 
-	/* One guest gives up its addresses, and the input speaks from there. */
+	/* One guest gives up its addresses, and the input's frames claim to come from them. */
 	second = take(input, 1) & 1;
 	actor = &stage.actors[second];
-	gone = &stage.actors[!second];
+	gone = &stage.actors[second ? 0 : 1];
 	guest_write(gone->guest, VERBENA_REG_CONTROL, VERBENA_CONTROL_RESET);
 	for_each_in(qp, actor->qps)
 		(*qp)->attr.av.dmac[0] ^= 4;

@@ -13,7 +13,7 @@ struct input {
 	size_t left;
 };
 
-/* Each fuzzer has one. It must leave no descriptor open. */
+/* Each fuzzer defines this, to run one input. It must leave no descriptor open. */
 void fuzz(struct input *input);
 
 /* Past the end of the input, these take zeros. */
@@ -49,10 +49,10 @@ struct stage {
 /* @made, unless NULL, is called after each kind of command that the first guest runs. */
 void stage_create(struct stage *stage, enum verbena_transport transport,
 		  void (*made)(struct guest *guest));
-/* Checks the bystander first. */
+/* Aborts if the third guest's QP or memory has been harmed. */
 void stage_destroy(struct stage *stage);
 
-/* Posts a send or a receive from @input, as valid or as spoiled as that says. */
+/* Posts a send or a receive from @input, and corrupts it if @spoil is set. */
 void actor_post(struct actor *actor, struct actor *peer, struct input *input, bool spoil);
 /* Lets the engine run a little, or until its next timer. */
 void stage_run(struct stage *stage, struct input *input);

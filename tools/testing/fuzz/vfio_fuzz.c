@@ -73,7 +73,8 @@ static size_t take_payload(struct input *input, u16 command, union payload *payl
 	case VFU_REGION_READ:
 	case VFU_REGION_WRITE:
 		payload->write = take_write(input);
-		return sizeof(payload->write.access) + (command == VFU_REGION_WRITE) * sizeof(u32);
+		return sizeof(payload->write.access) +
+		       (command == VFU_REGION_WRITE ? sizeof(u32) : 0);
 	case VFU_REGION_WRITE_MULTI:
 		payload->writes.count = ARRAY_SIZE(payload->writes.writes);
 		for_each_in(write, payload->writes.writes)

@@ -7,7 +7,7 @@
 
 SUITE=trixie
 
-# sources: the lab root's, for SUITE. Only a released Debian has backports.
+# sources: the apt sources of the lab's root, changed to SUITE. Only a released Debian has backports.
 sources() {
 	sed "s/ trixie / $SUITE /" /etc/apt/sources.list | grep " ${SUITE}[ -]"
 }

@@ -1,6 +1,6 @@
 # SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 # shellcheck shell=bash
-# Taking a guest's device away and bringing it back. None of these is a barrier.
+# Taking a guest's device away and bringing it back. None of these waits for the other nodes.
 
 # shellcheck source=tools/testing/lib/nvmeof.sh
 . "${BASH_SOURCE[0]%/*}/nvmeof.sh"
@@ -62,7 +62,7 @@ verbs_case() {
 	return 1
 }
 
-# rping_pair [PREFIX]: unlike the rest, a barrier. PREFIX starts the client's command line.
+# rping_pair [PREFIX]: rping from node1 to node0, so both must call it. PREFIX goes before the client.
 rping_pair() {
 	pair "rping -s -C 3 -V" "${1-} rping -c -a $(address node0) -C 3 -V"
 }

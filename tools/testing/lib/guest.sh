@@ -8,12 +8,13 @@
 
 export RECIPES=${BASH_SOURCE[0]%/*}/../../../Documentation/recipes
 
-# A client whose server need not run. It gives up on a peer in half a second.
+# A client that sends verified one-sided requests without end, so its server process may be stopped.
+# It gives up on a silent peer after half a second.
 # shellcheck disable=SC2034
 ENDLESS_MODEL=(nice verbs-model -o -a 14 -l 16384 -m 1000000000)
 
-# opensm spins on a port that has gone, and does not follow it onto a new device. lab-link starts
-# another.
+# Call this before removing a device: opensm spins when its port disappears, and does not find the
+# new one. lab-link starts opensm again.
 stop_subnet_manager() {
 	local manager
 
@@ -34,7 +35,7 @@ agree() {
 	all=$(lab-sync "$1") && [[ $all != *[1-9]* ]]
 }
 
-# on NODE COMMAND...: run COMMAND on one node while the others wait, and give all its verdict.
+# on NODE COMMAND...: run COMMAND on one node while the others wait, and return its result on all.
 on() {
 	local on_status=0
 
@@ -118,7 +119,7 @@ rdma_bytes() {
 over_rdma() {
 	local before moved over_status=0
 
-	# The peers count no bytes.
+	# rxe and siw have no byte counters, so only the command's status is checked there.
 	[[ $LAB_DEVICE =~ verbena|local ]] || set -- 0 "${@:2}"
 	[ "$1" = 0 ] || before=$(rdma_bytes)
 	lab-sync

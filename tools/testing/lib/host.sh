@@ -27,14 +27,16 @@ total_exceeds() {
 	[ "$(total "$1")" -gt "$2" ]
 }
 
-# progresses COUNTER LOG: enough goes by for several rounds, so some have been verified.
+# progresses COUNTER LOG: wait for COUNTER to rise by 100, which takes several rounds of writing and
+# verifying. Otherwise show the client's LOG.
 progresses() {
 	retry 90 total_exceeds "$1" $(($(total "$1") + 100)) && return
 	guest $CLIENT cat "$2"
 	return 1
 }
 
-# Only the model uses atomics, and it has no SENDs.
+# The two kinds of traffic are told apart by counter: only verbs-model uses atomics, and only
+# NVMe-oF uses SENDs.
 model_progresses() {
 	progresses rx_atomics /run/model.log
 }
@@ -59,7 +61,7 @@ serve_traffic() {
 	guest 0 disk_serve && start_traffic
 }
 
-# The client's process is flushed. The note says how long after the last sign of life.
+# The client's requests complete with a flush error. The note says how long after its last success.
 model_is_flushed() {
 	noted 'Flushed.* after the last good request' guest $CLIENT model_fails Flushed
 }

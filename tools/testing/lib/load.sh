@@ -22,7 +22,7 @@ finish() {
 	[ ! -e "$1" ] || has_ended "$1" || { kill "$(<"$1.pid")" && retry 60 has_ended "$1"; }
 }
 
-# A listener on a device's own address would go when the device does.
+# It listens on 0.0.0.0, because a listener on the device's own address ends when that is removed.
 disk_serve() {
 	ram_disk && "$RECIPES/nvmeof-target.sh" /dev/ram0 0.0.0.0
 }
@@ -53,7 +53,7 @@ model_start() {
 	finish /run/model.log && detach /run/model.log "${ENDLESS_MODEL[@]}" "${1:-node0}"
 }
 
-# model_fails REGEX: they end by themselves, on a completion with such a status.
+# model_fails REGEX: model_start's client ends by itself, on a completion with such a status.
 model_fails() {
 	retry 60 has_ended /run/model.log && prints "request [0-9]+: .*$1" cat /run/model.log
 }
@@ -80,8 +80,9 @@ is_reachable() {
 		grep -qs ffff:c0a8 /sys/class/infiniband/*/ports/1/gids/?
 }
 
-# recovered COUNT: waits until the driver has reset the device that often, and no more, and it has
-# its address again. Says how long the last reset took. Polling would slow that down.
+# recovered COUNT: wait until the driver has reset the device exactly COUNT times and the address is
+# back, and print how long the last reset took. It blocks on the kernel's log, since polling would
+# take CPU time from the reset.
 recovered() {
 	[ "$(timeout 120 grep -cm "$1" 'recovered as' /dev/kmsg)" = "$1" ] && retry 60 is_reachable &&
 		dmesg | awk -F '[][]' -v count="$1" '/failing all queues/ { start = $2 }

@@ -1,6 +1,6 @@
 # SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 # shellcheck shell=bash
-# NVMe over Fabrics with the kernel's own target and host. None of these is a barrier.
+# NVMe over Fabrics with the kernel's own target and host. None of these waits for other nodes.
 
 # shellcheck source=tools/testing/lib/guest.sh
 . "${BASH_SOURCE[0]%/*}/guest.sh"

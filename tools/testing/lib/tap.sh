@@ -79,7 +79,7 @@ note() {
 	check_notes+="# ${1//$'\n'/; }"$'\n'
 }
 
-# timed WHAT COMMAND...: note how long COMMAND takes. No test may fail on that.
+# timed WHAT COMMAND...: note how long COMMAND takes. A test must never fail because of the time.
 timed() {
 	local timed_start=${EPOCHREALTIME/[.,]/}
 
