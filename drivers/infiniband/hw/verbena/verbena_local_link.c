@@ -4,6 +4,7 @@
 #define pr_fmt(fmt) KBUILD_MODNAME ": " fmt
 
 #include <linux/dma-map-ops.h>
+#include <linux/if_vlan.h>
 #include <linux/miscdevice.h>
 #include <linux/module.h>
 #include <linux/poll.h>
@@ -188,6 +189,13 @@ static int verbena_newlink(const char *name, struct net_device *netdev)
 {
 	struct verbena_local *link;
 	int err;
+
+	/* The core gives a VLAN's addresses only to a device on the interface below it. */
+	if (is_vlan_dev(netdev)) {
+		pr_err("%s is a VLAN: add the link to %s, and it has the VLAN's addresses too\n",
+		       netdev->name, vlan_dev_real_dev(netdev)->name);
+		return -EPERM;
+	}
 
 	if (!wait_event_timeout(verbena_changes, READ_ONCE(verbena_has_service),
 				VERBENA_SERVICE_WAIT)) {
