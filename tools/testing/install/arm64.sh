@@ -1,7 +1,8 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 # Everything cross-compiles for arm64, and two emulated arm64 guests run ibv_rc_pingpong through
-# the native adapter. One of them then runs the host tests of the command against the arm64 adapter.
+# the native adapter. One of them then runs the host tests of the command against the arm64 adapter,
+# and the other uses a link that the arm64 adapter serves.
 # soak: none
 # timeout: 3600
 . tools/testing/lib/debian.sh
@@ -47,14 +48,19 @@ cross_compile() {
 
 make_initrd() {
 	local guest=$work/guest modules=$work/kernel/usr/lib/modules/$release
+	local strip=("${in_cross[@]}" aarch64-linux-gnu-strip -g)
+	local driver=build/modules/drivers/infiniband/hw/verbena
 
 	bootstrap "$guest" --variant=extract --architectures=arm64 \
-		--include=base-files,busybox-static,dash,ibverbs-utils,libcmocka0,$libraries &&
+		--include=base-files,busybox-static,dash,ibverbs-utils,iproute2,libcmocka0,$libraries &&
 		cp -r "$work"/installed/* "$work/tests/cli_test" "$guest" &&
 		xz -dc "$modules"/kernel/drivers/infiniband/core/ib_core.ko.xz >"$guest/1.ko" &&
 		xz -dc "$modules"/kernel/drivers/infiniband/core/ib_uverbs.ko.xz >"$guest/2.ko" &&
-		"${in_cross[@]}" aarch64-linux-gnu-strip -g -o guest/3.ko \
-			build/modules/drivers/infiniband/hw/verbena/verbena.ko &&
+		xz -dc "$modules"/kernel/net/ipv4/udp_tunnel.ko.xz >"$guest/3.ko" &&
+		xz -dc "$modules"/kernel/net/ipv6/ip6_udp_tunnel.ko.xz >"$guest/4.ko" &&
+		"${strip[@]}" -o guest/5.ko "$driver/verbena.ko" &&
+		"${strip[@]}" -o guest/6.ko "$driver/verbena_local.ko" &&
+		xz -dc "$modules"/kernel/drivers/net/dummy.ko.xz >"$guest/7.ko" &&
 		cp tools/testing/install/arm64-guest "$guest/init" &&
 		(cd "$guest" && find . -path ./var -prune -o -print | cpio -o -H newc >"$work/initrd")
 }
@@ -88,4 +94,5 @@ check "adapter, provider and modules build for arm64" cross_compile || exit
 check "a guest's files" make_initrd || exit
 check "ibv_rc_pingpong between two arm64 guests" pingpong || exit
 tr -d '\r' <"$work/node2.log" | sed -En 's/^(ok|not ok) [0-9]+ - /\1 - arm64 adapter: /p'
+check "ibv_rc_pingpong on an arm64 link" grep -q '^the link passed' "$work/node1.log"
 check "the arm64 adapter passes them all" grep -q '^the adapter passed' "$work/node2.log"

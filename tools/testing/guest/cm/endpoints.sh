@@ -4,6 +4,7 @@
 # The peers get one CPU, because ib_free_cq() does not wait for a poll that is ending on another.
 # lab: --kernel debug --nodes 1 --cpus 2
 # lab: --kernel debug --nodes 1 --device {rxe,siw}
+# soak: --kernel debug --nodes 1 --cpus 2 --device local
 # soak: --kernel debug --nodes 1 --cpus 2 --transport {iwarp,ib}
 . tools/testing/lib/cm.sh
 

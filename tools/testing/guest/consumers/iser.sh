@@ -4,6 +4,7 @@
 # lab:
 # lab: --strict
 # lab: --transport {iwarp,ib}
+# lab: --device local
 # soak: --kernel debug
 # ib_isert syncs each response's descriptor before it maps it, and DMA debugging warns of that. The
 # pattern matches only if ib_isert is the first module in the stack trace.

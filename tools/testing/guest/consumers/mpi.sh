@@ -3,6 +3,7 @@
 # Open MPI over UCX's rc_verbs, with no TCP transport.
 # lab: --nodes 4 --transport {roce,ib}
 # lab: --nodes 4 --strict
+# soak: --nodes 4 --device local
 . tools/testing/lib/guest.sh
 
 check "collectives on four nodes" over_rdma $((4 << 20)) \

@@ -4,6 +4,7 @@
 # lab:
 # lab: --strict
 # lab: --transport {iwarp,ib}
+# lab: --device local
 # soak: --kernel debug
 . tools/testing/lib/guest.sh
 

@@ -6,6 +6,8 @@
 # lab: --adapters 2
 # lab: --device local
 # lab: --device rxe,local
+# soak: --device local,rxe --kernel latest
+# soak: --device local,verbena
 . tools/testing/lib/nvmeof.sh
 
 # pingpong PROGRAM SIZE

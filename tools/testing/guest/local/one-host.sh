@@ -2,6 +2,8 @@
 # SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 # A link that "rdma link add" makes: its life, processes and storage on it, and the command.
 # quick: --nodes 1 --cpus 2 --device local
+# lab: --nodes 1 --cpus 2 --device local --kernel {6.1,latest}
+# soak: --nodes 1 --cpus 2 --device local --kernel {7.2,debug}
 . tools/testing/lib/local.sh
 
 self=$(address node0)

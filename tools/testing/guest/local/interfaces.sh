@@ -1,0 +1,173 @@
+#!/bin/bash
+# SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+# Links on every kind of interface, and what the IP stack does to their packets. The peer is a
+# second link, in a network namespace at the other end of a veth pair.
+# lab: --nodes 1 --cpus 2 --device local
+# soak: --nodes 1 --cpus 2 --device local --kernel {6.1,latest}
+# boot: own
+. tools/testing/lib/local.sh
+
+far=(ip netns exec far)
+export SERVER_IN=far
+
+make_peer() {
+	modprobe -a veth dummy bridge bonding 8021q && ip netns add far &&
+		"${far[@]}" sysctl -q net.ipv6.conf.default.accept_dad=0 &&
+		ip link add near type veth peer name peer netns far && ip link set near up &&
+		ip -n far -batch - <<-END && "${far[@]}" rdma link add far0 type verbena netdev peer
+			link set lo up
+			link set peer up
+			address add 10.1.0.2/24 dev peer
+			address add fd01::2/64 dev peer
+			link add link peer name peer.7 type vlan id 7
+			address add 10.7.0.2/24 dev peer.7
+			link set peer.7 up
+		END
+}
+
+has_gid() {
+	retry 30 gid_index near0 "$1"
+}
+
+# link_on INTERFACE ADDRESS
+link_on() {
+	ip address add "$2/24" dev "$1" && ip link set "$1" up &&
+		rdma link add near0 type verbena netdev "$1" && has_gid "$2" &&
+		retry 30 port_is near0 ACTIVE
+}
+
+# carries INTERFACE NET: a link on it reaches the peer, and goes when the interface does.
+carries() {
+	"${far[@]}" ip neighbour flush all && link_on "$1" "$2.1" && rping_to "$2.2" &&
+		ip link delete "$1" && retry 30 has_no_link near0
+}
+
+on_a_bridge() {
+	ip link add top type bridge && ip link set near master top && carries top 10.1.0
+}
+
+on_a_bond() {
+	ip link add top type bond mode active-backup && ip link set near down &&
+		ip link set near master top && carries top 10.1.0 && ip link set near up
+}
+
+not_on_a_vlan() {
+	ip link add link near name top type vlan id 7 &&
+		logs 'add the link to near' rdma link add near0 type verbena netdev top && ip link delete top
+}
+
+on_a_dummy() {
+	ip link add top type dummy && link_on top 10.9.0.1 && SERVER_IN='' rping_to 10.9.0.1 &&
+		ip link delete top && retry 30 has_no_link near0
+}
+
+on_a_veth() {
+	link_on near 10.1.0.1 && rping_to 10.1.0.2
+}
+
+# Each datagram that reaches the adapter counts as malformed. The peer's must.
+takes_no_local_datagram() {
+	echo text >/dev/udp/10.1.0.1/4791 && "${far[@]}" bash -c 'echo text >/dev/udp/10.1.0.1/4791' &&
+		rping_to 10.1.0.2 && [ "$(counter drop_malformed near0)" = 1 ]
+}
+
+over_ipv6() {
+	ip address add fd01::1/64 dev near && has_gid fd01::1 && rping_to fd01::2
+}
+
+over_an_upper_vlan() {
+	ip link add link near name top type vlan id 7 && ip address add 10.7.0.1/24 dev top &&
+		ip link set top up && has_gid 10.7.0.1 && "${far[@]}" ip neighbour flush all &&
+		rping_to 10.7.0.2 && ip link delete top
+}
+
+follows_address() {
+	ip address delete 10.1.0.1/24 dev near && ip address add 10.1.0.3/24 dev near &&
+		has_gid 10.1.0.3 && fails gid_index near0 10.1.0.1 && rping_to 10.1.0.2
+}
+
+# The peer sees the interface's own MAC on every packet.
+follows_mac() {
+	local mac=02:00:00:00:16:16 capture
+
+	ip link set near address $mac && "${far[@]}" ip neighbour flush all || return
+	"${far[@]}" timeout 60 tcpdump -c 10 -enQ in -i peer udp port 4791 >/tmp/frames 2>&1 &
+	capture=$!
+	retry 30 grep listening /tmp/frames && has_gid 10.1.0.3 && rping_to 10.1.0.2 &&
+		wait $capture && [ "$(grep -c " $mac > " /tmp/frames)" = 10 ]
+}
+
+# follows_mtu MTU PATH-MTU
+follows_mtu() {
+	ip link set near mtu "$1" && ip -n far link set peer mtu "$1" &&
+		retry 30 service "[.ports[] | select(.name != \"$RDMA_DEV\").active_mtu] == [$2, $2]" &&
+		prints "active_mtu:\s+$2 " ibv_devinfo -d near0 && rping_to 10.1.0.2
+}
+
+# Each change raises one event, on kernels whose core watches the interface and on the others.
+follows_carrier() {
+	local watcher
+
+	ibv_asyncwatch -d near0 >/tmp/events &
+	watcher=$!
+	retry 30 grep 'async event FD' /tmp/events &&
+		ip -n far link set peer down && retry 30 grep PORT_ERR /tmp/events && port_is near0 DOWN &&
+		ip -n far link set peer up && retry 30 grep PORT_ACTIVE /tmp/events &&
+		retry 30 gid_index far0 10.1.0.2 "${far[@]}" && rping_to 10.1.0.2 &&
+		[ "$(grep -c IBV_EVENT_PORT_ /tmp/events)" = 2 ]
+	set -- $?
+	kill $watcher
+	return "$1"
+}
+
+# firewall_drops HOOK
+firewall_drops() {
+	nft -f - <<-END || return
+		table inet rdma {
+			chain rules {
+				type filter hook $1 priority 0
+				udp dport 4791 counter drop
+			}
+		}
+	END
+	PAIR_TIMEOUT=2 fails rping_to 10.1.0.2 &&
+		retry 30 prints 'counter packets [1-9]' nft list table inet rdma &&
+		nft delete table inet rdma && rping_to 10.1.0.2
+}
+
+# The rule matches RoCE's port alone, so the CM still resolves its address as before.
+route_applies() {
+	ip rule add ipproto udp dport 4791 blackhole && PAIR_TIMEOUT=2 fails rping_to 10.1.0.2 &&
+		ip rule delete ipproto udp dport 4791 blackhole && rping_to 10.1.0.2
+}
+
+qdisc_applies() {
+	tc qdisc add dev near root netem loss 3% && both verbs-model "verbs-model -m 2 10.1.0.2" &&
+		prints 'dropped [1-9]' tc -s qdisc show dev near && tc qdisc delete dev near root
+}
+
+goes_with_its_namespace() {
+	ip netns delete far && retry 60 has_no_link far0 && retry 60 has_no_link near0 &&
+		retry 30 service '.ports | length == 1'
+}
+
+check "a link in another network namespace" make_peer || exit
+check "on a bridge" on_a_bridge
+check "on a bond" on_a_bond
+check "a VLAN is refused, as by rxe, in favour of the interface below" not_on_a_vlan
+check "on a dummy" on_a_dummy
+check "on a veth" on_a_veth
+check "a UDP socket on its own machine cannot reach it" takes_no_local_datagram
+check "over IPv6" over_ipv6
+check "over a VLAN on top of the link's interface" over_an_upper_vlan
+check "it follows a new address" follows_address
+check "it follows a new MAC" follows_mac
+check "it follows a larger MTU" follows_mtu 9000 4096
+check "it follows a smaller MTU" follows_mtu 1500 1024
+check "it follows the carrier" follows_carrier
+check "the firewall stops what it sends" firewall_drops output
+check "the firewall stops what it receives" firewall_drops input
+check "routing rules apply" route_applies
+check "a qdisc applies" qdisc_applies
+check "links go with their namespace and interface" goes_with_its_namespace
+check "no engine has crashed" service '.restarts == 0'
