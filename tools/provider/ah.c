@@ -17,7 +17,7 @@ static struct ibv_ah *verbena_create_ah(struct ibv_pd *pd, struct ibv_ah_attr *a
 		return NULL;
 	err = ibv_cmd_create_ah(pd, &ah->ibv, attr, &resp.ibv, sizeof(resp.bytes));
 	if (err)
-		return verbena_fail(ah, err);
+		return verbena_fail(ah, verbena_explain_create_ah(err, pd->context, attr));
 	memcpy(&ah->av, resp.bytes + sizeof(resp.ibv), sizeof(ah->av));
 	return &ah->ibv;
 }

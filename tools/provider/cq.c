@@ -60,26 +60,44 @@ static int create_kernel_cq(struct ibv_context *context, struct verbena_cq *cq,
 #endif
 }
 
+static int size_cq(const char *verb, struct ibv_context *context, uint32_t cqe,
+		   struct verbena_ring_shape *shape)
+{
+	const struct verbena_queue_limits *limits = verbena_limits(context);
+
+	if (!verbena_cq_size(shape, cqe, limits))
+		return 0;
+	return verbena_refuse(EINVAL, verb, "cqe is %d, but must be from 1 to %u", (int)cqe,
+			      limits->max_cqe);
+}
+
+static int check_cq_attr(const struct ibv_cq_init_attr_ex *attr, uint32_t flags)
+{
+	static const char verb[] = "ibv_create_cq";
+
+	if (attr->comp_mask & IBV_CQ_INIT_ATTR_MASK_PD &&
+	    (!attr->parent_domain || !to_pd(attr->parent_domain)->parent.pd))
+		return verbena_refuse(EINVAL, verb,
+				      "parent_domain is not from ibv_alloc_parent_domain()");
+	return verbena_check_mask(verb, "wc_flags", attr->wc_flags, SUPPORTED_WC_FLAGS) ?:
+	       verbena_check_mask(verb, "flags", flags, SUPPORTED_CQ_FLAGS);
+}
+
 static struct ibv_cq_ex *verbena_create_cq_ex(struct ibv_context *context,
 					      struct ibv_cq_init_attr_ex *attr)
 {
 	uint32_t flags = attr->comp_mask & IBV_CQ_INIT_ATTR_MASK_FLAGS ? attr->flags : 0;
-	struct verbena_ring_shape shape;
+	struct verbena_ring_shape shape = {};
 	struct verbena_pd *pd = NULL;
 	struct verbena_ib_ring ring;
 	struct verbena_cq *cq;
 	int err;
 
-	if (!check_comp_mask(attr->wc_flags, SUPPORTED_WC_FLAGS) ||
-	    !check_comp_mask(flags, SUPPORTED_CQ_FLAGS))
-		return verbena_fail(NULL, EOPNOTSUPP);
-	if (attr->comp_mask & IBV_CQ_INIT_ATTR_MASK_PD) {
-		if (!attr->parent_domain || !to_pd(attr->parent_domain)->parent.pd)
-			return verbena_fail(NULL, EINVAL);
+	err = check_cq_attr(attr, flags) ?: size_cq("ibv_create_cq", context, attr->cqe, &shape);
+	if (err)
+		return verbena_fail(NULL, err);
+	if (attr->comp_mask & IBV_CQ_INIT_ATTR_MASK_PD)
 		pd = to_pd(attr->parent_domain);
-	}
-	if (verbena_cq_size(&shape, attr->cqe, verbena_limits(context)))
-		return verbena_fail(NULL, EINVAL);
 
 	cq = calloc(1, sizeof(*cq));
 	if (!cq)
@@ -103,7 +121,7 @@ static struct ibv_cq_ex *verbena_create_cq_ex(struct ibv_context *context,
 
 err_free:
 	free_cq(cq);
-	return verbena_fail(NULL, err);
+	return verbena_fail(NULL, verbena_explain_create_cq(err, context, attr->comp_vector));
 }
 
 static struct ibv_cq *verbena_create_cq(struct ibv_context *context, int cqe,
@@ -147,11 +165,16 @@ static int resize(struct verbena_cq *cq, int cqe, struct verbena_ring_shape shap
 	pending = verbena_cq_pending(&cq->ring);
 	verbena_unlock(&cq->lock);
 
-	if (pending > (uint32_t)cqe)
-		err = EINVAL;
-	else
+	if (pending > (uint32_t)cqe) {
+		err = verbena_refuse(EINVAL, "ibv_resize_cq",
+				     "cqe is %d, but %u completions wait to be polled", cqe,
+				     pending);
+	} else {
 		err = ibv_cmd_resize_cq(&cq->ibv.cq, cqe, &cmd.ibv, sizeof(cmd), &resp,
 					sizeof(resp));
+		if (err)
+			verbena_explain(err, "ibv_resize_cq", cq->ibv.cq.context);
+	}
 
 	verbena_lock(&cq->lock);
 	if (!err) {
@@ -171,11 +194,12 @@ static int resize(struct verbena_cq *cq, int cqe, struct verbena_ring_shape shap
 static int verbena_resize_cq(struct ibv_cq *ibv, int cqe)
 {
 	struct verbena_cq *cq = to_cq(ibv);
-	struct verbena_ring_shape shape;
+	struct verbena_ring_shape shape = {};
 	int err;
 
-	if (verbena_cq_size(&shape, cqe, verbena_limits(ibv->context)))
-		return EINVAL;
+	err = size_cq("ibv_resize_cq", ibv->context, cqe, &shape);
+	if (err)
+		return err;
 	pthread_mutex_lock(&cq->resize_mutex);
 	err = resize(cq, cqe, shape);
 	pthread_mutex_unlock(&cq->resize_mutex);

@@ -142,6 +142,7 @@ static struct verbs_context *open_context(struct ibv_device *device, int cmd_fd,
 	struct verbena_context *context;
 	int err;
 
+	verbena_debug_init();
 	context = verbs_init_and_alloc_context(device, cmd_fd, context, ibv, RDMA_DRIVER_UNKNOWN);
 	if (!context)
 		return NULL;

@@ -72,14 +72,14 @@ static struct ibv_dm *verbena_alloc_dm(struct ibv_context *context, struct ibv_a
 	struct verbena_dm *dm;
 	int err;
 
-	if (attr->comp_mask)
+	if (verbena_check_mask("ibv_alloc_dm", "comp_mask", attr->comp_mask, 0))
 		return verbena_fail(NULL, EOPNOTSUPP);
 	dm = calloc(1, sizeof(*dm));
 	if (!dm)
 		return NULL;
 	err = ibv_cmd_alloc_dm(context, attr, &dm->ibv, NULL);
 	if (err)
-		return verbena_fail(dm, err);
+		return verbena_fail(dm, verbena_explain(err, "ibv_alloc_dm", context));
 	err = map_dm(dm);
 	if (err) {
 		ibv_cmd_free_dm(&dm->ibv);
@@ -123,13 +123,25 @@ static int verbena_free_dm(struct ibv_dm *dm)
 static struct ibv_mr *verbena_reg_dm_mr(struct ibv_pd *pd, struct ibv_dm *dm, uint64_t offset,
 					size_t length, unsigned int access)
 {
+	static const char verb[] = "ibv_reg_dm_mr";
 	struct verbs_mr *mr = calloc(1, sizeof(*mr));
 	int err;
 
 	if (!mr)
 		return NULL;
 	err = ibv_cmd_reg_dm_mr(pd, &to_dm(dm)->ibv, offset, length, access, mr, NULL);
-	return err ? verbena_fail(mr, err) : &mr->ibv_mr;
+	if (!err)
+		return &mr->ibv_mr;
+
+	/* These two are refused before the driver sees the command. */
+	if (!(access & IBV_ACCESS_ZERO_BASED))
+		verbena_refuse(err, verb, "access lacks IBV_ACCESS_ZERO_BASED");
+	else if (offset > to_dm(dm)->length || length > to_dm(dm)->length - offset)
+		verbena_refuse(err, verb, "offset and length pass the end of the %zu bytes of dm",
+			       to_dm(dm)->length);
+	else
+		verbena_explain_reg_mr(err, verb, pd->context, NULL, length, 0, (int)access);
+	return verbena_fail(mr, err);
 }
 
 const struct verbs_context_ops verbena_dm_ops = {

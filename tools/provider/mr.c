@@ -14,7 +14,10 @@ static struct ibv_mr *verbena_reg_mr(struct ibv_pd *pd, void *addr, size_t lengt
 		return NULL;
 	err = ibv_cmd_reg_mr(pd, addr, length, iova, access, mr, &cmd, sizeof(cmd), &resp,
 			     sizeof(resp));
-	return err ? verbena_fail(mr, err) : &mr->ibv_mr;
+	if (err)
+		return verbena_fail(mr, verbena_explain_reg_mr(err, "ibv_reg_mr", pd->context, addr,
+							       length, iova, access));
+	return &mr->ibv_mr;
 }
 
 static struct ibv_mr *verbena_reg_dmabuf_mr(struct ibv_pd *pd, uint64_t offset, size_t length,
@@ -30,7 +33,9 @@ static struct ibv_mr *verbena_reg_dmabuf_mr(struct ibv_pd *pd, uint64_t offset, 
 #else
 	err = ibv_cmd_reg_dmabuf_mr(pd, offset, length, iova, fd, access, mr);
 #endif
-	return err ? verbena_fail(mr, err) : &mr->ibv_mr;
+	if (err)
+		return verbena_fail(mr, verbena_explain(err, "ibv_reg_dmabuf_mr", pd->context));
+	return &mr->ibv_mr;
 }
 
 static int verbena_rereg_mr(struct verbs_mr *mr, int flags, struct ibv_pd *pd, void *addr,
@@ -38,9 +43,14 @@ static int verbena_rereg_mr(struct verbs_mr *mr, int flags, struct ibv_pd *pd, v
 {
 	struct ib_uverbs_rereg_mr_resp resp;
 	struct ibv_rereg_mr cmd;
+	int err;
 
-	return ibv_cmd_rereg_mr(mr, flags, addr, length, (uintptr_t)addr, access, pd, &cmd,
-				sizeof(cmd), &resp, sizeof(resp));
+	err = ibv_cmd_rereg_mr(mr, flags, addr, length, (uintptr_t)addr, access, pd, &cmd,
+			       sizeof(cmd), &resp, sizeof(resp));
+	if (err)
+		return verbena_explain_reg_mr(err, "ibv_rereg_mr", mr->ibv_mr.context, addr, length,
+					      (uintptr_t)addr, access);
+	return 0;
 }
 
 static int verbena_dereg_mr(struct verbs_mr *mr)
@@ -60,7 +70,9 @@ static struct ibv_mr *verbena_import_mr(struct ibv_pd *pd, uint32_t handle)
 	if (!mr)
 		return NULL;
 	err = ibv_cmd_query_mr(pd, mr, handle);
-	return err ? verbena_fail(mr, err) : &mr->ibv_mr;
+	if (err)
+		return verbena_fail(mr, verbena_explain(err, "ibv_import_mr", pd->context));
+	return &mr->ibv_mr;
 }
 
 static void verbena_unimport_mr(struct ibv_mr *mr)
@@ -78,7 +90,9 @@ static struct ibv_mw *verbena_alloc_mw(struct ibv_pd *pd, enum ibv_mw_type type)
 	if (!mw)
 		return NULL;
 	err = ibv_cmd_alloc_mw(pd, type, mw, &cmd, sizeof(cmd), &resp, sizeof(resp));
-	return err ? verbena_fail(mw, err) : mw;
+	if (err)
+		return verbena_fail(mw, verbena_explain(err, "ibv_alloc_mw", pd->context));
+	return mw;
 }
 
 static int verbena_dealloc_mw(struct ibv_mw *mw)

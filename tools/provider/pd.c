@@ -23,21 +23,24 @@ static struct ibv_pd *verbena_alloc_pd(struct ibv_context *context)
 	if (!pd)
 		return NULL;
 	err = ibv_cmd_alloc_pd(context, &pd->ibv, &cmd, sizeof(cmd), &resp, sizeof(resp));
-	return err ? verbena_fail(pd, err) : &pd->ibv;
+	if (err)
+		return verbena_fail(pd, verbena_explain(err, "ibv_alloc_pd", context));
+	return &pd->ibv;
 }
 
 static struct ibv_pd *verbena_alloc_parent_domain(struct ibv_context *context,
 						  struct ibv_parent_domain_init_attr *attr)
 {
+	static const char verb[] = "ibv_alloc_parent_domain";
 	bool allocators = attr->comp_mask & IBV_PARENT_DOMAIN_INIT_ATTR_ALLOCATORS;
 	struct verbena_pd *pd;
 
 	if (ibv_check_alloc_parent_domain(attr))
-		return NULL;
-	if (!check_comp_mask(attr->comp_mask, SUPPORTED_PARENT_ATTRS))
+		return verbena_fail(NULL, verbena_refuse(EINVAL, verb, "pd is NULL"));
+	if (verbena_check_mask(verb, "comp_mask", attr->comp_mask, SUPPORTED_PARENT_ATTRS))
 		return verbena_fail(NULL, EOPNOTSUPP);
 	if (allocators && (!attr->alloc || !attr->free))
-		return verbena_fail(NULL, EINVAL);
+		return verbena_fail(NULL, verbena_refuse(EINVAL, verb, "alloc or free is NULL"));
 
 	pd = calloc(1, sizeof(*pd));
 	if (!pd)
@@ -98,7 +101,7 @@ static struct ibv_td *verbena_alloc_td(struct ibv_context *context, struct ibv_t
 {
 	struct verbena_td *td;
 
-	if (attr->comp_mask)
+	if (verbena_check_mask("ibv_alloc_td", "comp_mask", attr->comp_mask, 0))
 		return verbena_fail(NULL, EOPNOTSUPP);
 	td = calloc(1, sizeof(*td));
 	if (!td)
@@ -127,7 +130,9 @@ static struct ibv_xrcd *verbena_open_xrcd(struct ibv_context *context,
 		return NULL;
 	err = ibv_cmd_open_xrcd(context, xrcd, sizeof(*xrcd), attr, &cmd, sizeof(cmd), &resp,
 				sizeof(resp));
-	return err ? verbena_fail(xrcd, err) : &xrcd->xrcd;
+	if (err)
+		return verbena_fail(xrcd, verbena_explain(err, "ibv_open_xrcd", context));
+	return &xrcd->xrcd;
 }
 
 static int verbena_close_xrcd(struct ibv_xrcd *ibv)

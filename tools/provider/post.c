@@ -52,13 +52,18 @@ static __always_inline int build_send(struct verbena_qp *qp, struct verbena_wr *
 	return verbena_wr_set_data(&qp->sq, to, wr->send_flags, wr->sg_list, wr->num_sge);
 }
 
+/* Returns 0 for an opcode that is not in the table. */
+static __always_inline enum verbena_op op_of(const struct ibv_send_wr *wr)
+{
+	return wr->opcode < sizeof(send_ops) ? send_ops[wr->opcode] : 0;
+}
+
 static __always_inline int post_one_send(struct verbena_qp *qp, const struct ibv_send_wr *wr)
 {
-	enum verbena_op op = wr->opcode < sizeof(send_ops) ? send_ops[wr->opcode] : 0;
 	struct verbena_wr to;
 	int err;
 
-	err = verbena_sq_reserve(&qp->sq, &to, op, wr->send_flags, wr->wr_id);
+	err = verbena_sq_reserve(&qp->sq, &to, op_of(wr), wr->send_flags, wr->wr_id);
 	if (verbena_unlikely(err))
 		return err;
 	err = build_send(qp, &to, wr);
@@ -77,9 +82,10 @@ static __always_inline int build_sends(struct verbena_qp *qp, struct ibv_send_wr
 		if (!err)
 			wr = wr->next;
 	}
-	if (verbena_unlikely(err))
-		*bad = wr;
-	return -err;
+	if (verbena_likely(!err))
+		return 0;
+	*bad = wr;
+	return verbena_explain_post_send(-err, qp, wr, wr ? op_of(wr) : 0);
 }
 
 int verbena_build_sends(struct verbena_qp *qp, struct ibv_send_wr *wr, struct ibv_send_wr **bad)
@@ -111,7 +117,13 @@ int verbena_build_bind(struct verbena_qp *qp, struct ibv_mw *mw, struct ibv_mw_b
 		mw->rkey = ibv_inc_rkey(mw->rkey);
 		verbena_wr_set_window(&wr, mw, mw->rkey, &bind->bind_info);
 	}
-	return -err;
+	if (!err)
+		return 0;
+	return verbena_explain_send(-err, "ibv_bind_mw", qp, (struct verbena_send_fault){
+		.rule = verbena_reserve_rule(qp, VERBENA_OP_BIND_MW1, err),
+		.value = VERBENA_OP_BIND_MW1,
+		.wr_id = bind->wr_id,
+	});
 }
 
 static int verbena_bind_mw(struct ibv_qp *ibv, struct ibv_mw *mw, struct ibv_mw_bind *bind)
@@ -142,9 +154,10 @@ int verbena_post_recv(struct ibv_qp *ibv, struct ibv_recv_wr *wr, struct ibv_rec
 	verbena_unlock(&qp->rq_lock);
 	if (verbena_unlikely(ring))
 		verbena_ring_doorbell(qp);
-	if (verbena_unlikely(err))
-		*bad = wr;
-	return -err;
+	if (verbena_likely(!err))
+		return 0;
+	*bad = wr;
+	return verbena_explain_post_recv(-err, qp, &qp->rq, wr);
 }
 
 static int verbena_post_srq_recv(struct ibv_srq *srq, struct ibv_recv_wr *wr,
@@ -162,7 +175,7 @@ static int verbena_post_srq_recv(struct ibv_srq *srq, struct ibv_recv_wr *wr,
 		}
 	}
 	verbena_unlock(&rq->lock);
-	return -err;
+	return verbena_likely(!err) ? 0 : verbena_explain_post_recv(-err, NULL, &rq->wq, wr);
 }
 
 const struct verbs_context_ops verbena_post_ops = {

@@ -18,6 +18,8 @@
 #include <rdma/verbena_hw_link.h>
 #include <rdma/verbena_ring_cq.h>
 
+#include "debug.h"
+
 struct verbena_context {
 #ifdef VERBENA_PORTABLE
 	void *room_for_newer_ops[16];	/* a later release's @ibv begins earlier */
@@ -88,18 +90,20 @@ struct verbena_srq {
 	struct verbena_memory memory;
 	pthread_mutex_t resize_mutex;
 	struct strict_rq *strict;
+	atomic_bool said_full;		/* see debug_post.c */
 };
 
 struct verbena_qp {
 	struct verbs_qp ibv;
 	volatile __le32 *doorbell;
 
-	struct verbena_lock sq_lock;	/* guards @sq and the four that follow */
+	struct verbena_lock sq_lock;	/* guards @sq and the five that follow */
 	struct verbena_sq sq;
 	/* These are used between ibv_wr_start() and ibv_wr_complete(). */
 	void *wr_thread;		/* the thread that is there, or NULL */
 	struct verbena_wr wr;
-	int wr_error;
+	int wr_error;			/* the first, as a negative errno */
+	struct verbena_send_fault wr_fault;	/* its cause */
 	bool wr_lacks_address;
 	struct verbena_cq_source send_source;
 
@@ -110,6 +114,8 @@ struct verbena_qp {
 	struct verbena_memory sq_memory;
 	struct verbena_memory rq_memory;
 	struct strict_qp *strict;
+	atomic_bool sq_said_full;	/* see debug_post.c */
+	atomic_bool rq_said_full;
 };
 
 static inline struct verbena_context *to_context(struct ibv_context *context)
@@ -190,6 +196,23 @@ static __always_inline void verbena_qp_commit_sends(struct verbena_qp *qp)
 		verbena_ring_doorbell(qp);
 }
 
+/* Why a request with the operation @op could not be started, given the ring code's @err. */
+static inline enum verbena_send_rule verbena_reserve_rule(const struct verbena_qp *qp,
+							  enum verbena_op op, int err)
+{
+	if (err == -ENOMEM)
+		return VERBENA_SEND_FULL;
+	return qp->sq.ops & 1U << op ? VERBENA_SEND_STATE : VERBENA_SEND_OPCODE;
+}
+
+/* Keeps the error of an ibv_wr_*() call for ibv_wr_complete(). */
+static inline void verbena_fail_batch(struct verbena_qp *qp, int err, enum verbena_send_rule rule,
+				      uint64_t value)
+{
+	qp->wr_error = err;
+	qp->wr_fault = (struct verbena_send_fault){ rule, value, qp->ibv.qp_ex.wr_id };
+}
+
 /* Only the low byte of @rkey is the caller's to choose. */
 static inline void verbena_wr_set_window(struct verbena_wr *wr, const struct ibv_mw *mw,
 					 uint32_t rkey, const struct ibv_mw_bind_info *info)
@@ -244,8 +267,9 @@ int verbena_post_recv(struct ibv_qp *ibv, struct ibv_recv_wr *wr, struct ibv_rec
 /* qp.c */
 struct verbena_qp *verbena_qp_alloc(struct ibv_context *context);
 void verbena_qp_free(struct verbena_qp *qp);
-int verbena_qp_create_rq(struct verbena_qp *qp, const struct ibv_qp_init_attr_ex *attr,
-			 struct ibv_qp_cap *granted, struct verbena_ib_ring *ring);
+int verbena_qp_create_rq(const char *verb, struct verbena_qp *qp,
+			 const struct ibv_qp_init_attr_ex *attr, struct ibv_qp_cap *granted,
+			 struct verbena_ib_ring *ring);
 void verbena_qp_reset_rq(struct verbena_qp *qp);
 
 /* steering.c */
@@ -253,7 +277,7 @@ int verbena_describe_rss(const struct ibv_qp_init_attr_ex *attr,
 			 struct verbena_ib_create_rss_qp *request);
 
 /* wr.c */
-bool verbena_qp_has_builders(const struct verbena_qp *qp, uint64_t send_ops_flags);
+uint64_t verbena_qp_builders(const struct verbena_qp *qp);
 void verbena_qp_set_builders(struct ibv_qp_ex *qp);
 
 #endif /* VERBENA_PROVIDER_H */

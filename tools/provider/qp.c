@@ -6,6 +6,8 @@
 #define SUPPORTED_QP_ATTRS	(IBV_QP_INIT_ATTR_PD | IBV_QP_INIT_ATTR_XRCD | RSS_QP_ATTRS | \
 				 IBV_QP_INIT_ATTR_CREATE_FLAGS | IBV_QP_INIT_ATTR_SEND_OPS_FLAGS)
 
+#define CREATE_QP		"ibv_create_qp"
+
 struct create_qp_cmd {
 	struct ibv_create_qp_ex ibv;
 	union {
@@ -72,6 +74,7 @@ static int create_sq(struct verbena_qp *qp, const struct ibv_qp_init_attr_ex *at
 		     struct ibv_qp_cap *granted, struct verbena_ib_ring *ring)
 {
 	const struct verbena_ib_status *status = to_context(attr->pd->context)->status;
+	const struct verbena_queue_limits *limits = verbena_limits(attr->pd->context);
 	enum verbena_qp_type type = device_qp_type(attr->qp_type);
 	struct verbena_wq_caps caps = {
 		.max_wr = attr->cap.max_send_wr,
@@ -80,8 +83,15 @@ static int create_sq(struct verbena_qp *qp, const struct ibv_qp_init_attr_ex *at
 	};
 	int err;
 
-	if (!attr->send_cq || verbena_sq_size(&caps, type, verbena_limits(attr->pd->context)))
-		return EINVAL;
+	if (!attr->send_cq)
+		return verbena_refuse(EINVAL, CREATE_QP, "send_cq is NULL");
+	if (caps.max_inline > limits->max_inline)
+		return verbena_refuse(EINVAL, CREATE_QP,
+				      "cap.max_inline_data is %u, but the device allows at most %u",
+				      caps.max_inline, limits->max_inline);
+	if (verbena_sq_size(&caps, type, limits))
+		return verbena_explain_size(CREATE_QP, "cap.max_send", &caps, limits->max_wr,
+					    limits->max_sge);
 	granted->max_send_wr = caps.max_wr;
 	granted->max_send_sge = caps.max_sge;
 	granted->max_inline_data = caps.max_inline;
@@ -96,9 +106,11 @@ static int create_sq(struct verbena_qp *qp, const struct ibv_qp_init_attr_ex *at
 				status->transport);
 }
 
-int verbena_qp_create_rq(struct verbena_qp *qp, const struct ibv_qp_init_attr_ex *attr,
-			 struct ibv_qp_cap *granted, struct verbena_ib_ring *ring)
+int verbena_qp_create_rq(const char *verb, struct verbena_qp *qp,
+			 const struct ibv_qp_init_attr_ex *attr, struct ibv_qp_cap *granted,
+			 struct verbena_ib_ring *ring)
 {
+	const struct verbena_queue_limits *limits = verbena_limits(attr->pd->context);
 	struct verbena_wq_caps caps = {
 		.max_wr = attr->cap.max_recv_wr,
 		.max_sge = attr->cap.max_recv_sge,
@@ -106,15 +118,16 @@ int verbena_qp_create_rq(struct verbena_qp *qp, const struct ibv_qp_init_attr_ex
 	int err;
 
 	if (!attr->recv_cq)
-		return EINVAL;
+		return verbena_refuse(EINVAL, verb, "recv_cq is NULL");
 	qp->recv_source.connected = attr->qp_type == IBV_QPT_RC || attr->qp_type == IBV_QPT_UC;
 	if (attr->srq) {
 		qp->recv_source.srq = &to_srq(attr->srq)->rq;
 		return 0;
 	}
 
-	if (verbena_rq_size(&caps, verbena_limits(attr->pd->context)))
-		return EINVAL;
+	if (verbena_rq_size(&caps, limits))
+		return verbena_explain_size(verb, "cap.max_recv", &caps, limits->max_wr,
+					    limits->max_recv_sge);
 	granted->max_recv_wr = caps.max_wr;
 	granted->max_recv_sge = caps.max_sge;
 
@@ -136,11 +149,12 @@ static int create_queues(struct verbena_qp *qp, const struct ibv_qp_init_attr_ex
 	if (attr->qp_type == IBV_QPT_XRC_RECV)
 		return 0;
 	if (!(attr->comp_mask & IBV_QP_INIT_ATTR_PD) || !attr->pd)
-		return EINVAL;
+		return verbena_refuse(EINVAL, CREATE_QP,
+				      "pd is NULL, or comp_mask lacks IBV_QP_INIT_ATTR_PD");
 	err = create_sq(qp, attr, granted, &rings->sq);
 	if (err || attr->qp_type == IBV_QPT_XRC_SEND)
 		return err;
-	return verbena_qp_create_rq(qp, attr, granted, &rings->rq);
+	return verbena_qp_create_rq(CREATE_QP, qp, attr, granted, &rings->rq);
 }
 
 static int create_kernel_qp(struct ibv_context *context, struct verbena_qp *qp,
@@ -176,9 +190,12 @@ static struct ibv_qp *verbena_create_qp_ex(struct ibv_context *context,
 	struct verbena_qp *qp;
 	int err;
 
-	if (!check_comp_mask(attr->comp_mask, SUPPORTED_QP_ATTRS) ||
-	    device_qp_type(attr->qp_type) == VERBENA_QP_TYPES)
-		return verbena_fail(NULL, EOPNOTSUPP);
+	err = verbena_check_mask(CREATE_QP, "comp_mask", attr->comp_mask, SUPPORTED_QP_ATTRS);
+	if (!err && device_qp_type(attr->qp_type) == VERBENA_QP_TYPES)
+		err = verbena_refuse(EOPNOTSUPP, CREATE_QP, "qp_type is %d, which is not supported",
+				     attr->qp_type);
+	if (err)
+		return verbena_fail(NULL, err);
 	qp = verbena_qp_alloc(context);
 	if (!qp)
 		return NULL;
@@ -186,14 +203,17 @@ static struct ibv_qp *verbena_create_qp_ex(struct ibv_context *context,
 		err = verbena_describe_rss(attr, &cmd.rss);
 	else
 		err = create_queues(qp, attr, &granted, &cmd.driver);
-	if (!err && builders && !verbena_qp_has_builders(qp, attr->send_ops_flags))
-		err = EOPNOTSUPP;
+	if (!err && builders)
+		err = verbena_check_mask(CREATE_QP, "for this qp_type, send_ops_flags",
+					 attr->send_ops_flags, verbena_qp_builders(qp));
 	if (err)
 		goto err_free;
 	attr->cap = granted;
 	err = create_kernel_qp(context, qp, attr, &cmd);
-	if (err)
+	if (err) {
+		verbena_explain_create_qp(err, context, attr);
 		goto err_free;
+	}
 
 	qp->send_source.qpn = qp->ibv.qp.qp_num;
 	qp->recv_source.qpn = qp->ibv.qp.qp_num;
@@ -236,7 +256,9 @@ static struct ibv_qp *verbena_open_qp(struct ibv_context *context, struct ibv_qp
 		return NULL;
 	err = ibv_cmd_open_qp(context, &qp->ibv, sizeof(qp->ibv), attr, &cmd, sizeof(cmd), &resp,
 			      sizeof(resp));
-	return err ? verbena_fail(qp, err) : &qp->ibv.qp;
+	if (err)
+		return verbena_fail(qp, verbena_explain(err, "ibv_open_qp", context));
+	return &qp->ibv.qp;
 }
 
 /*
@@ -256,7 +278,7 @@ static void reset_sq(struct verbena_qp *qp)
 	verbena_sq_reset(&qp->sq);
 	verbena_unlock(&cq->lock);
 	if (in_batch)
-		qp->wr_error = -EINVAL;
+		verbena_fail_batch(qp, -EINVAL, VERBENA_SEND_RESET, 0);
 	else
 		verbena_unlock(&qp->sq_lock);
 }
@@ -281,8 +303,10 @@ static int verbena_modify_qp(struct ibv_qp *ibv, struct ibv_qp_attr *attr, int m
 	int err;
 
 	err = ibv_cmd_modify_qp(ibv, attr, mask, &cmd, sizeof(cmd));
-	if (err || !(mask & IBV_QP_STATE) || attr->qp_state != IBV_QPS_RESET)
-		return err;
+	if (err)
+		return verbena_explain_modify_qp(err, ibv, attr, mask);
+	if (!(mask & IBV_QP_STATE) || attr->qp_state != IBV_QPS_RESET)
+		return 0;
 	if (has_sends(qp))
 		reset_sq(qp);
 	if (has_receives(qp))

@@ -5,12 +5,37 @@
 #define SUPPORTED_SRQ_ATTRS	(IBV_SRQ_INIT_ATTR_TYPE | IBV_SRQ_INIT_ATTR_PD | \
 				 IBV_SRQ_INIT_ATTR_XRCD | IBV_SRQ_INIT_ATTR_CQ)
 
+#define CREATE_SRQ		"ibv_create_srq"
+#define MODIFY_SRQ		"ibv_modify_srq"
+
 static void free_srq(struct verbena_srq *srq)
 {
 	pthread_mutex_destroy(&srq->resize_mutex);
 	verbena_wq_cleanup(&srq->rq.wq);
 	verbena_memory_free(&srq->memory);
 	free(srq);
+}
+
+static int check_srq_attr(const struct ibv_srq_init_attr_ex *attr)
+{
+	uint32_t for_xrc = IBV_SRQ_INIT_ATTR_XRCD | IBV_SRQ_INIT_ATTR_CQ;
+	bool typed = attr->comp_mask & IBV_SRQ_INIT_ATTR_TYPE;
+	int err;
+
+	err = verbena_check_mask(CREATE_SRQ, "comp_mask", attr->comp_mask, SUPPORTED_SRQ_ATTRS);
+	if (err)
+		return err;
+	if (typed && attr->srq_type > IBV_SRQT_XRC)
+		return verbena_refuse(EOPNOTSUPP, CREATE_SRQ,
+				      "srq_type is %d, which is not supported", attr->srq_type);
+	if (typed && attr->srq_type == IBV_SRQT_XRC && (attr->comp_mask & for_xrc) != for_xrc)
+		return verbena_refuse(EINVAL, CREATE_SRQ,
+				      "an XRC SRQ needs xrcd and cq, and their bits in comp_mask");
+	if (!(attr->comp_mask & IBV_SRQ_INIT_ATTR_PD))
+		return verbena_refuse(EINVAL, CREATE_SRQ, "comp_mask lacks IBV_SRQ_INIT_ATTR_PD");
+	if (!attr->attr.max_wr)
+		return verbena_refuse(EINVAL, CREATE_SRQ, "attr.max_wr is 0");
+	return 0;
 }
 
 static struct ibv_srq *verbena_create_srq_ex(struct ibv_context *context,
@@ -24,17 +49,18 @@ static struct ibv_srq *verbena_create_srq_ex(struct ibv_context *context,
 		struct ibv_create_xsrq ibv;
 		struct verbena_ib_create_srq driver;
 	} cmd = { .driver.cookie = verbena_new_cookie() };
+	const struct verbena_queue_limits *limits = verbena_limits(context);
 	struct ibv_srq_attr asked = attr->attr;
 	struct ib_uverbs_create_srq_resp resp;
 	struct verbena_srq *srq;
 	int err;
 
-	if (!check_comp_mask(attr->comp_mask, SUPPORTED_SRQ_ATTRS) ||
-	    (attr->comp_mask & IBV_SRQ_INIT_ATTR_TYPE && attr->srq_type > IBV_SRQT_XRC))
-		return verbena_fail(NULL, EOPNOTSUPP);
-	if (!(attr->comp_mask & IBV_SRQ_INIT_ATTR_PD) || !caps.max_wr ||
-	    verbena_srq_size(&caps, verbena_limits(context)))
-		return verbena_fail(NULL, EINVAL);
+	err = check_srq_attr(attr);
+	if (!err && verbena_srq_size(&caps, limits))
+		err = verbena_explain_size(CREATE_SRQ, "attr.max", &caps, limits->max_srq_wr,
+					   limits->max_srq_sge);
+	if (err)
+		return verbena_fail(NULL, err);
 
 	srq = calloc(1, sizeof(*srq));
 	if (!srq)
@@ -68,7 +94,7 @@ static struct ibv_srq *verbena_create_srq_ex(struct ibv_context *context,
 err_free:
 	attr->attr = asked;
 	free_srq(srq);
-	return verbena_fail(NULL, err);
+	return verbena_fail(NULL, verbena_explain(err, CREATE_SRQ, context));
 }
 
 static struct ibv_srq *verbena_create_srq(struct ibv_pd *pd, struct ibv_srq_init_attr *attr)
@@ -122,7 +148,7 @@ static int grow(struct verbena_srq *srq, const struct verbena_wq_caps *caps)
 	verbena_wq_cleanup(&larger);
 out_free:
 	verbena_memory_free(&spare);
-	return err;
+	return err ? verbena_explain(err, MODIFY_SRQ, srq->ibv.srq.context) : 0;
 }
 
 /* Asking for less keeps the present size, which is then what @attr reports. */
@@ -130,12 +156,19 @@ static int resize(struct verbena_srq *srq, struct ibv_srq_attr *attr, int mask)
 {
 	struct verbena_wq_caps caps = { .max_wr = attr->max_wr, .max_sge = srq->rq.wq.max_sge };
 	const struct verbena_queue_limits *limits = verbena_limits(srq->ibv.srq.context);
+	uint32_t posted = verbena_acquire(&srq->rq.posted);
 	int err = 0;
 
-	if (!caps.max_wr || caps.max_wr < verbena_acquire(&srq->rq.posted) ||
-	    (mask & IBV_SRQ_LIMIT && attr->srq_limit > caps.max_wr) ||
-	    verbena_srq_size(&caps, limits))
-		return EINVAL;
+	if (!caps.max_wr || caps.max_wr < posted)
+		return verbena_refuse(EINVAL, MODIFY_SRQ,
+				      "max_wr is %u, but must be at least 1 and hold the %u posted receives",
+				      caps.max_wr, posted);
+	if (mask & IBV_SRQ_LIMIT && attr->srq_limit > caps.max_wr)
+		return verbena_refuse(EINVAL, MODIFY_SRQ, "srq_limit is %u, above max_wr %u",
+				      attr->srq_limit, caps.max_wr);
+	if (verbena_srq_size(&caps, limits))
+		return verbena_explain_size(MODIFY_SRQ, "max", &caps, limits->max_srq_wr,
+					    limits->max_srq_sge);
 	if (caps.max_wr > srq->rq.wq.depth)
 		err = grow(srq, &caps);
 	if (!err)
@@ -150,16 +183,17 @@ static int verbena_modify_srq(struct ibv_srq *ibv, struct ibv_srq_attr *attr, in
 	int err = 0;
 
 	if (!check_comp_mask(mask, IBV_SRQ_MAX_WR | IBV_SRQ_LIMIT))
-		return EINVAL;
+		return verbena_refuse(EINVAL, MODIFY_SRQ, "the mask %#x has unknown bits", mask);
 	/* A command of its own, so that its result says which ring the adapter uses. */
 	if (mask & IBV_SRQ_MAX_WR) {
 		pthread_mutex_lock(&srq->resize_mutex);
 		err = resize(srq, attr, mask);
 		pthread_mutex_unlock(&srq->resize_mutex);
 	}
-	if (!err && mask & IBV_SRQ_LIMIT)
-		err = ibv_cmd_modify_srq(ibv, attr, IBV_SRQ_LIMIT, &cmd, sizeof(cmd));
-	return err;
+	if (err || !(mask & IBV_SRQ_LIMIT))
+		return err;
+	err = ibv_cmd_modify_srq(ibv, attr, IBV_SRQ_LIMIT, &cmd, sizeof(cmd));
+	return err ? verbena_explain(err, MODIFY_SRQ, ibv->context) : 0;
 }
 
 static int verbena_query_srq(struct ibv_srq *srq, struct ibv_srq_attr *attr)

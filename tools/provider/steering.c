@@ -26,7 +26,9 @@ static struct ibv_flow *verbena_create_flow(struct ibv_qp *qp, struct ibv_flow_a
 	if (!flow)
 		return NULL;
 	err = ibv_cmd_create_flow(qp, flow, attr, NULL, 0);
-	return err ? verbena_fail(flow, err) : flow;
+	if (err)
+		return verbena_fail(flow, verbena_explain(err, "ibv_create_flow", qp->context));
+	return flow;
 }
 
 static int verbena_destroy_flow(struct ibv_flow *flow)
@@ -54,7 +56,7 @@ static struct ibv_wq *verbena_create_wq(struct ibv_context *context, struct ibv_
 	struct create_wq_cmd cmd = { .driver.cookie = verbena_new_cookie() };
 	struct verbena_rss_wq *wq = calloc(1, sizeof(*wq));
 	struct ib_uverbs_ex_create_wq_resp resp = {};
-	struct ibv_qp_cap granted;
+	struct ibv_qp_cap granted = {};
 	int err;
 
 	if (!wq)
@@ -62,10 +64,17 @@ static struct ibv_wq *verbena_create_wq(struct ibv_context *context, struct ibv_
 	wq->qp = verbena_qp_alloc(context);
 	if (!wq->qp)
 		return verbena_fail(wq, ENOMEM);
-	err = attr->pd ? verbena_qp_create_rq(wq->qp, &as_qp, &granted, &cmd.driver.ring) : EINVAL;
-	if (!err)
+	if (attr->pd)
+		err = verbena_qp_create_rq("ibv_create_wq", wq->qp, &as_qp, &granted,
+					   &cmd.driver.ring);
+	else
+		err = verbena_refuse(EINVAL, "ibv_create_wq", "pd is NULL");
+	if (!err) {
 		err = ibv_cmd_create_wq(context, attr, &wq->ibv, &cmd.ibv, sizeof(cmd), &resp,
 					sizeof(resp));
+		if (err)
+			verbena_explain(err, "ibv_create_wq", context);
+	}
 	if (err) {
 		verbena_qp_free(wq->qp);
 		return verbena_fail(wq, err);
@@ -87,9 +96,11 @@ static int verbena_modify_wq(struct ibv_wq *wq, struct ibv_wq_attr *attr)
 	struct ibv_modify_wq cmd;
 	int err = ibv_cmd_modify_wq(wq, attr, &cmd, sizeof(cmd));
 
-	if (!err && (attr->attr_mask & IBV_WQ_ATTR_STATE) && attr->wq_state == IBV_WQS_RESET)
+	if (err)
+		return verbena_explain(err, "ibv_modify_wq", wq->context);
+	if ((attr->attr_mask & IBV_WQ_ATTR_STATE) && attr->wq_state == IBV_WQS_RESET)
 		verbena_qp_reset_rq(to_wq(wq)->qp);
-	return err;
+	return 0;
 }
 
 static int verbena_destroy_wq(struct ibv_wq *ibv)
@@ -114,12 +125,16 @@ static struct ibv_rwq_ind_table *verbena_create_ind_table(struct ibv_context *co
 
 	/* libibverbs would put a command of any size on the stack. */
 	if (attr->log_ind_tbl_size > VERBENA_RSS_MAX_LOG_SIZE)
-		return verbena_fail(NULL, EINVAL);
+		return verbena_fail(NULL, verbena_refuse(EINVAL, "ibv_create_rwq_ind_table",
+							 "log_ind_tbl_size is above %d",
+							 VERBENA_RSS_MAX_LOG_SIZE));
 	table = calloc(1, sizeof(*table));
 	if (!table)
 		return NULL;
 	err = ibv_cmd_create_rwq_ind_table(context, attr, table, &resp, sizeof(resp));
-	return err ? verbena_fail(table, err) : table;
+	if (err)
+		return verbena_fail(table, verbena_explain(err, "ibv_create_rwq_ind_table", context));
+	return table;
 }
 
 static int verbena_destroy_ind_table(struct ibv_rwq_ind_table *table)
@@ -140,12 +155,15 @@ int verbena_describe_rss(const struct ibv_qp_init_attr_ex *attr,
 	const struct ibv_rx_hash_conf *hash = &attr->rx_hash_conf;
 
 	if ((attr->comp_mask & needed) != needed || !attr->pd || !attr->rwq_ind_tbl)
-		return EINVAL;
+		return verbena_refuse(EINVAL, "ibv_create_qp",
+				      "RSS needs pd, rwq_ind_tbl and rx_hash_conf, all in comp_mask");
 	if (hash->rx_hash_function != IBV_RX_HASH_FUNC_TOEPLITZ || attr->send_cq ||
 	    (attr->comp_mask & IBV_QP_INIT_ATTR_SEND_OPS_FLAGS))
-		return EOPNOTSUPP;
+		return verbena_refuse(EOPNOTSUPP, "ibv_create_qp",
+				      "RSS needs the Toeplitz function, and no send_cq or send_ops_flags");
 	if (hash->rx_hash_key_len != sizeof(request->hash_key) || !hash->rx_hash_key)
-		return EINVAL;
+		return verbena_refuse(EINVAL, "ibv_create_qp", "rx_hash_key must have %zu bytes",
+				      sizeof(request->hash_key));
 	memcpy(request->hash_key, hash->rx_hash_key, sizeof(request->hash_key));
 	request->hash_fields = hash->rx_hash_fields_mask;
 	return 0;

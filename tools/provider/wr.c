@@ -19,6 +19,8 @@ static void wr_start(struct ibv_qp_ex *ibv)
 	qp->wr.op_bit = 0;
 	qp->wr_lacks_address = false;
 	qp->wr_error = verbena_sq_check_state(&qp->sq);
+	if (verbena_unlikely(qp->wr_error))
+		verbena_fail_batch(qp, qp->wr_error, VERBENA_SEND_STATE, 0);
 }
 
 static void wr_abort(struct ibv_qp_ex *ibv)
@@ -30,23 +32,32 @@ static void wr_abort(struct ibv_qp_ex *ibv)
 	verbena_unlock(&qp->sq_lock);
 }
 
-/* A datagram without an address would go wherever the entry's last one went. */
+/* A UD send without an address is an error: it would use the old one in its ring entry. */
 static inline int batch_error(struct verbena_qp *qp)
 {
-	if (verbena_unlikely(qp->wr_lacks_address) && !qp->wr_error)
-		qp->wr_error = -EINVAL;
+	if (verbena_unlikely(qp->wr_lacks_address) && !qp->wr_error) {
+		verbena_fail_batch(qp, -EINVAL, VERBENA_SEND_NO_ADDRESS, 0);
+		/* The program has gone on to the next request's wr_id. */
+		qp->wr_fault.wr_id = verbena_wq_slot(&qp->sq.wq, qp->sq.next - 1)->wr_id;
+	}
 	return qp->wr_error;
+}
+
+static __cold int refuse_batch(struct verbena_qp *qp)
+{
+	struct verbena_send_fault fault = qp->wr_fault;
+	int err = -qp->wr_error;
+
+	wr_abort(&qp->ibv.qp_ex);
+	return verbena_explain_send(err, "ibv_wr_complete", qp, fault);
 }
 
 static int wr_complete(struct ibv_qp_ex *ibv)
 {
 	struct verbena_qp *qp = from_qp_ex(ibv);
-	int err = batch_error(qp);
 
-	if (verbena_unlikely(err)) {
-		wr_abort(ibv);
-		return -err;
-	}
+	if (verbena_unlikely(batch_error(qp)))
+		return refuse_batch(qp);
 	verbena_release(&qp->wr_thread, NULL);
 	verbena_qp_commit_sends(qp);
 	return 0;
@@ -62,7 +73,7 @@ static __always_inline struct verbena_wr *begin(struct ibv_qp_ex *ibv, enum verb
 		return NULL;
 	err = verbena_sq_reserve(&qp->sq, &qp->wr, op, ibv->wr_flags, ibv->wr_id);
 	if (verbena_unlikely(err)) {
-		qp->wr_error = err;
+		verbena_fail_batch(qp, err, verbena_reserve_rule(qp, op, err), op);
 		return NULL;
 	}
 	if (1U << op & VERBENA_OPS_SEND)
@@ -163,7 +174,7 @@ static void wr_flush(struct ibv_qp_ex *qp, uint32_t rkey, uint64_t addr, size_t 
 	if (!wr)
 		return;
 	if (level == IBV_FLUSH_RANGE && length > UINT32_MAX)
-		from_qp_ex(qp)->wr_error = -EINVAL;
+		verbena_fail_batch(from_qp_ex(qp), -EINVAL, VERBENA_SEND_FLUSH_LENGTH, length);
 	else
 		verbena_wr_set_flush(wr, length, type, level);
 }
@@ -177,28 +188,34 @@ static void wr_bind_mw(struct ibv_qp_ex *qp, struct ibv_mw *mw, uint32_t rkey,
 	if (!wr)
 		return;
 	if (mw->type != IBV_MW_TYPE_2)
-		from_qp_ex(qp)->wr_error = -EINVAL;
+		verbena_fail_batch(from_qp_ex(qp), -EINVAL, VERBENA_SEND_WINDOW_TYPE, 0);
 	else
 		verbena_wr_set_window(wr, mw, rkey, info);
 }
 
-/* Whether a setter may go on: there is a request, and the setter @applies to this QP. */
-static inline bool can_set(struct verbena_qp *qp, bool applies)
+/* Whether a setter may go on: the batch has not failed, and has a request. */
+static inline bool can_set(struct verbena_qp *qp)
 {
 	if (verbena_unlikely(qp->wr_error))
 		return false;
-	if (verbena_likely(qp->wr.op_bit && applies))
+	if (verbena_likely(qp->wr.op_bit))
 		return true;
-	qp->wr_error = -EINVAL;
+	verbena_fail_batch(qp, -EINVAL, VERBENA_SEND_NO_REQUEST, 0);
 	return false;
 }
 
 static void wr_set_ud_addr(struct ibv_qp_ex *ibv, struct ibv_ah *ah, uint32_t qpn, uint32_t qkey)
 {
 	struct verbena_qp *qp = from_qp_ex(ibv);
+	bool ud = ibv->qp_base.qp_type == IBV_QPT_UD;
 
-	if (!can_set(qp, ah && ibv->qp_base.qp_type == IBV_QPT_UD))
+	if (!can_set(qp))
 		return;
+	if (verbena_unlikely(!ud || !ah)) {
+		verbena_fail_batch(qp, -EINVAL, ud ? VERBENA_SEND_NO_ADDRESS : VERBENA_SEND_NOT_UD,
+				   0);
+		return;
+	}
 	verbena_wr_set_ud(&qp->wr, &to_ah(ah)->av, qpn, qkey);
 	qp->wr_lacks_address = false;
 }
@@ -207,17 +224,25 @@ static void wr_set_xrc_srqn(struct ibv_qp_ex *ibv, uint32_t srqn)
 {
 	struct verbena_qp *qp = from_qp_ex(ibv);
 
-	if (can_set(qp, ibv->qp_base.qp_type == IBV_QPT_XRC_SEND))
+	if (!can_set(qp))
+		return;
+	if (verbena_likely(ibv->qp_base.qp_type == IBV_QPT_XRC_SEND))
 		verbena_wr_set_xrc(&qp->wr, srqn);
+	else
+		verbena_fail_batch(qp, -EINVAL, VERBENA_SEND_NOT_XRC, 0);
 }
 
 static __always_inline void wr_set_sge_list(struct ibv_qp_ex *ibv, size_t count,
 					    const struct ibv_sge *sges)
 {
 	struct verbena_qp *qp = from_qp_ex(ibv);
+	int err;
 
-	if (can_set(qp, true))
-		qp->wr_error = verbena_wr_set_sges(&qp->sq, &qp->wr, sges, count);
+	if (!can_set(qp))
+		return;
+	err = verbena_wr_set_sges(&qp->sq, &qp->wr, sges, count);
+	if (verbena_unlikely(err))
+		verbena_fail_batch(qp, err, VERBENA_SEND_SGES, count);
 }
 
 static void wr_set_sge(struct ibv_qp_ex *qp, uint32_t lkey, uint64_t addr, uint32_t length)
@@ -231,9 +256,13 @@ static __always_inline void wr_set_inline_data_list(struct ibv_qp_ex *ibv, size_
 	struct verbena_qp *qp = from_qp_ex(ibv);
 	uint32_t offset = 0;
 
-	for (size_t i = 0; i < count && can_set(qp, true); i++) {
-		qp->wr_error = verbena_wr_set_inline(&qp->sq, &qp->wr, offset, pieces[i].addr,
-						     pieces[i].length);
+	for (size_t i = 0; i < count && can_set(qp); i++) {
+		int err = verbena_wr_set_inline(&qp->sq, &qp->wr, offset, pieces[i].addr,
+						pieces[i].length);
+
+		if (verbena_unlikely(err))
+			verbena_fail_batch(qp, err, err == -EINVAL ? VERBENA_SEND_INLINE_OPCODE :
+					   VERBENA_SEND_INLINE_LENGTH, offset + pieces[i].length);
 		offset += pieces[i].length;
 	}
 }
@@ -243,7 +272,8 @@ static void wr_set_inline_data(struct ibv_qp_ex *qp, void *addr, size_t length)
 	wr_set_inline_data_list(qp, 1, &(struct ibv_data_buf){ .addr = addr, .length = length });
 }
 
-bool verbena_qp_has_builders(const struct verbena_qp *qp, uint64_t send_ops_flags)
+/* The send_ops_flags that a QP of this type can have. */
+uint64_t verbena_qp_builders(const struct verbena_qp *qp)
 {
 	static const uint64_t flags[VERBENA_OP_COUNT] = {
 		[VERBENA_OP_SEND] = IBV_QP_EX_WITH_SEND,
@@ -263,11 +293,12 @@ bool verbena_qp_has_builders(const struct verbena_qp *qp, uint64_t send_ops_flag
 		[VERBENA_OP_LOCAL_INV] = IBV_QP_EX_WITH_LOCAL_INV,
 		[VERBENA_OP_BIND_MW2] = IBV_QP_EX_WITH_BIND_MW,
 	};
+	uint64_t builders = 0;
 
 	for (unsigned int op = 0; op < VERBENA_OP_COUNT; op++)
 		if (qp->sq.ops & 1U << op)
-			send_ops_flags &= ~flags[op];
-	return !send_ops_flags;
+			builders |= flags[op];
+	return builders;
 }
 
 void verbena_qp_set_builders(struct ibv_qp_ex *qp)

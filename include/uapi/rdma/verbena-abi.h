@@ -46,6 +46,7 @@ struct verbena_ib_status {
 /* Of the device object. */
 enum verbena_ib_device_methods {
 	VERBENA_IB_METHOD_DOORBELL = (1U << UVERBS_ID_NS_SHIFT),
+	VERBENA_IB_METHOD_TAKE_REFUSAL,
 };
 
 enum verbena_ib_doorbell_attrs {
@@ -166,6 +167,16 @@ enum verbena_ib_pages {
 
 enum verbena_ib_wake_cq_attrs {
 	VERBENA_IB_ATTR_WAKE_CQ_HANDLE = (1U << UVERBS_ID_NS_SHIFT),
+};
+
+/* Why the driver last refused a verb of the calling thread. Each reason is given once. */
+enum verbena_ib_take_refusal_attrs {
+	VERBENA_IB_ATTR_TAKE_REFUSAL_RESP = (1U << UVERBS_ID_NS_SHIFT),
+};
+
+struct verbena_ib_refusal_resp {
+	__u32 error;			/* the positive errno, or 0 if there is no reason */
+	char reason[252];		/* for people to read; it ends with a zero byte */
 };
 
 #endif /* VERBENA_ABI_USER_H */

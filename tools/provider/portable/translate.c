@@ -154,7 +154,8 @@ static struct ibv_qp *create_shorter_qp(struct ibv_context *context,
 
 	if (qp_mask_offset == offsetof(struct ibv_qp_ex, wr_atomic_write))
 		lacking |= IBV_QP_EX_WITH_ATOMIC_WRITE;
-	if (attr->send_ops_flags & lacking)
+	if (verbena_check_mask("ibv_create_qp", "with this libibverbs, send_ops_flags",
+			       attr->send_ops_flags, ~lacking))
 		return verbena_fail(NULL, EOPNOTSUPP);
 
 	qp = provider_create_qp_ex(context, attr);

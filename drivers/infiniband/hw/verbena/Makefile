@@ -35,6 +35,7 @@ verbena-y := \
 	verbena_qp_state.o \
 	verbena_rss.o \
 	verbena_soft.o \
+	verbena_refusal.o \
 	verbena_srq.o \
 	verbena_strict.o \
 	verbena_trace.o \

@@ -28,9 +28,21 @@
 #define VERBENA_DOORBELLS_PER_PAGE	(PAGE_SIZE / VERBENA_DOORBELL_STRIDE)
 #define VERBENA_DOORBELL_PAGES		(VERBENA_BAR_DOORBELL_SIZE / PAGE_SIZE)
 
-/* Says through dynamic debug why a request is refused, and evaluates to @err. */
-#define verbena_refuse(ibdev, err, fmt, ...) \
-	({ ibdev_dbg(ibdev, fmt "\n", ##__VA_ARGS__); (err); })
+__printf(2, 3) __cold void verbena_record_refusal(long err, const char *fmt, ...);
+
+#define verbena_dbg_line(ibdev, fmt, ...)	ibdev_dbg(ibdev, fmt "\n", ##__VA_ARGS__)
+
+/*
+ * Says why a request is refused, through dynamic debug and to a provider that asks. Evaluates
+ * to @err, which is a negative errno or a pointer.
+ */
+#define verbena_refuse(ibdev, err, ...) ({				\
+	typeof(err) refusal_ = (err);					\
+									\
+	verbena_dbg_line(ibdev, __VA_ARGS__);				\
+	verbena_record_refusal((long)refusal_, __VA_ARGS__);		\
+	refusal_;							\
+})
 
 /* Raised by the driver, for each object, once the adapter is dead and fenced. */
 #define VERBENA_EV_DEAD		VERBENA_EV_COUNT

@@ -208,8 +208,9 @@ static const struct verbena_link *const verbena_links[] = {
 	[VERBENA_TRANSPORT_IB] = &verbena_ib_link,
 };
 
-static const struct uapi_definition verbena_uapi_defs[] = {
+const struct uapi_definition verbena_uapi_defs[] = {
 	UAPI_DEF_CHAIN(verbena_dm_defs),
+	UAPI_DEF_CHAIN(verbena_refusal_defs),
 	UAPI_DEF_CHAIN(verbena_strict_defs),
 	{}
 };

@@ -79,21 +79,49 @@ static int verbena_check_ranges(struct ib_device *ibdev, const struct ib_qp_attr
 	return 0;
 }
 
-/* The core's table says only yes or no. If one attribute is the cause, this finds it. */
+/* Returns the attributes that a transition needs, or -EINVAL if it is never allowed. */
+static int verbena_needed_attrs(enum ib_qp_type type, enum ib_qp_state cur, enum ib_qp_state next)
+{
+	const int candidates = IB_QP_ACCESS_FLAGS | IB_QP_PKEY_INDEX | IB_QP_PORT | IB_QP_QKEY |
+			       IB_QP_AV | IB_QP_PATH_MTU | IB_QP_TIMEOUT | IB_QP_RETRY_CNT |
+			       IB_QP_RNR_RETRY | IB_QP_RQ_PSN | IB_QP_MAX_QP_RD_ATOMIC |
+			       IB_QP_MIN_RNR_TIMER | IB_QP_SQ_PSN | IB_QP_MAX_DEST_RD_ATOMIC |
+			       IB_QP_DEST_QPN;
+	int mask = 0;
+
+	/*
+	 * The core's table says only yes or no. So try each subset of the candidates, in rising
+	 * order: the first that it accepts has no optional attribute.
+	 */
+	do {
+		if (ib_modify_qp_is_ok(cur, next, type, mask))
+			return mask;
+		mask = (mask - candidates) & candidates;
+	} while (mask);
+	return -EINVAL;
+}
+
 static int verbena_refuse_transition(struct ib_device *ibdev, enum ib_qp_type type,
 				     enum ib_qp_state cur, enum ib_qp_state next, int mask)
 {
 	const char *from = verbena_state_name(cur), *to = verbena_state_name(next);
-	int bit;
+	int needed = verbena_needed_attrs(type, cur, next);
+	unsigned long wrong;
+	char names[160] = "";
+	int bit, len = 0;
 
-	for (bit = IB_QP_CUR_STATE; bit & IB_QP_ATTR_STANDARD_BITS; bit <<= 1)
-		if (ib_modify_qp_is_ok(cur, next, type, mask ^ bit))
-			return verbena_refuse(ibdev, -EINVAL, "modify_qp: %s -> %s %s %s", from, to,
-					      mask & bit ? "does not take" : "needs",
-					      verbena_attr_name(ilog2(bit)));
+	if (needed < 0)
+		return verbena_refuse(ibdev, -EINVAL, "modify_qp: %s -> %s is not allowed", from,
+				      to);
 
-	return verbena_refuse(ibdev, -EINVAL, "modify_qp: %s -> %s is not allowed with mask %#x",
-			      from, to, mask);
+	/* Name all that are missing. If none is, name all that do not belong. */
+	wrong = needed & ~mask ?: mask;
+	for_each_set_bit(bit, &wrong, BITS_PER_TYPE(mask))
+		if (!(mask & BIT(bit)) || !ib_modify_qp_is_ok(cur, next, type, needed | BIT(bit)))
+			len += scnprintf(names + len, sizeof(names) - len, "%s%s", len ? ", " : "",
+					 verbena_attr_name(bit));
+	return verbena_refuse(ibdev, -EINVAL, "modify_qp: %s -> %s %s %s in the attribute mask",
+			      from, to, needed & ~mask ? "needs" : "does not take", names);
 }
 
 /* Returns the state that the request leads to from @cur, or a negative errno. */

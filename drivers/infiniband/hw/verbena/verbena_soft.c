@@ -89,8 +89,7 @@ ADD_UVERBS_METHODS(verbena_doorbell_methods, UVERBS_OBJECT_DEVICE,
 		   &UVERBS_METHOD(VERBENA_IB_METHOD_DOORBELL));
 
 static const struct uapi_definition verbena_soft_defs[] = {
-	UAPI_DEF_CHAIN(verbena_dm_defs),
-	UAPI_DEF_CHAIN(verbena_strict_defs),
+	UAPI_DEF_CHAIN(verbena_uapi_defs),
 	UAPI_DEF_CHAIN_OBJ_TREE(UVERBS_OBJECT_DEVICE, &verbena_doorbell_methods),
 	{}
 };

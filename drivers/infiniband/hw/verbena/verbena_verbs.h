@@ -142,6 +142,8 @@ extern const struct ib_device_ops verbena_ah_ops, verbena_context_ops, verbena_c
 	verbena_roce_gid_ops, verbena_srq_ops, verbena_xrcd_ops;
 extern const struct ib_device_ops verbena_agent_ops, verbena_flow_ops, verbena_rss_ops;
 extern const struct uapi_definition verbena_dm_defs[], verbena_strict_defs[];
+extern const struct uapi_definition verbena_refusal_defs[];
+extern const struct uapi_definition verbena_uapi_defs[];
 
 static inline int verbena_num_pkeys(const struct verbena_adapter *adapter)
 {

@@ -121,6 +121,25 @@ static void use_datagrams(struct ibv_cq *cq)
 	DO(ibv_destroy_srq(srq));
 }
 
+static void use_steering(struct ibv_cq *cq)
+{
+	struct ibv_wq_init_attr wq_attr = { .max_wr = 4, .max_sge = 1, .pd = pd, .cq = cq };
+	struct ibv_wq_attr ready = { .attr_mask = IBV_WQ_ATTR_STATE, .wq_state = IBV_WQS_RDY };
+	struct ibv_wq *wq = MAKE(ibv_create_wq(context, &wq_attr));
+	struct ibv_rwq_ind_table_init_attr table = { .ind_tbl = &wq };
+	struct ibv_qp_init_attr attr = {
+		.send_cq = cq, .recv_cq = cq, .cap = { 4, 4, 1, 1 }, .qp_type = IBV_QPT_RAW_PACKET,
+	};
+	struct ibv_flow_attr rule = { .type = IBV_FLOW_ATTR_SNIFFER, .size = sizeof(rule), .port = 1 };
+	struct ibv_qp *qp = MAKE(ibv_create_qp(pd, &attr));
+
+	DO(ibv_destroy_flow(MAKE(ibv_create_flow(qp, &rule))));
+	DO(ibv_destroy_qp(qp));
+	DO(ibv_modify_wq(wq, &ready));
+	DO(ibv_destroy_rwq_ind_table(MAKE(ibv_create_rwq_ind_table(context, &table))));
+	DO(ibv_destroy_wq(wq));
+}
+
 static void connect_to_itself(struct ibv_qp *qp)
 {
 	struct ibv_qp_attr attr = {
@@ -214,6 +233,9 @@ int main(void)
 	DO(ibv_req_notify_cq(cq, 1));
 	use_xrc(cq);
 	use_datagrams(cq);
+	/* Raw QPs need a capability. */
+	if (!geteuid())
+		use_steering(cq);
 	move_data(cq);
 	DO(ibv_destroy_cq(cq));
 	DO(ibv_dealloc_pd(pd));
