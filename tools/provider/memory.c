@@ -46,7 +46,7 @@ int verbena_memory_alloc(struct verbena_memory *memory, struct verbena_pd *pd,
 {
 	*memory = (struct verbena_memory){
 		.length = verbena_page_align(verbena_shape_bytes(shape)),
-		/* A plain PD is not kept: an imported one may be let go before its queues are. */
+		/* Keep only a parent domain. An imported PD may be freed before its queues. */
 		.pd = pd && pd->parent.pd ? pd : NULL,
 		.resource = resource,
 	};

@@ -37,7 +37,7 @@ static inline __be32 imm_or_key(const struct verbena_cqe *cqe)
 	return cqe->flags & VERBENA_CQE_INV ? le32toh(cqe->invalidated_key) : cqe->imm;
 }
 
-/* On RoCE, cards report an IPv4 header here, and UCX drops datagrams that lack the mark. */
+/* On RoCE, cards use wc.sl to say that the header is IPv4. UCX drops datagrams without that. */
 static inline uint8_t service_level(const struct verbena_cqe *cqe)
 {
 	if (cqe->flags & VERBENA_CQE_IPV4)

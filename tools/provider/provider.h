@@ -40,7 +40,7 @@ struct verbena_td {
 struct verbena_pd {
 	struct ibv_pd ibv;
 	struct ibv_parent_domain_init_attr parent;	/* all zero in a plain PD */
-	/* What the kernel does not know to depend on it: parent domains, and their rings. */
+	/* Counts the users that the kernel does not know of: parent domains, and their rings. */
 	atomic_uint users;
 };
 
@@ -213,7 +213,7 @@ static inline void verbena_fail_batch(struct verbena_qp *qp, int err, enum verbe
 	qp->wr_fault = (struct verbena_send_fault){ rule, value, qp->ibv.qp_ex.wr_id };
 }
 
-/* Only the low byte of @rkey is the caller's to choose. */
+/* The verbs let the caller choose only the low byte of a window's new key. */
 static inline void verbena_wr_set_window(struct verbena_wr *wr, const struct ibv_mw *mw,
 					 uint32_t rkey, const struct ibv_mw_bind_info *info)
 {

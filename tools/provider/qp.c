@@ -16,7 +16,7 @@ struct create_qp_cmd {
 	};
 };
 
-/* A queue that the QP does not have is for ever in RESET, so posting needs no other check. */
+/* A queue that the QP lacks looks like one in RESET, so the state check refuses posts to it. */
 static void init_absent_queue(struct verbena_wq *wq)
 {
 	static struct verbena_ring_ctrl in_reset;
@@ -238,7 +238,7 @@ static struct ibv_qp *verbena_create_qp(struct ibv_pd *pd, struct ibv_qp_init_at
 	struct ibv_qp_init_attr_ex attr_ex = { .comp_mask = IBV_QP_INIT_ATTR_PD, .pd = pd };
 	struct ibv_qp *qp;
 
-	/* One structure begins with the other; the padding at the end is left out. */
+	/* ibv_qp_init_attr_ex begins with the fields of ibv_qp_init_attr, without its padding. */
 	memcpy(&attr_ex, attr, offsetof(struct ibv_qp_init_attr_ex, comp_mask));
 	qp = verbena_create_qp_ex(pd->context, &attr_ex);
 	attr->cap = attr_ex.cap;

@@ -151,7 +151,7 @@ out_free:
 	return err ? verbena_explain(err, MODIFY_SRQ, srq->ibv.srq.context) : 0;
 }
 
-/* Asking for less keeps the present size, which is then what @attr reports. */
+/* An SRQ never shrinks. Asking for less succeeds, and @attr reports the present size. */
 static int resize(struct verbena_srq *srq, struct ibv_srq_attr *attr, int mask)
 {
 	struct verbena_wq_caps caps = { .max_wr = attr->max_wr, .max_sge = srq->rq.wq.max_sge };
@@ -184,7 +184,7 @@ static int verbena_modify_srq(struct ibv_srq *ibv, struct ibv_srq_attr *attr, in
 
 	if (!check_comp_mask(mask, IBV_SRQ_MAX_WR | IBV_SRQ_LIMIT))
 		return verbena_refuse(EINVAL, MODIFY_SRQ, "the mask %#x has unknown bits", mask);
-	/* A command of its own, so that its result says which ring the adapter uses. */
+	/* Resize in a separate command, so that a failure always means that the old ring stays. */
 	if (mask & IBV_SRQ_MAX_WR) {
 		pthread_mutex_lock(&srq->resize_mutex);
 		err = resize(srq, attr, mask);
