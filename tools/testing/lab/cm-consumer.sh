@@ -2,6 +2,7 @@
 # SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 # A module outside the checkout builds against the installed helpers, and runs without the driver.
 # lab: --device rxe --share /tmp
+# timeout: 1200
 . tools/testing/lib/tap.sh
 unset MAKEFLAGS MAKELEVEL
 
@@ -37,7 +38,8 @@ run_consumer() {
 		wait $server && prints "outsider: data verified" lab exec 1 -- dmesg
 }
 
-check "DKMS builds the installed helpers" build_helpers || exit
-check "a consumer builds against the header and the symbol versions" build_consumer || exit
-check "it runs on Soft-RoCE" run_consumer
+check "DKMS builds the installed helpers" timed DKMS build_helpers || exit
+check "a consumer builds against the header and the symbol versions" \
+	timed kbuild build_consumer || exit
+check "it runs on Soft-RoCE" timed running run_consumer
 check "verbena.ko was never loaded" lab exec all -- test ! -e /sys/module/verbena
