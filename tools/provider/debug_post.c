@@ -94,7 +94,7 @@ int verbena_explain_send(int err, const char *name, struct verbena_qp *qp,
 			return err;
 		return verbena_refuse(err, verb,
 				      "the send queue is full (max_send_wr %u); a request stays in it until a signalled one from there on is polled",
-				      sq->wq.ring.mask + 1);
+				      sq->wq.depth);
 	case VERBENA_SEND_NO_ADDRESS:
 		return verbena_refuse(err, verb,
 				      "a UD send needs an address handle, in wr.ud.ah or ibv_wr_set_ud_addr()");
@@ -220,7 +220,7 @@ int verbena_explain_post_recv(int err, struct verbena_qp *qp, struct verbena_wq 
 			return err;
 		return verbena_refuse(err, verb,
 				      "the queue is full (%s %u); a request stays in it until its completion is polled",
-				      qp ? "max_recv_wr" : "max_wr", wq->ring.mask + 1);
+				      qp ? "max_recv_wr" : "max_wr", wq->depth);
 	}
 	if (wr && (uint32_t)wr->num_sge > wq->max_sge)
 		return verbena_refuse(err, verb, "num_sge is %d, but the %s is %u", wr->num_sge,
