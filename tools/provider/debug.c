@@ -9,11 +9,11 @@
 bool verbena_debug;
 
 /* Called whenever a device is opened, since a program may set the variable itself. */
-void verbena_debug_init(void)
+void verbena_debug_init(bool strict)
 {
 	const char *value = secure_getenv("VERBENA_DEBUG");
 
-	verbena_debug = value && *value && strcmp(value, "0") != 0;
+	verbena_debug = strict || (value && *value && strcmp(value, "0") != 0);
 }
 
 int verbena_refuse(int err, const char *verb, const char *format, ...)

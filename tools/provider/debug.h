@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
 /*
- * With VERBENA_DEBUG=1, each verb that fails says why on the standard error.
+ * With VERBENA_DEBUG=1, and on a strict port, each verb that fails says why on stderr.
  *
  * These functions are called only once a verb has failed, and work the cause out then, so a
  * verb that succeeds does nothing for them. Each takes the verb's positive errno and returns it.
@@ -20,7 +20,7 @@ struct verbena_wq_caps;
 extern bool verbena_debug;
 
 /* debug.c */
-void verbena_debug_init(void);
+void verbena_debug_init(bool strict);
 /* For a rule that the provider itself checks. @verb is the name that the program called. */
 __cold int verbena_refuse(int err, const char *verb, const char *format, ...)
 	__attribute__((format(printf, 3, 4)));

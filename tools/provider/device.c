@@ -142,7 +142,6 @@ static struct verbs_context *open_context(struct ibv_device *device, int cmd_fd,
 	struct verbena_context *context;
 	int err;
 
-	verbena_debug_init();
 	context = verbs_init_and_alloc_context(device, cmd_fd, context, ibv, RDMA_DRIVER_UNKNOWN);
 	if (!context)
 		return NULL;
@@ -154,6 +153,7 @@ static struct verbs_context *open_context(struct ibv_device *device, int cmd_fd,
 	if (err)
 		goto err_free;
 	context->limits = read_limits(context->status);
+	verbena_debug_init(context->status->strict);
 
 	for (size_t i = 0; i < sizeof(all_ops) / sizeof(all_ops[0]); i++)
 		verbs_set_ops(&context->ibv, all_ops[i]);
