@@ -58,7 +58,7 @@ struct verbena_queue_limits {
 };
 
 /* No device has higher limits than these. */
-static const struct verbena_queue_limits verbena_abi_limits __attribute__((__unused__)) = {
+static const struct verbena_queue_limits verbena_abi_limits __maybe_unused = {
 	.max_wr = VERBENA_MAX_WR,
 	.max_cqe = VERBENA_MAX_CQE,
 	.max_sge = VERBENA_MAX_SGE,

@@ -15,6 +15,10 @@
 #include <asm/byteorder.h>
 #include <linux/types.h>
 
+#ifndef __maybe_unused
+#define __maybe_unused	__attribute__((__unused__))
+#endif
+
 #ifndef __force
 #define __force
 #endif

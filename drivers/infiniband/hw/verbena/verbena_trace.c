@@ -50,7 +50,7 @@ static const char *const verbena_attr_names[] = {
 	"DEST_QPN",
 };
 
-static_assert(IB_QP_DEST_QPN == BIT(ARRAY_SIZE(verbena_attr_names) - 1));
+static_assert(BIT(ARRAY_SIZE(verbena_attr_names) - 1) == IB_QP_DEST_QPN);
 
 static const char *verbena_name(const char *const *names, size_t count, unsigned int value)
 {
