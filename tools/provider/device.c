@@ -120,7 +120,7 @@ static int map_pages(struct verbena_context *context, int cmd_fd)
 {
 	context->status = map_page(cmd_fd, VERBENA_IB_MMAP_STATUS, PROT_READ);
 	if (!context->status)
-		return errno;
+		return errno ?: EIO;
 	if (context->status->flags & VERBENA_IB_DOORBELL_CALL)
 		return 0;
 	context->doorbell = map_page(cmd_fd, VERBENA_IB_MMAP_DOORBELL, PROT_WRITE);

@@ -78,7 +78,7 @@ static bool add_to_sum(struct verbena_sum *sum, struct work *work, const struct 
 		       u32 length)
 {
 	struct cursor data;
-	u8 part[4096];
+	u8 part[4096] = {};
 
 	if (work_data(work, qp, offset, length, &data))
 		return false;

@@ -109,7 +109,7 @@ static enum wait_way choose_way(struct waiter *waiter, u64 now)
 		set_resting(waiter, timer_armed(&waiter->batch));
 	}
 	/* Nothing is to be had from the port that worked last, until the batch's timer fires. */
-	if (waiter->port && waiter->port->resting)
+	if (!waiter->port || waiter->port->resting)
 		return WAIT_SLEEP;
 
 	for (; waiter->way < WAIT_SLEEP; waiter->way++) {

@@ -110,7 +110,7 @@ static const char *why_no_event(const struct strict_cq *cq)
  * A program may mean to leave completions in a CQ: those that are not solicited, those of a CQ
  * that it polls when another one wakes it, and those of a CQ that it never arms in an event loop.
  */
-static void check_sleeper(struct strict_cq *cq, struct finding *finding)
+static void check_sleeper(struct strict_cq *cq, struct finding finding)
 {
 	struct pollfd channel = { .fd = channel_of(cq)->fd, .events = POLLIN };
 	struct stack call = stack_of(&cq->arm_site);
@@ -123,8 +123,8 @@ static void check_sleeper(struct strict_cq *cq, struct finding *finding)
 	if (sleep == SLEEP_NONE || (sleep == SLEEP_IN_POLL && !cq->ever_armed))
 		return;
 
-	finding->call = &call;
-	if (strict_report(cq->strict, finding,
+	finding.call = &call;
+	if (strict_report(cq->strict, &finding,
 			  "Thread %d sleeps, and this request has completed. %s", thread,
 			  why_no_event(cq)))
 		raise_event(cq);
@@ -143,6 +143,6 @@ void strict_check_sleepers(struct strict_context *strict, uint64_t elapsed)
 		if (cq->unattended < FOR_EVER)
 			continue;
 		cq->unattended = FOR_EVER / 2;
-		check_sleeper(cq, &finding);
+		check_sleeper(cq, finding);
 	}
 }

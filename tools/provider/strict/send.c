@@ -151,10 +151,14 @@ static void check_data(struct new_send *new)
 	for (unsigned int i = 0; i < new->num_pieces; i++) {
 		struct range range = new->pieces[i].range;
 
+		if (!range.start) {
+			usable = false;
+			continue;
+		}
 		if (!strict_check_memory(new->qp->strict, new->pieces[i], new->qp, &send->id))
 			usable = false;
 		new->length += range_length(range);
-		if (range.start && (!send->hull.start || range.start < send->hull.start))
+		if (!send->hull.start || range.start < send->hull.start)
 			send->hull.start = range.start;
 		if (range.end > send->hull.end)
 			send->hull.end = range.end;

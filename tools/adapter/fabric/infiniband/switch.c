@@ -131,7 +131,7 @@ static enum reason replicate(struct ib_adapter *from, struct segment *seg)
 
 static bool is_subnet_administration(struct segment *seg)
 {
-	struct mad mad;
+	struct mad mad = {};
 
 	return seg->src_qpn == VERBENA_QPN_GSI && seg->dest_qpn == VERBENA_QPN_GSI &&
 	       !read_mad(seg, &mad) && mad.class == MAD_CLASS_ADMINISTRATION;
