@@ -229,6 +229,16 @@ static void transitions(void **state)
 		     "dgid ::ffff:10.* cannot be reached");
 }
 
+/* Each attribute is in it one time in eight, so that some requests are valid. */
+static int random_mask(unsigned short seed[3])
+{
+	long mask = 0x3fffff;
+
+	for (int i = 0; i < 3; i++)
+		mask &= nrand48(seed);
+	return (int)mask;
+}
+
 /* One QP takes seeded random requests. Each is either silent, or refused with a real reason. */
 static void every_refused_transition_has_a_reason(void **state)
 {
@@ -245,7 +255,7 @@ static void every_refused_transition_has_a_reason(void **state)
 				.timeout = nrand48(seed) % 36, .retry_cnt = nrand48(seed) % 9,
 				.pkey_index = nrand48(seed) % 2, .ah_attr = own_address(),
 			};
-			int mask = (int)(nrand48(seed) & nrand48(seed) & nrand48(seed) & 0x3fffff);
+			int mask = random_mask(seed);
 			int err = ibv_modify_qp(end->qp, &attr, mask | (int)(nrand48(seed) & 1));
 			const char *text = take_output();
 
