@@ -100,7 +100,7 @@ static void format_line(struct verbena_reject *reject, const char *protocol_name
 		seq_buf_printf(&line, "; private data %*phN%s", min(len, DATA_BYTES_SHOWN),
 			       reject->data.bytes, len > DATA_BYTES_SHOWN ? "..." : "");
 	else if (!len && reject->reason == IB_CM_REJ_CONSUMER_DEFINED)
-		seq_buf_puts(&line, "; it gave no reason");
+		seq_buf_printf(&line, "; %s", "it gave no reason");
 
 	seq_buf_printf(&line, " (%pe, %s)", ERR_PTR(reject->error),
 		       reject->retry ? "a retry may help" : "a retry will not help");
