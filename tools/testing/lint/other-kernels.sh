@@ -26,7 +26,8 @@ lint() {
 	local status=0
 
 	build_for 6.1 || status=1
-	build_for 7.2 && return $status
+	build_for 7.2 || status=1
+	build_for latest && return $status
 }
 
 plant() {

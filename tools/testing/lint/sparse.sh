@@ -1,6 +1,7 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-# sparse, and the compiler with W=1, on the modules for both of Debian's kernels.
+# sparse, and the compiler with W=1, on the modules for Debian's own kernel. Linux 7.3 needs a newer
+# sparse than Debian has, so other-kernels.sh gives it the compiler alone.
 # quick: none
 # timeout: 900
 . tools/testing/lib/lint.sh
@@ -24,10 +25,7 @@ build_for() {
 }
 
 lint() {
-	local status=0
-
-	build_for lts || status=1
-	build_for latest && return $status
+	build_for lts
 }
 
 plant() {
@@ -37,4 +35,4 @@ plant() {
 		'__le32 planted(u32 x) { return x; }' 'MODULE_LICENSE("GPL");' 'MODULE_DESCRIPTION("x");'
 }
 
-run_linter $'lts: .*planted.c.*incorrect type\nlatest: .*planted.c.*incorrect type' "$@"
+run_linter 'lts: .*planted.c.*incorrect type' "$@"

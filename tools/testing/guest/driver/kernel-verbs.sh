@@ -5,6 +5,6 @@
 . tools/testing/lib/driver.sh
 
 for name in $(cases_of verbena_verbs_cases 'late_last_wqe|dead_adapter|use_after_unmap'); do
-	check "${name//_/ }" on 0 verbs_case $name
+	check "${name//_/ }" on 0 verbs_case "$name"
 done
 check "the cases unload" on 0 rmmod verbena_verbs_cases
