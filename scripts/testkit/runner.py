@@ -27,8 +27,8 @@ SLOWEST_SHOWN = 10
 ATTEMPTS = 3
 
 
-class LockdepLost(LabError):
-    """The test passed, but stock nvmet-rdma switched lockdep off, so it has not shown enough."""
+class Inconclusive(LabError):
+    """A fault that is neither Verbena's nor the test's has kept the test from showing enough."""
 
 
 def build_programs() -> Path:
@@ -125,6 +125,10 @@ class Runner:
                 # The first build is long, so let it say what it is doing.
                 subprocess.run([LAB, "build", *test.lab], env=self.env)
             if self.call(log, [LAB, "up", *test.lab]):
+                # While a booting kernel patches its own code, an emulated CPU can go on running
+                # the breakpoint that another CPU has already replaced.
+                if "Oops: int3" in log.read_text(errors="replace"):
+                    raise Inconclusive("the kernel met a stale breakpoint as it booted")
                 return 1
             self.running_lab = test.lab
         if test.in_guests:
@@ -134,16 +138,16 @@ class Runner:
             status = self.call(log, command_of(test), test.timeout)
         faults = self.call(log, [LAB, "check", *test.allowed_logs])
         if faults == frames.NVMET_CYCLE and not read_results(test, log, status).failures:
-            raise LockdepLost("nvmet-rdma's own lock cycle has switched lockdep off")
+            raise Inconclusive("nvmet-rdma's own lock cycle has switched lockdep off")
         if faults:
             add_to(log, "not ok - the kernels and the adapter had no fault")
         return status
 
-    def execute_with_lockdep(self, test: Test, log: Path) -> int:
+    def execute_until_conclusive(self, test: Test, log: Path) -> int:
         for _ in range(ATTEMPTS - 1):
             try:
                 return self.execute(test, log)
-            except LockdepLost as reason:
+            except Inconclusive as reason:
                 print(f"AGAIN {test}: {reason}", flush=True)
                 self.lab_down(log)
                 log.write_text("")
@@ -154,7 +158,7 @@ class Runner:
         log.write_text("")
         started = time.monotonic()
         try:
-            status = self.execute_with_lockdep(test, log)
+            status = self.execute_until_conclusive(test, log)
         except LabError as error:
             add_to(log, str(error))
             status = 1
