@@ -12,8 +12,9 @@ outer() {
 	lab exec 0 -- "$@" </dev/null
 }
 
+# Without lab-daemon, the outer lab would kill the inner one as soon as `up` returns.
 inner() {
-	outer build/verbena-lab/usr/bin/verbena-lab "$@"
+	outer lab-daemon build/verbena-lab/usr/bin/verbena-lab "$@"
 }
 
 # on_both SCRIPT: with the functions of the guests' tests.
