@@ -75,7 +75,7 @@ static int handle_reports(struct control_request *request)
 		if (!only)
 			return -1;
 	}
-	for (unsigned int i = 0; i < MAX_PORTS; i++) {
+	for (unsigned int i = 0; i < ARRAY_SIZE(request->engine->ports); i++) {
 		struct engine_port *port = request->engine->ports[i];
 		struct json_object *object;
 		struct device *dev;

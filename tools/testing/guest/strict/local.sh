@@ -7,7 +7,10 @@
 export VERBENA_CONTROL=/run/verbena/control.sock
 
 start() {
-	lab-service start --link-options 'strict=on, seed=7' && lab-link
+	lab-service start --link-options 'strict=on, seed=7' && lab-link || return
+	# The lab gives a command these variables only if the link was up when it began.
+	# shellcheck source=/dev/null
+	. /run/lab/env && export RDMA_DEV RDMA_GID_INDEX
 }
 
 check "start a strict service" start
