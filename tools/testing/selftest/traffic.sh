@@ -9,7 +9,8 @@
 # Everything that could be mistaken for RDMA: IP, and a connection that is refused.
 ip_and_management() {
 	lab exec --timeout 120 1 -- bash -c '. tools/testing/lib/tap.sh
-		ping -c 3 -i 0.1 -s 1400 node0 && prints REJECTED timeout 10 rping -c -a 192.168.77.1'
+		ping -c 3 -i 0.1 -s 1400 node0 &&
+		prints "REJECTED|Connection refused" timeout 10 rping -c -a 192.168.77.1'
 }
 
 # Ten rounds, each of which READs and WRITEs 50,000 bytes.
