@@ -10,6 +10,8 @@
 # pattern matches only if ib_isert is the first module in the stack trace.
 # allow-log: WARNING: .* check_sync.*\n(.*\n)*?.*Call Trace:\n(?>.* \? .*\n|.*[^]\n]\n)*.*\[ib_isert\]
 # boot: own
+# At a logout, stock iSCSI may remove its target while power management has work queued for it.
+# allow-log: check_flush_dependency.*__iscsi_unbind_session.* pm:pm_runtime_work
 . tools/testing/lib/scsi.sh
 
 # DMA debugging would otherwise say nothing more after its first warning.

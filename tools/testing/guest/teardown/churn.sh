@@ -4,6 +4,8 @@
 # lab:
 # soak: --env LOGINS=100
 # timeout: 900
+# At a logout, stock iSCSI may remove its target while power management has work queued for it.
+# allow-log: check_flush_dependency.*__iscsi_unbind_session.* pm:pm_runtime_work
 . tools/testing/lib/nvmeof.sh
 . tools/testing/lib/scsi.sh
 
