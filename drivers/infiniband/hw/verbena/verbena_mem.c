@@ -32,9 +32,30 @@ int verbena_pools_init(struct verbena_adapter *adapter)
 	return 0;
 }
 
+/*
+ * A DMA pool keeps its list of free blocks inside them, where an adapter could rewrite it. A
+ * link's adapter is not trusted, so there each table gets a page that it can only read.
+ */
+static int verbena_table_get_page(struct verbena_adapter *adapter, struct verbena_table *table)
+{
+	struct page *page = dma_alloc_pages(adapter->bus_dev, PAGE_SIZE, &table->dma, DMA_TO_DEVICE,
+					    GFP_KERNEL);
+
+	if (!page)
+		return -ENOMEM;
+
+	table->entries = page_address(page);
+	table->pool = NULL;
+	table->page_owner = adapter->bus_dev;
+	return 0;
+}
+
 int verbena_table_get(struct verbena_adapter *adapter, struct verbena_table *table,
 		      unsigned int entries)
 {
+	if (verbena_is_soft(adapter))
+		return verbena_table_get_page(adapter, table);
+
 	table->pool = adapter->table_pools[entries <= VERBENA_SMALL_TABLE ?
 					   VERBENA_POOL_SMALL : VERBENA_POOL_FULL];
 	table->entries = dma_pool_alloc(table->pool, GFP_KERNEL, &table->dma);
@@ -43,8 +64,11 @@ int verbena_table_get(struct verbena_adapter *adapter, struct verbena_table *tab
 
 void verbena_table_put(struct verbena_table *table)
 {
-	if (table->entries)
+	if (table->entries && table->pool)
 		dma_pool_free(table->pool, table->entries, table->dma);
+	else if (table->entries)
+		dma_free_pages(table->page_owner, PAGE_SIZE, virt_to_page(table->entries),
+			       table->dma, DMA_TO_DEVICE);
 	table->entries = NULL;
 }
 

@@ -26,7 +26,8 @@ struct verbena_mem {
 struct verbena_table {
 	__le64 *entries;
 	dma_addr_t dma;
-	struct dma_pool *pool;
+	struct dma_pool *pool;		/* or NULL, if it is a page that @page_owner mapped */
+	struct device *page_owner;
 };
 
 /* A tree of page tables, and the struct verbena_hw_buf that tells the adapter of it. */
