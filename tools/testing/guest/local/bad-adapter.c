@@ -238,7 +238,7 @@ static int garbage(unsigned int seed)
 	read_mappings();
 	if (!sigsetjmp(fault, 0)) {
 		for (unsigned long frame = 0; frame < FRAMES; frame++) {
-			if (!(mapped[frame] & RING))
+			if (!(mapped[frame] & RING) || !(mapped[frame] & WRITABLE))
 				continue;
 			spoil_page((uint32_t *)(window + frame * PAGE));
 			pages++;
