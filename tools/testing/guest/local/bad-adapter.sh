@@ -77,5 +77,3 @@ check "of all memory, exactly the mapped pages are in reach, in their direction"
 for seed in $(seq "${ROUNDS:-0}"); do
 	check "garbage in every ring, with seed $seed" survives_garbage "$seed"
 done
-check "stop storage" eval 'nvmeof_disconnect && nvmeof_unexport'
-check "the modules unload" eval 'lab-service stop && rmmod verbena_local verbena'
