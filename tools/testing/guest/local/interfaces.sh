@@ -135,10 +135,14 @@ firewall_drops() {
 		nft delete table inet rdma && rping_to 10.1.0.2
 }
 
-# The rule matches RoCE's port alone, so the CM still resolves its address as before.
+# The rule matches RoCE's port alone, so the CM still resolves its address as before. It leads to an
+# absent router, because Linux ignores a blackhole for a packet that is bound to an interface.
 route_applies() {
-	ip rule add ipproto udp dport 4791 blackhole && PAIR_TIMEOUT=2 fails rping_to 10.1.0.2 &&
-		ip rule delete ipproto udp dport 4791 blackhole && rping_to 10.1.0.2
+	local rule=(ipproto udp dport 4791 table 7)
+
+	ip route add 10.1.0.2 via 10.1.0.99 dev near table 7 && ip rule add "${rule[@]}" &&
+		PAIR_TIMEOUT=2 fails rping_to 10.1.0.2 &&
+		ip rule delete "${rule[@]}" && rping_to 10.1.0.2
 }
 
 qdisc_applies() {
