@@ -25,12 +25,17 @@ disk_progresses() {
 # recovers COMMAND...: after COMMAND the driver resets the device. The processes' requests are
 # flushed, and storage goes on.
 recovers() {
-	start_processes && retry 60 user_traffic_flows && "$@" &&
+	start_processes && retry 60 user_traffic_flows "$(atomics)" && "$@" &&
 		recovered $((++resets)) >>/tmp/times && model_fails Flushed && disk_progresses
 }
 
+# Only the processes use atomics, and only once all their connections are made.
+atomics() {
+	service '.ports[0].counters.rx_atomics'
+}
+
 user_traffic_flows() {
-	prints 'state RTS .*verbs-model' rdma resource show qp
+	[ "$(atomics)" -gt "$1" ]
 }
 
 signal_engine() {
