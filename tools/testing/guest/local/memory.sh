@@ -1,7 +1,7 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 # Node 1 has little memory and is swapping, while its writeback goes through its link.
-# soak: --device verbena,local --append 1:mem=256M
+# lab: --device verbena,local --append 1:mem=256M
 # timeout: 400
 # boot: own
 . tools/testing/lib/local.sh
