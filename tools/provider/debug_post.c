@@ -58,9 +58,9 @@ static const char *state_name(const struct verbena_wq *wq)
 }
 
 /* Some programs post until a queue is full as their flow control, so each queue says it once. */
-static bool said_before(atomic_bool *said_full)
+static bool said_before(bool *said_full)
 {
-	return atomic_exchange(said_full, true);
+	return __atomic_exchange_n(said_full, true, __ATOMIC_RELAXED);
 }
 
 int verbena_explain_send(int err, const char *name, struct verbena_qp *qp,

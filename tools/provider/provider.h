@@ -90,7 +90,7 @@ struct verbena_srq {
 	struct verbena_memory memory;
 	pthread_mutex_t resize_mutex;
 	struct strict_rq *strict;
-	atomic_bool said_full;		/* see debug_post.c */
+	bool said_full;			/* see debug_post.c */
 };
 
 struct verbena_qp {
@@ -114,8 +114,8 @@ struct verbena_qp {
 	struct verbena_memory sq_memory;
 	struct verbena_memory rq_memory;
 	struct strict_qp *strict;
-	atomic_bool sq_said_full;	/* see debug_post.c */
-	atomic_bool rq_said_full;
+	bool sq_said_full;		/* see debug_post.c */
+	bool rq_said_full;
 };
 
 static inline struct verbena_context *to_context(struct ibv_context *context)
