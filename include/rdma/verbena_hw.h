@@ -204,7 +204,12 @@ struct verbena_ring_ctrl {
 	__le32 completed;
 	__le32 reports;		/* see struct verbena_report */
 	__le32 withheld;	/* in a CQ: completions that wait for more @empty_polls */
-	__u8 reserved2[36];
+	/*
+	 * While this is 1, a poster may leave out the fence. After it has gone back to 0 the
+	 * adapter reads the queue once more, when every earlier store has long been visible.
+	 */
+	__le32 unfenced;
+	__u8 reserved2[32];
 };
 
 static_assert(sizeof(struct verbena_ring_ctrl) == 192);

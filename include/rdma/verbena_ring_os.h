@@ -37,6 +37,8 @@ static inline void verbena_unlock(struct verbena_lock *lock) __releases(&lock->l
 #define verbena_acquire(p)		virt_load_acquire(p)
 #define verbena_release(p, value)	virt_store_release(p, value)	/* see verbena_store() */
 #define verbena_portable_fence()	virt_mb()			/* see verbena_fence() */
+/* The fence of a post also orders it before the driver's check for a dead adapter. */
+#define VERBENA_ALWAYS_FENCE		true
 
 #define verbena_table_alloc(n, size)	kvcalloc(n, size, GFP_KERNEL)
 #define verbena_table_free(table)	kvfree(table)

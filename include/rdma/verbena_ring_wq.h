@@ -245,8 +245,13 @@ static inline bool verbena_wq_needs_doorbell(struct verbena_wq *wq)
 	/*
 	 * Before the adapter stops polling a queue it increments @wake, fences and reads the
 	 * queue once more. So either it sees the new entries, or this sees the new @wake.
+	 *
+	 * The fence waits for the cache line of the entry, and so costs more than the rest of a
+	 * post. For a busy queue the adapter waives it. The stamps must still be stored first.
 	 */
-	verbena_fence();
+	__asm__ __volatile__("" : : : "memory");
+	if (VERBENA_ALWAYS_FENCE || !verbena_load(&wq->ring.ctrl->unfenced))
+		verbena_fence();
 	wake = verbena_load(&wq->ring.ctrl->wake);
 	if (verbena_likely(wake == wq->last_wake))
 		return false;

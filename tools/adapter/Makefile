@@ -5,7 +5,11 @@
 
 O ?= ../../build/adapter
 PKG_CONFIG ?= pkg-config
-CFLAGS ?= -O2 -g -flto=auto -fstack-protector-strong -D_FORTIFY_SOURCE=2
+# gcc takes code that lies behind many checks for rare and compiles it for size, but a message
+# that passes all its checks is the common case. It also gathers small fields into vectors by way
+# of the stack, and each such load stalls until the stores before it are done.
+TUNING := -flto=auto --param=hot-bb-frequency-fraction=1000000000 -fno-tree-slp-vectorize
+CFLAGS ?= -O2 -g -fstack-protector-strong -D_FORTIFY_SOURCE=2
 WERROR ?= -Werror
 
 packages := json-c libseccomp libpcap libdeflate libsystemd
@@ -29,14 +33,14 @@ endif
 all: $(O)/verbena $(O)/libverbena.a
 
 $(O)/verbena: $(objects)
-	$(call quiet,LD) $(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(libs)
+	$(call quiet,LD) $(CC) $(TUNING) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(libs)
 
 $(O)/libverbena.a: $(filter-out $(main),$(objects))
 	$(call quiet,AR) rm -f $@ && $(AR) qcs $@ $^
 
 $(O)/%.o: %.c Makefile
 	@mkdir -p $(@D)
-	$(call quiet,CC) $(CC) $(flags) $(CPPFLAGS) $(CFLAGS) $(depend) -c -o $@ $<
+	$(call quiet,CC) $(CC) $(flags) $(TUNING) $(CPPFLAGS) $(CFLAGS) $(depend) -c -o $@ $<
 
 print-flags:
 	@echo $(flags)

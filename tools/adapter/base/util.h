@@ -23,7 +23,8 @@ typedef __s64 s64;
 #define __packed		__attribute__((packed))
 #define __aligned(n)		__attribute__((aligned(n)))
 #define __noreturn		__attribute__((noreturn))
-#define __cold			__attribute__((cold))
+/* Never inlined, so that a function which inlines all its calls stays small. */
+#define __cold			__attribute__((cold, noinline))
 #define fallthrough		__attribute__((__fallthrough__))
 
 #define likely(x)		__builtin_expect(!!(x), 1)

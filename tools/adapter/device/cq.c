@@ -37,17 +37,20 @@ static __cold void cq_overrun(struct cq *cq, const struct verbena_cqe *cqe)
 }
 
 /* The consumer's index costs a cache miss, so it is read only when the CQ looks full. */
-static bool cq_make_room(struct cq *cq, const struct verbena_cqe *cqe)
+static bool cq_has_drained(struct cq *cq)
 {
-	if (!ring_read_consumer(&cq->ring, &cq->consumer))
+	return ring_read_consumer(&cq->ring, &cq->consumer) && !cq_looks_full(cq);
+}
+
+/* The CQ is full, or its ring is no longer mapped. */
+static __cold void cq_refuse(struct cq *cq, const struct verbena_cqe *cqe)
+{
+	if (!cq_looks_full(cq) || !ring_ctrl(&cq->ring, consumed))
 		cq_break(cq, REASON_BAD_RING);
-	else if (!cq_looks_full(cq))
-		return true;
 	else if (cq->flags & VERBENA_CQ_IGNORE_OVERRUN)
 		cq->dev->stats.counters[VERBENA_CNT_CQ_OVERRUN]++;
 	else
 		cq_overrun(cq, cqe);
-	return false;
 }
 
 static void cq_mark_filled(struct cq *cq)
@@ -56,22 +59,34 @@ static void cq_mark_filled(struct cq *cq)
 		list_add_tail(&cq->filled_node, &cq->dev->filled_cqs);
 }
 
-void cq_push(struct cq *cq, struct verbena_cqe *cqe, bool solicited)
+struct verbena_cqe *cq_begin(struct cq *cq, const struct verbena_cqe *cqe)
 {
-	if (unlikely(cq->broken) || (unlikely(cq_looks_full(cq)) && !cq_make_room(cq, cqe)))
-		return;
-	if (cq->flags & VERBENA_CQ_TIMESTAMPS)
-		cqe->timestamp = htole64(device_clock());
-	if (unlikely(!ring_produce(&cq->ring, cq->producer, cqe))) {
-		cq_break(cq, REASON_BAD_RING);
-		return;
-	}
-	if (solicited || cqe->status != VERBENA_WC_SUCCESS) {
+	if (unlikely(cq->broken) || (unlikely(cq_looks_full(cq)) && !cq_has_drained(cq)))
+		return NULL;
+	return ring_fill(&cq->ring, cq->producer, cqe);
+}
+
+void cq_commit(struct cq *cq, struct verbena_cqe *entry, bool solicited)
+{
+	if (unlikely(cq->flags & VERBENA_CQ_TIMESTAMPS))
+		entry->timestamp = htole64(device_clock());
+	entry_publish(entry, cq->producer);
+	if (solicited) {
 		cq->solicited = true;
 		cq->last_solicited = cq->producer;
 	}
 	cq->producer++;
 	cq_mark_filled(cq);
+}
+
+void cq_push(struct cq *cq, const struct verbena_cqe *cqe, bool solicited)
+{
+	struct verbena_cqe *entry = cq_begin(cq, cqe);
+
+	if (likely(entry))
+		cq_commit(cq, entry, solicited || cqe->status != VERBENA_WC_SUCCESS);
+	else if (!cq->broken)
+		cq_refuse(cq, cqe);
 }
 
 /* Returns whether the new completions answer an arming, which is then used up. */

@@ -44,7 +44,13 @@ static inline struct cq *cq_find(const struct device *dev, u32 cqn)
 }
 
 /* If there is no room, the CQ breaks and its QPs fail on their next turn. */
-void cq_push(struct cq *cq, struct verbena_cqe *cqe, bool solicited);
+void cq_push(struct cq *cq, const struct verbena_cqe *cqe, bool solicited);
+/*
+ * The two halves of cq_push() for a successful completion, between which the caller may change the
+ * entry where it lies. If cq_begin() returns NULL, the CQ has no room and nothing has happened.
+ */
+struct verbena_cqe *cq_begin(struct cq *cq, const struct verbena_cqe *cqe);
+void cq_commit(struct cq *cq, struct verbena_cqe *entry, bool solicited);
 /* Raises an event for each CQ that was filled while armed. The scheduler calls it. */
 void cqs_notify(struct device *dev);
 

@@ -34,6 +34,8 @@ static inline void walk_to_next_packet(struct walk *walk, const struct cursor *c
 
 static inline bool walk_refill(struct walk *walk, struct cursor *cursor, u32 wanted, bool write)
 {
+	u64 offset;
+
 	if (walk->run_length)
 		return true;
 	if (unlikely(!cursor->dma)) {
@@ -44,8 +46,12 @@ static inline bool walk_refill(struct walk *walk, struct cursor *cursor, u32 wan
 		walk->position -= walk->extent++->length;
 
 	walk->run_length = min_t(u64, wanted, walk->extent->length - walk->position);
-	walk->run = buffer_map(cursor->dma, walk->extent->buf,
-			       walk->extent->offset + walk->position, &walk->run_length, write);
+	offset = walk->extent->offset + walk->position;
+	if (likely(walk->extent->buf))
+		walk->run = buffer_map(cursor->dma, walk->extent->buf, offset, &walk->run_length,
+				       write);
+	else
+		walk->run = (u8 *)(uintptr_t)offset;
 	walk->position += walk->run_length;
 	if (unlikely(!walk->run))
 		cursor->faulted = true;
@@ -73,17 +79,9 @@ static inline enum copy_method method_for(const struct cursor *to, const struct 
 	return to->dma && from->dma ? COPY_BETWEEN_GUESTS : COPY_PLAIN;
 }
 
-/* How much of a run comes before the word that holds the first of its last 8 bytes. */
-static inline u64 before_last_word(u64 length, unsigned int phase)
-{
-	if (length + phase < 2 * WORD_SIZE)
-		return 0;
-	return ALIGN_DOWN(length + phase - WORD_SIZE, WORD_SIZE) - phase;
-}
-
 /* Fills the rest of a word of the sink from two or more pieces of the source. Returns its size. */
-static inline u32 join_word(struct walk *sink, struct walk *source, struct cursor *from, u32 length,
-			    enum copy_method method)
+static u32 join_word(struct walk *sink, struct walk *source, struct cursor *from, u32 length,
+		     enum copy_method method)
 {
 	unsigned int phase = (uintptr_t)sink->run % WORD_SIZE;
 	u32 size = min_t(u64, WORD_SIZE - phase, sink->run_length);
@@ -105,14 +103,15 @@ static inline u32 join_word(struct walk *sink, struct walk *source, struct curso
 	return size;
 }
 
-bool cursor_copy(struct cursor *to, struct cursor *from, u32 length)
+__attribute__((flatten, noinline)) bool cursor_copy(struct cursor *to, struct cursor *from,
+						    u32 length)
 {
 	struct walk source = walk_start(from, length), sink = walk_start(to, length);
 	enum copy_method method = method_for(to, from);
 
 	while (length && walk_refill(&source, from, length, false) &&
 	       walk_refill(&sink, to, length, true)) {
-		u64 run = min(source.run_length, sink.run_length), body;
+		u64 run = min(source.run_length, sink.run_length);
 		/* The words that must stay whole are a guest's, and the sink's if both are. */
 		unsigned int phase = (uintptr_t)(to->dma ? sink.run : source.run) % WORD_SIZE;
 
@@ -127,16 +126,10 @@ bool cursor_copy(struct cursor *to, struct cursor *from, u32 length)
 			continue;
 		}
 
-		body = length - run >= WORD_SIZE ? run : before_last_word(run, phase);
-		copy_unordered(sink.run, source.run, body, phase, method);
-		if (body < run) {
-			/* If the source has gone, find out before the last word says "done". */
-			READ_ONCE(source.run[run - 1]);
-			if (!survived(from))
-				return false;
-			copy_fence(method);
-			copy_in_order(sink.run + body, source.run + body, run - body, phase + body);
-		}
+		if (length - run >= WORD_SIZE)
+			copy_unordered(sink.run, source.run, run, phase, method);
+		else if (!copy_last_run(sink.run, source.run, run, phase, method, from->dma))
+			return survived(from);
 		walk_advance(&source, run);
 		walk_advance(&sink, run);
 		length -= run;

@@ -10,12 +10,18 @@
 #include "device/buffer.h"
 #include "device/copy.h"
 
-/* A range that has passed its key's checks. Never empty. */
+/* A range that has passed its key's checks. */
 struct extent {
 	const struct buffer *buf;
 	u64 offset;
 	u32 length;
 };
+
+/* Lets some of the adapter's own bytes stand among the extents of a source. */
+static inline struct extent extent_of_bytes(const u8 *bytes, u32 length)
+{
+	return (struct extent){ NULL, (uintptr_t)bytes, length };
+}
 
 struct cursor {
 	struct dma_map *dma;	/* NULL for the adapter's own memory */
@@ -33,14 +39,29 @@ struct cursor {
 	bool uncached;		/* a sink too large to be worth keeping in the cache */
 };
 
-static inline struct cursor cursor_of_bytes(const void *bytes)
-{
-	return (struct cursor){ .bytes = (u8 *)bytes };
-}
+/* As functions, these would build the cursor on the stack and stall the load that copies it. */
+#define cursor_of_bytes(memory)		((struct cursor){ .bytes = (u8 *)(memory) })
+#define cursor_of_extents(map, list)	((struct cursor){ .dma = (map), .extents = (list) })
 
-static inline struct cursor cursor_of_extents(struct dma_map *dma, const struct extent *extents)
+/*
+ * Copies the contiguous end of a message, and stores its last 8 bytes after the others. If the
+ * memory of @source, which may be NULL, has gone, it returns false and leaves those bytes alone,
+ * since they tell a program that the message is there.
+ */
+static __always_inline bool copy_last_run(u8 *to, const u8 *from, u64 length, unsigned int phase,
+					  enum copy_method method, const struct dma_map *source)
 {
-	return (struct cursor){ .dma = dma, .extents = extents };
+	u64 body = 0;
+
+	if (length + phase >= 2 * WORD_SIZE)
+		body = ALIGN_DOWN(length + phase - WORD_SIZE, WORD_SIZE) - phase;
+	copy_unordered(to, from, body, phase, method);
+	READ_ONCE(from[length - 1]);
+	if (source && dma_faulted(source))
+		return false;
+	copy_fence(method);
+	copy_in_order(to + body, from + body, length - body, phase + body);
+	return true;
 }
 
 /*
@@ -78,8 +99,8 @@ bool cursor_place_part(struct cursor *to, struct cursor *from, u32 length, struc
  * parts share is held back in @split until it is whole, so @to must begin split->length bytes
  * before this part does. Set that to 0 when a message begins. This moves @to.
  */
-static inline bool cursor_place(struct cursor *to, struct cursor *from, u32 length,
-				struct split_word *split, bool last)
+static __always_inline bool cursor_place(struct cursor *to, struct cursor *from, u32 length,
+					 struct split_word *split, bool last)
 {
 	if (likely(last && !split->length))
 		return cursor_copy(to, from, length);

@@ -38,6 +38,7 @@
 struct device;
 struct qp;
 struct qp_ops;
+struct route;
 struct segment;
 
 struct gid_entry {
@@ -90,7 +91,9 @@ struct link_ops {
 	 * be read, seg->payload.faulted is left set and the sender fails.
 	 */
 	bool (*transmit)(struct device *dev, struct segment *seg);
-	/* The same for a frame in the adapter's own memory, whose sum it made if @csum_ok. */
+	/* The device to which transmit() would hand a segment on @route untouched, or NULL. */
+	struct device *(*neighbour)(struct device *dev, const struct route *route);
+	/* Like transmit(), for a frame in the adapter's own memory, whose sum it made if @csum_ok. */
 	bool (*transmit_frame)(const struct qp *qp, const u8 *frame, size_t length, bool csum_ok);
 
 	/* dev->gids, dev->ethernet or dev->running changed. */

@@ -35,7 +35,7 @@ struct mr {
 	u32 table_size;
 };
 
-static inline struct mr *mr_find(const struct device *dev, u32 key)
+static __always_inline struct mr *mr_find(const struct device *dev, u32 key)
 {
 	return (struct mr *)table_find(&dev->mrs, key >> VERBENA_KEY_SHIFT);
 }

@@ -107,12 +107,14 @@ const char *qp_state_name(enum verbena_qp_state state);
 /* What VERBENA_CMD_MODIFY_QP does. The driver has checked the transition. */
 enum verbena_cmd_status qp_modify(struct qp *qp, struct verbena_cmd_qp_attr *attr);
 /* A transition that the adapter causes; @event tells the guest. */
-void qp_move(struct qp *qp, enum verbena_qp_state state, enum verbena_event event);
+void qp_move(struct qp *qp, enum verbena_qp_state state, enum verbena_event event) __cold;
 /* Moves @qp to ERR on its next turn. For callers that may be in the midst of its work. */
-void qp_fail_later(struct qp *qp, enum verbena_event event);
+void qp_fail_later(struct qp *qp, enum verbena_event event) __cold;
 void qp_raise(struct qp *qp, enum verbena_event event);
 /* Asks for a doorbell at the next post. The caller then fences and checks the queue again. */
 void qp_request_doorbell(struct ring *ring, u32 *wake);
+/* Tells the guest whether it may post to @ring without a fence. */
+void qp_waive_fence(struct qp *qp, struct ring *ring, bool waived);
 
 enum verbena_cmd_status qp_create_cmd(struct device *dev, struct verbena_cmd *cmd);
 enum verbena_cmd_status qp_modify_cmd(struct device *dev, struct verbena_cmd *cmd);

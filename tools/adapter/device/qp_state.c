@@ -37,6 +37,14 @@ void qp_request_doorbell(struct ring *ring, u32 *wake)
 		WRITE_ONCE(*word, htole32(++*wake));
 }
 
+void qp_waive_fence(struct qp *qp, struct ring *ring, bool waived)
+{
+	__le32 *word = qp->dev->running && ring->dma ? ring_ctrl(ring, unfenced) : NULL;
+
+	if (word)
+		WRITE_ONCE(*word, htole32(waived));
+}
+
 static void publish_state(struct qp *qp, struct ring *ring)
 {
 	__le32 *word = qp->dev->running && ring->dma ? ring_ctrl(ring, state) : NULL;

@@ -3,7 +3,7 @@
 
 #include "device/ring.h"
 
-bool ring_move_window(struct ring *ring, struct ring_window *window, u64 page)
+__attribute__((noinline)) bool ring_move_window(struct ring *ring, struct ring_window *window, u64 page)
 {
 	struct buffer whole_pages = ring->buf;
 	u64 len = RING_PAGE_SIZE;
@@ -57,16 +57,15 @@ static inline void prefetch_for_write(const void *line)
 #endif
 }
 
-bool ring_produce(struct ring *ring, u32 index, const void *entry)
+void *ring_fill(struct ring *ring, u32 index, const void *entry)
 {
 	__le32 *stamp = ring_entry(ring, index);
 
 	if (unlikely(!stamp))
-		return false;
+		return NULL;
 	prefetch_for_write((u8 *)stamp + RING_PREFETCH * RING_LINE);
 	memcpy(stamp + 1, (const __le32 *)entry + 1, RING_LINE - sizeof(*stamp));
-	__atomic_store_n(stamp, htole32(verbena_stamp(index)), __ATOMIC_RELEASE);
-	return true;
+	return stamp;
 }
 
 /* An acquire load: what the guest did before it stored the word is visible after this. */

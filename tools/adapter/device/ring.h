@@ -8,7 +8,7 @@
 #define RING_PAGE_SHIFT		VERBENA_MIN_PAGE_SHIFT
 #define RING_PAGE_SIZE		BIT(RING_PAGE_SHIFT)
 #define RING_LINE		64
-#define RING_PREFETCH		8	/* entries */
+#define RING_PREFETCH		16	/* entries */
 
 /* The latest translation of some part of a ring. */
 struct ring_window {
@@ -60,7 +60,7 @@ bool ring_init(struct ring *ring, struct dma_map *dma, const struct verbena_hw_r
 bool ring_move_window(struct ring *ring, struct ring_window *window, u64 page);
 
 /* This and all below return NULL or false for a ring that is no longer mapped. */
-static inline void *ring_map(struct ring *ring, struct ring_window *window, u64 offset)
+static __always_inline void *ring_map(struct ring *ring, struct ring_window *window, u64 offset)
 {
 	u64 page;
 
@@ -82,7 +82,7 @@ static inline u32 ring_stride(const struct ring *ring)
 	return BIT(ring->log_stride);
 }
 
-static inline void *ring_entry(struct ring *ring, u32 index)
+static __always_inline void *ring_entry(struct ring *ring, u32 index)
 {
 	return ring_map(ring, &ring->entries, (u64)(index & ring->mask) << ring->log_stride);
 }
@@ -122,8 +122,23 @@ static inline void *ring_ctrl_field(struct ring *ring, size_t offset)
 	((__typeof__(((struct verbena_ring_ctrl *)0)->field) *) \
 	 ring_ctrl_field(ring, offsetof(struct verbena_ring_ctrl, field)))
 
-/* Writes a CQE or an EQE, the stamp last. */
-bool ring_produce(struct ring *ring, u32 index, const void *entry);
+/* Writes a CQE or an EQE, all but its stamp, and returns where it is. */
+void *ring_fill(struct ring *ring, u32 index, const void *entry);
+
+static inline void entry_publish(void *entry, u32 index)
+{
+	__atomic_store_n((__le32 *)entry, htole32(verbena_stamp(index)), __ATOMIC_RELEASE);
+}
+
+static inline bool ring_produce(struct ring *ring, u32 index, const void *entry)
+{
+	void *filled = ring_fill(ring, index, entry);
+
+	if (likely(filled))
+		entry_publish(filled, index);
+	return filled;
+}
+
 /* Updates *@consumer to the index that the guest claims to have reached. */
 bool ring_read_consumer(struct ring *ring, u32 *consumer);
 

@@ -35,7 +35,7 @@ struct failure {
 
 struct stats {
 	u64 counters[VERBENA_COUNTERS];
-	/* What has reached a QP, other than the kernel's management and IPoIB datagrams. */
+	/* What QPs have accepted; see flow_count_delivery(). */
 	u64 delivered_packets;
 	u64 delivered_bytes;
 	u64 num_failures;
@@ -46,7 +46,7 @@ struct stats {
 void stats_record(struct stats *stats, const struct failure *failure) __cold;
 /* The same, where no key is at fault. @subject is static text, such as "WRITE" or "frame". */
 void stats_failure(struct stats *stats, const char *subject, enum outcome outcome,
-		   enum reason reason, u32 qpn) __cold __attribute__((noinline));
+		   enum reason reason, u32 qpn) __cold;
 /* @age 0 is the latest. Returns NULL past the oldest one kept. */
 const struct failure *stats_recent_failure(const struct stats *stats, unsigned int age);
 /* For example "WRITE refused: rkey belongs to another PD". */

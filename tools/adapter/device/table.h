@@ -36,7 +36,7 @@ struct object *table_next(const struct table *table, u32 *slot);
 /* Returns some object, or NULL. Emptying the table in this way visits each slot once. */
 struct object *table_any(struct table *table);
 
-static inline struct object *table_find(const struct table *table, u32 id)
+static __always_inline struct object *table_find(const struct table *table, u32 id)
 {
 	struct object *object = table->slots[id & table->mask];
 

@@ -120,6 +120,7 @@ static unsigned int port_inject(struct device *dev, enum inject_point point, u32
 
 static const struct link_ops fabric_link_ops = {
 	.transmit = path_transmit,
+	.neighbour = path_neighbour,
 	.transmit_frame = path_transmit_frame,
 	.changed = port_changed,
 	.reset = port_reset,

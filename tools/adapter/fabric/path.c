@@ -118,12 +118,23 @@ static __attribute__((noinline)) bool transmit_uncached(struct fabric_port *from
 	return true;
 }
 
+static struct fabric_port *cached_hop(const struct fabric_port *from, const struct route *route)
+{
+	return route->cached_generation == from->fabric->generation ? route->cached_hop : NULL;
+}
+
+struct device *path_neighbour(struct device *dev, const struct route *route)
+{
+	struct fabric_port *to = cached_hop(to_fabric_port(dev), route);
+
+	return to ? &to->port.dev : NULL;
+}
+
 bool path_transmit(struct device *dev, struct segment *seg)
 {
-	struct fabric_port *from = to_fabric_port(dev), *to = seg->route->cached_hop;
+	struct fabric_port *from = to_fabric_port(dev), *to = cached_hop(from, seg->route);
 
-	if (unlikely(seg->route->cached_generation != from->fabric->generation ||
-		     !fits_mtu(from, seg) || !fits_mtu(to, seg)))
+	if (unlikely(!to || !fits_mtu(from, seg) || !fits_mtu(to, seg)))
 		return transmit_uncached(from, seg);
 	port_receive(&to->port, seg);
 	return true;

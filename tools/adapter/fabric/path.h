@@ -29,7 +29,8 @@ static inline u32 own_qpn(const struct segment *seg, enum direction direction)
 	return direction == DIRECTION_OUT ? seg->src_qpn : seg->dest_qpn;
 }
 
-/* These two are members of struct link_ops. */
+/* These three are members of struct link_ops. */
+struct device *path_neighbour(struct device *dev, const struct route *route);
 bool path_transmit(struct device *dev, struct segment *seg);
 bool path_transmit_frame(const struct qp *qp, const u8 *frame, size_t length, bool csum_ok);
 /* fabric_deliver() for a packet that has been captured already. */

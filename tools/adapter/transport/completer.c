@@ -115,7 +115,7 @@ static void complete_head(struct flow *flow)
 		req->next++;
 }
 
-void requester_fail(struct flow *flow, enum verbena_wc_status status, enum reason reason)
+__cold void requester_fail(struct flow *flow, enum verbena_wc_status status, enum reason reason)
 {
 	struct requester *req = &flow->req;
 	const struct request *request = request_at(req, req->head);
@@ -261,7 +261,7 @@ static void retry(struct flow *flow)
 }
 
 /* Every response after a lost packet shows the same gap, which costs only one retry. */
-static void packet_lost(struct flow *flow)
+static __cold void packet_lost(struct flow *flow)
 {
 	if (flow->req.recovering)
 		return;
@@ -277,7 +277,7 @@ static void retry_early(struct flow *flow)
 	arm_timer(flow);
 }
 
-void requester_timer_fired(struct flow *flow)
+__cold void requester_timer_fired(struct flow *flow)
 {
 	struct requester *req = &flow->req;
 
@@ -322,7 +322,7 @@ static u64 rnr_wait_time(struct flow *flow, unsigned int timer_code)
 	return rnr_delay(timer_code);
 }
 
-static void receiver_not_ready(struct flow *flow, unsigned int timer_code)
+static __cold void receiver_not_ready(struct flow *flow, unsigned int timer_code)
 {
 	struct requester *req = &flow->req;
 	u8 limit = flow->qp.attr.rnr_retry;
@@ -436,6 +436,7 @@ __hot_path static void take_response(struct flow *flow, struct segment *seg)
 	if (unlikely(reason || seg->payload.faulted))
 		return;
 
+	flow_count_delivery(flow, seg->packets, seg->length);
 	req->head_psn += seg->packets;
 	if (last) {
 		complete_head(flow);
@@ -444,7 +445,7 @@ __hot_path static void take_response(struct flow *flow, struct segment *seg)
 	note_progress(flow, old_psn);
 }
 
-static void take_reply(struct flow *flow, struct segment *seg)
+__hot_path static void take_reply(struct flow *flow, struct segment *seg)
 {
 	struct requester *req = &flow->req;
 	u32 distance = (seg->psn - req->head_psn) & PSN_MASK, psn = req->head_psn + distance;
@@ -465,6 +466,8 @@ static void take_reply(struct flow *flow, struct segment *seg)
 		packet_lost(flow);
 	else if (seg->op != SEG_ACK)
 		take_response(flow, seg);
+	else if (likely(plain_ack))
+		flow_count_delivery(flow, 1, 0);
 	else if (kind == AETH_RNR_NAK)
 		receiver_not_ready(flow, seg->syndrome & AETH_VALUE_MASK);
 	else if (kind == AETH_NAK)

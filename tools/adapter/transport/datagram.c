@@ -83,11 +83,22 @@ static u8 make_grh(const struct device *dev, const struct segment *seg, u8 *grh)
 	return VERBENA_CQE_GRH | (ipv4 ? VERBENA_CQE_IPV4 : 0);
 }
 
-void datagram_receive(struct flow *flow, struct segment *seg, u16 pkey_index)
+enum reason datagram_describe(const struct flow *flow, const struct segment *seg, u16 pkey_index,
+			      struct verbena_cqe *cqe, u8 *grh)
 {
 	const struct route *route = seg->route;
 	const struct qp *qp = &flow->qp;
-	struct verbena_cqe cqe = {
+
+	if (seg->op != SEG_SEND)
+		return REASON_BAD_OPCODE;
+	if (seg->length > qp->dev->active_mtu)
+		return REASON_DROP_TOO_LONG;
+	/* Subnet management packets pass only between SMI QPs, and have no Q_Key. */
+	if (qp->type == VERBENA_QP_SMI ? seg->src_qpn != VERBENA_QPN_SMI :
+					 seg->qkey != qp->attr.qkey)
+		return REASON_DROP_QKEY;
+
+	*cqe = (struct verbena_cqe){
 		.src_qpn = htole32(seg->src_qpn),
 		.pkey_index = htole16(pkey_index),
 		.slid = htole16(route->slid),
@@ -95,29 +106,30 @@ void datagram_receive(struct flow *flow, struct segment *seg, u16 pkey_index)
 		.sl = route->sl,
 		.path_bits = route->dlid & (BIT(qp->dev->link.lmc) - 1),
 	};
-	u8 grh[GRH_LENGTH];
-
-	if (seg->op != SEG_SEND || seg->length > qp->dev->active_mtu) {
-		drop(flow, seg->op != SEG_SEND ? REASON_BAD_OPCODE :
-						 REASON_DROP_TOO_LONG);
-		return;
-	}
-	/* Subnet management packets pass only between SMI QPs, and have no Q_Key. */
-	if (qp->type == VERBENA_QP_SMI ? seg->src_qpn != VERBENA_QPN_SMI :
-					 seg->qkey != qp->attr.qkey) {
-		drop(flow, REASON_DROP_QKEY);
-		return;
-	}
-
-	memcpy(cqe.smac, route->smac, sizeof(cqe.smac));
+	memcpy(cqe->smac, route->smac, sizeof(cqe->smac));
 	if (route->global)
-		cqe.flags = make_grh(qp->dev, seg, grh);
+		cqe->flags = make_grh(qp->dev, seg, grh);
 	if (route->vlan != VERBENA_NO_VLAN)
-		cqe.flags |= VERBENA_CQE_VLAN;
+		cqe->flags |= VERBENA_CQE_VLAN;
+	return REASON_NONE;
+}
+
+__hot_path void datagram_receive(struct flow *flow, struct segment *seg, u16 pkey_index)
+{
+	struct verbena_cqe cqe;
+	u8 grh[GRH_LENGTH];
+	enum reason reason = datagram_describe(flow, seg, pkey_index, &cqe, grh);
+
+	if (unlikely(reason)) {
+		drop(flow, reason);
+		return;
+	}
 	if (seg->flags & SEG_IMM) {
 		cqe.flags |= VERBENA_CQE_IMM;
 		cqe.imm = seg->imm;
 	}
-	if (datagram_deliver(flow, seg, route->global ? grh : NULL, GRH_LENGTH, &cqe))
-		flow_count(flow, VERBENA_CNT_RX_SENDS);
+	if (!datagram_deliver(flow, seg, seg->route->global ? grh : NULL, GRH_LENGTH, &cqe))
+		return;
+	flow_count(flow, VERBENA_CNT_RX_SENDS);
+	flow_count_delivery(flow, 1, seg->length);
 }

@@ -6,6 +6,12 @@
 #include "transport/flow.h"
 
 /* For a UD, GSI or SMI QP. @pkey_index is where the port has the segment's P_Key. */
+/*
+ * Returns why the QP drops @seg, or fills in @cqe as far as the headers decide it, less any
+ * immediate data. If that sets VERBENA_CQE_GRH, @grh is filled in too.
+ */
+enum reason datagram_describe(const struct flow *flow, const struct segment *seg, u16 pkey_index,
+			      struct verbena_cqe *cqe, u8 *grh);
 void datagram_receive(struct flow *flow, struct segment *seg, u16 pkey_index);
 
 /*

@@ -3,9 +3,8 @@
 #include "transport/sink.h"
 #include "transport/strict.h"
 
-__attribute__((noinline)) void flow_record(struct flow *flow, const char *subject,
-					   enum outcome outcome, enum reason reason,
-					   enum key_role key)
+void flow_record(struct flow *flow, const char *subject, enum outcome outcome, enum reason reason,
+		 enum key_role key)
 {
 	stats_record(&flow->qp.dev->stats, &(struct failure){
 		.subject = subject,
@@ -123,6 +122,11 @@ static void gap_over(struct timer *timer)
 	flow_wake(container_of(timer, struct flow, pacer.timer));
 }
 
+static void last_look_due(struct timer *timer)
+{
+	flow_wake(container_of(timer, struct flow, last_look));
+}
+
 static void flow_init(struct qp *qp)
 {
 	struct flow *flow = to_flow(qp);
@@ -131,6 +135,7 @@ static void flow_init(struct qp *qp)
 	list_init(&flow->node);
 	list_init(&flow->reply_node);
 	timer_init(&flow->pacer.timer, gap_over);
+	timer_init(&flow->last_look, last_look_due);
 	requester_init(flow);
 }
 
@@ -139,6 +144,8 @@ static void flow_reset(struct flow *flow)
 	flow_move(flow, FLOW_ASLEEP);
 	list_del(&flow->reply_node);
 	timer_cancel(flow->qp.dev->loop, &flow->pacer.timer);
+	flow_end_streak(flow);
+	timer_cancel(flow->qp.dev->loop, &flow->last_look);
 	/* An SRQ outlives the QP, so a receive that the QP holds is flushed and not lost. */
 	if (flow->qp.dev->running && flow->resp.sink.srqn)
 		sink_release(flow);
@@ -163,8 +170,12 @@ static void flow_changed(struct qp *qp, enum verbena_qp_state old, u32 mask)
 	}
 
 	requester_changed(flow, old, mask);
-	if (qp->state == VERBENA_QPS_ERR)
+	if (qp->state == VERBENA_QPS_ERR) {
 		responder_stop(&flow->resp);
+		flow_fence_receives(flow);
+	} else {
+		qp_waive_fence(qp, &qp->rq.ring, true);
+	}
 	if (qp->state >= VERBENA_QPS_SQE && qp->dev->running)
 		flow_flush(flow);
 	/* Requests may have been posted in SQD or SQE, and in ERR new ones must be flushed. */

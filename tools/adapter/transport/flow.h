@@ -9,6 +9,8 @@
 #ifndef VERBENA_TRANSPORT_FLOW_H
 #define VERBENA_TRANSPORT_FLOW_H
 
+#include <string.h>
+
 #include "transport/ecn.h"
 #include "transport/pacing.h"
 #include "transport/port.h"
@@ -42,6 +44,8 @@ struct flow {
 	struct list node;	/* in the port's list for @place */
 	struct list reply_node;
 	u64 last_work;
+	u32 streak;		/* requests since it last slept, up to UNFENCED_STREAK */
+	struct timer last_look;
 	struct route route;
 	struct segment blank;	/* what each segment starts as; made with @route */
 	struct verbena_av av;	/* what @route was made from */
@@ -73,6 +77,18 @@ static inline void flow_count(struct flow *flow, enum verbena_counter counter)
 	flow->qp.dev->stats.counters[counter]++;
 }
 
+/*
+ * Counts packets that the QP has accepted, which is the proof that a program has used RDMA. The
+ * kernel's datagrams prove nothing: they are management and IPoIB.
+ */
+static inline void flow_count_delivery(struct flow *flow, u32 packets, u32 bytes)
+{
+	if (flow->service == SERVICE_UD && !flow->qp.context)
+		return;
+	flow->qp.dev->stats.delivered_packets += packets;
+	flow->qp.dev->stats.delivered_bytes += bytes;
+}
+
 /* Notes a failure for "verbena status". @key matters only if @reason is about a key. */
 void flow_record(struct flow *flow, const char *subject, enum outcome outcome, enum reason reason,
 		 enum key_role key) __cold;
@@ -86,6 +102,12 @@ static inline void flow_drop(struct flow *flow, const struct segment *seg, enum 
 static inline u32 flow_packets(const struct flow *flow, u32 length)
 {
 	return length ? ((length - 1) >> flow->mtu_shift) + 1 : 1;
+}
+
+static inline bool flow_has_av(const struct flow *flow, const struct verbena_av *av)
+{
+	/* NOLINTNEXTLINE(bugprone-suspicious-memory-comparison): it has no padding */
+	return !memcmp(&flow->av, av, sizeof(*av));
 }
 
 void flow_make_route(struct flow *flow);
@@ -114,6 +136,10 @@ bool flow_run(struct flow *flow, int *budget);
 
 /* These are the scheduler's. */
 void flow_move(struct flow *flow, enum flow_place place);
+/* Has the guest fence its sends again. One that it has not fenced is found a moment later. */
+void flow_end_streak(struct flow *flow);
+/* The same for receives, which matter to the scheduler only in ERR. */
+void flow_fence_receives(struct flow *flow);
 /* Has the flow's responder run at the end of the current turn. */
 void flow_owe_reply(struct flow *flow);
 

@@ -90,41 +90,39 @@ static enum reason check_peer(struct flow *flow, const struct route *in)
 	return in->slid == out->dlid ? REASON_NONE : REASON_DROP_WRONG_PEER;
 }
 
-static void count_delivery(struct device *dev, const struct segment *seg)
+/* Returns why @qp does not take @seg, or REASON_NONE. */
+static enum reason admit(struct qp *qp, const struct segment *seg, u16 *pkey_index)
 {
-	dev->stats.delivered_packets += seg->packets;
-	dev->stats.delivered_bytes += seg->length;
+	struct flow *flow = to_flow(qp);
+	int index = find_pkey(qp, seg->pkey);
+
+	if (unlikely(!takes_service(flow, seg)))
+		return REASON_DROP_WRONG_SERVICE;
+	if (unlikely(!qp_can_receive(qp)))
+		return REASON_DROP_QP_STATE;
+	if (unlikely(index == NO_PKEY))
+		return REASON_DROP_PKEY;
+	*pkey_index = index;
+	return flow->service == SERVICE_UD ? REASON_NONE : check_peer(flow, seg->route);
 }
 
 static enum reason deliver(struct qp *qp, struct segment *seg)
 {
 	struct flow *flow = to_flow(qp);
-	int pkey_index = find_pkey(qp, seg->pkey);
-	enum reason reason;
+	u16 pkey_index;
+	enum reason reason = admit(qp, seg, &pkey_index);
 
-	if (unlikely(!takes_service(flow, seg)))
-		return REASON_DROP_WRONG_SERVICE;
-	if (unlikely(!qp_can_receive(qp))) {
-		if (flow->strict)
-			strict_note_failure(flow, REASON_DROP_QP_STATE);
-		return REASON_DROP_QP_STATE;
+	if (unlikely(reason)) {
+		if (reason == REASON_DROP_QP_STATE && flow->strict)
+			strict_note_failure(flow, reason);
+		return reason;
 	}
-	if (unlikely(pkey_index == NO_PKEY))
-		return REASON_DROP_PKEY;
 	if (flow->service == SERVICE_UD) {
-		/* Only user space has a context. The kernel's datagrams are MADs and IPoIB. */
-		if (qp->context)
-			count_delivery(qp->dev, seg);
 		datagram_receive(flow, seg, pkey_index);
 		return REASON_NONE;
 	}
-
-	reason = check_peer(flow, seg->route);
-	if (unlikely(reason))
-		return reason;
 	if (unlikely(seg->flags & SEG_CONGESTED))
 		ecn_marked(flow, seg);
-	count_delivery(qp->dev, seg);
 	if (segment_is_response(seg))
 		requester_receive(flow, seg);
 	else
@@ -139,7 +137,7 @@ static void drop(struct device *dev, const struct segment *seg, enum reason reas
 }
 
 /* The fabric sends multicast to every port, so a group with no member here is not a failure. */
-static void receive_multicast(struct device *dev, struct segment *seg)
+static __attribute__((noinline)) void receive_multicast(struct device *dev, struct segment *seg)
 {
 	const struct route *route = seg->route;
 	const struct mcast_group *group = mcast_find(dev, route->dgid);
@@ -159,7 +157,7 @@ static void receive_multicast(struct device *dev, struct segment *seg)
 }
 
 /* Only a QP's own peer may slow it down. */
-static void receive_cnp(struct device *dev, struct qp *qp, const struct segment *seg)
+static __cold void receive_cnp(struct device *dev, struct qp *qp, const struct segment *seg)
 {
 	if (qp && to_flow(qp)->service != SERVICE_UD && qp_can_receive(qp) &&
 	    !check_peer(to_flow(qp), seg->route))
@@ -168,18 +166,31 @@ static void receive_cnp(struct device *dev, struct qp *qp, const struct segment 
 		dev->stats.counters[VERBENA_CNT_CNP_IGNORED]++;
 }
 
+/* For a connected QP, check_peer() makes this check. */
+static bool is_datagram_for_another(const struct device *dev, const struct segment *seg)
+{
+	return seg->service == SERVICE_UD && seg->route->global &&
+	       !device_find_gid(dev, seg->route->dgid, seg->route->vlan);
+}
+
+struct qp *port_find_receiver(struct port *port, const struct segment *seg, u16 *pkey_index)
+{
+	struct qp *qp = port->dev.running ? qp_find(&port->dev, seg->dest_qpn) : NULL;
+
+	if (!qp || is_datagram_for_another(&port->dev, seg) || admit(qp, seg, pkey_index))
+		return NULL;
+	return qp;
+}
+
 static enum reason receive_unicast(struct device *dev, struct segment *seg)
 {
-	const struct route *route = seg->route;
 	struct qp *qp = qp_find(dev, seg->dest_qpn);
 
 	if (unlikely(seg->op == SEG_CNP)) {
 		receive_cnp(dev, qp, seg);
 		return REASON_NONE;
 	}
-	/* For a connected QP, check_peer() does this. */
-	if (seg->service == SERVICE_UD && route->global &&
-	    !device_find_gid(dev, route->dgid, route->vlan))
+	if (is_datagram_for_another(dev, seg))
 		return REASON_DROP_WRONG_GID;
 	return qp ? deliver(qp, seg) : REASON_DROP_NO_QP;
 }

@@ -61,6 +61,8 @@ void port_destroy(struct port *port);
  * before the return. The port counts its own packets and bytes.
  */
 void port_receive(struct port *port, struct segment *seg);
+/* The QP to which port_receive() would give a unicast segment, or NULL if it would drop it. */
+struct qp *port_find_receiver(struct port *port, const struct segment *seg, u16 *pkey_index);
 /* Gives a frame to one raw QP. */
 void qp_receive_frame(struct qp *qp, const u8 *frame, size_t length, bool csum_ok);
 /* Gives it to each raw QP that is not steered by flow rules, such as the netdev's. */

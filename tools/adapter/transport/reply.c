@@ -3,6 +3,12 @@
 
 #include "transport/flow.h"
 
+/* The source of one segment of a READ response. */
+struct read_source {
+	struct extent extents[3];
+	u8 edge[WORD_SIZE];
+};
+
 static struct response *response_at(struct responder *resp, u32 number)
 {
 	return &resp->responses[number % VERBENA_MAX_RD_ATOMIC];
@@ -66,8 +72,8 @@ void reply_repeat(struct flow *flow, u32 psn)
 }
 
 /* The memory went away after the request was accepted. */
-static void abandon_read(struct flow *flow, const struct response *response,
-			 enum reason reason)
+static __cold void abandon_read(struct flow *flow, const struct response *response,
+				enum reason reason)
 {
 	flow_record(flow, segment_op_name(SEG_READ), OUTCOME_REFUSED, reason, KEY_REMOTE);
 	responder_stop(&flow->resp);
@@ -78,11 +84,49 @@ static void abandon_read(struct flow *flow, const struct response *response,
 		reply_fatal_nak(flow, NAK_ACCESS, VERBENA_EV_QP_ACCESS_ERR);
 }
 
-static enum reason build_response(struct flow *flow, const struct response *response,
-				  struct segment *seg, struct extent *extent)
+/*
+ * If a READ does not begin at a word's beginning, each boundary between its packets cuts a word
+ * in two. The program may be changing that word, so both halves must come from one load.
+ *
+ * A word between two segments is loaded with the first, and kept for the second. A neighbour
+ * copies all the rest in one go. Anything else takes packets one by one, and so gets a copy.
+ */
+static __attribute__((noinline)) enum reason keep_words_whole(struct flow *flow,
+							       const struct response *response,
+							       struct segment *seg,
+							       struct read_source *source, u32 phase)
 {
-	u32 offset = response->done << flow->mtu_shift;
+	static u8 snapshot[QUANTUM];
+	struct extent rest = source->extents[0];
+	u32 head = seg->flags & SEG_FIRST ? 0 : min(WORD_SIZE - phase, seg->length);
+	u32 tail = seg->flags & SEG_LAST ? 0 : phase;
+	struct cursor edge = seg->payload;
+	struct device *dev = flow->qp.dev;
+
+	edge.position = seg->length - tail;
+	if (!cursor_read(&edge, source->edge, min(WORD_SIZE, rest.length - edge.position)))
+		return REASON_DMA_FAULT;
+	rest.offset += head;
+	rest.length = seg->length - head - tail;
+	source->extents[0] = extent_of_bytes(response->edge + phase, head);
+	source->extents[1] = rest;
+	source->extents[2] = extent_of_bytes(source->edge, tail);
+
+	if (dev->link_ops->neighbour(dev, seg->route))
+		return REASON_NONE;
+	if (!cursor_read(&seg->payload, snapshot, seg->length))
+		return REASON_DMA_FAULT;
+	seg->payload = cursor_of_bytes(snapshot);
+	return REASON_NONE;
+}
+
+static enum reason build_response(struct flow *flow, const struct response *response,
+				  struct segment *seg, struct read_source *source)
+{
+	u32 offset = response->done << flow->mtu_shift, phase;
+	struct extent *extent = source->extents;
 	struct key_user user = flow->qp.user;
+	enum reason reason;
 
 	flow_segment(flow, seg, response->atomic ? SEG_ATOMIC_ACK : SEG_READ_RESPONSE,
 		     response->psn + response->done);
@@ -100,16 +144,22 @@ static enum reason build_response(struct flow *flow, const struct response *resp
 	if (response->done + seg->packets != response->packets)
 		seg->flags &= ~SEG_LAST;
 	user.pd = response->pd;
-	return key_check_remote(&user, response->rkey, response->addr + offset, seg->length,
-				VERBENA_ACCESS_REMOTE_READ, extent);
+	/* With a word to spare, if the READ goes on, for keep_words_whole(). */
+	reason = key_check_remote(&user, response->rkey, response->addr + offset,
+				  min(response->length - offset, QUANTUM + WORD_SIZE),
+				  VERBENA_ACCESS_REMOTE_READ, extent);
+	if (reason || response->packets == 1)
+		return reason;
+	phase = buffer_page_offset(extent->buf, extent->offset) % WORD_SIZE;
+	return likely(!phase) ? REASON_NONE : keep_words_whole(flow, response, seg, source, phase);
 }
 
 /* Sends the next segment of a response. Returns false if the link has no room. */
 static bool send_response(struct flow *flow, struct response *response, int *budget)
 {
-	struct extent extent;
+	struct read_source source = {};
 	struct segment seg;
-	enum reason reason = build_response(flow, response, &seg, &extent);
+	enum reason reason = build_response(flow, response, &seg, &source);
 
 	/* A duplicate READ can arrive after the program has rightly deregistered the memory. */
 	if (unlikely(reason) && !response->owed) {
@@ -125,11 +175,15 @@ static bool send_response(struct flow *flow, struct response *response, int *bud
 	}
 	if (unlikely(flow->qp.state == VERBENA_QPS_ERR))
 		return true;
-	if (unlikely(reason))
+	if (unlikely(reason)) {
 		abandon_read(flow, response, reason);
+		return true;
+	}
 	/* A local peer may have asked for a repeat during the transmission, and so moved it. */
-	else if (likely(((response->psn + response->done) & PSN_MASK) == seg.psn))
+	if (likely(((response->psn + response->done) & PSN_MASK) == seg.psn)) {
 		response->done += seg.packets;
+		memcpy(response->edge, source.edge, sizeof(source.edge));
+	}
 	return true;
 }
 

@@ -1,8 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-#include <string.h>
-
-#include "transport/flow.h"
 #include "transport/frame.h"
+#include "transport/shortcut.h"
 #include "transport/strict.h"
 
 /* Half of the PSN space: a responder could not tell an older repeat from a future packet. */
@@ -94,6 +92,24 @@ static const void *next_entry(struct flow *flow)
 	return entry_is_valid(entry, req->tail) ? entry : NULL;
 }
 
+struct request *requester_record(struct flow *flow, const struct work *work, u32 packets)
+{
+	struct requester *req = &flow->req;
+	struct request *request = request_at(req, req->tail++);
+
+	*request = (struct request){
+		.psn = req->tail_psn,
+		.packets = packets,
+		.length = work->length,
+		.op = work->wqe.op,
+		.signaled = (work->wqe.flags & VERBENA_SEND_SIGNALED) ||
+			    (flow->qp.flags & VERBENA_QP_SIGNAL_ALL),
+		.reason = REASON_INJECTED,
+	};
+	req->tail_psn += packets;
+	return request;
+}
+
 /* Takes the next request from the ring, if there is one and it may start. */
 static bool begin(struct flow *flow, struct work *work)
 {
@@ -117,15 +133,8 @@ static bool begin(struct flow *flow, struct work *work)
 	if (!ready)
 		return false;
 
-	request = request_at(req, req->tail++);
-	*request = (struct request){
-		.psn = req->tail_psn,
-		.length = work->length,
-		.op = work->wqe.op,
-		.signaled = (work->wqe.flags & VERBENA_SEND_SIGNALED) ||
-			    (qp->flags & VERBENA_QP_SIGNAL_ALL),
-		.reason = REASON_INJECTED,
-	};
+	/* It gets its PSNs only once it is known not to fail before it is sent. */
+	request = requester_record(flow, work, 0);
 	if (work->info->class == OP_FETCH)
 		req->fetches++;
 	if (qp->type == VERBENA_QP_RAW)
@@ -146,13 +155,12 @@ static bool begin(struct flow *flow, struct work *work)
 	return true;
 }
 
-static enum reason address_datagram(struct flow *flow, const struct work *work,
-				    struct segment *seg)
+enum reason requester_address_datagram(struct flow *flow, const struct work *work,
+				       struct segment *seg)
 {
 	const struct qp *qp = &flow->qp;
 
-	/* NOLINTNEXTLINE(bugprone-suspicious-memory-comparison): it has no padding */
-	if (memcmp(&flow->av, &work->av, sizeof(flow->av)) != 0) {
+	if (!flow_has_av(flow, &work->av)) {
 		flow->av = work->av;
 		flow->route_generation = 0;
 	}
@@ -238,7 +246,7 @@ static enum reason build(struct flow *flow, struct work *work,
 {
 	flow_segment(flow, seg, work->info->segment_op, flow->req.next_psn);
 	if (flow->service == SERVICE_UD) {
-		if (flow->qp.type != VERBENA_QP_RAW && address_datagram(flow, work, seg))
+		if (flow->qp.type != VERBENA_QP_RAW && requester_address_datagram(flow, work, seg))
 			return REASON_BAD_WQE;
 	} else {
 		seg->addr = le64toh(work->wqe.remote.addr);
@@ -269,6 +277,15 @@ static void account_sent(struct flow *flow, const struct request *request, u32 p
 		requester_acknowledge(flow, end_psn);
 	else if (was_idle)
 		requester_start_timer(flow);
+}
+
+void requester_sent_all(struct flow *flow)
+{
+	struct requester *req = &flow->req;
+
+	req->next = req->tail - 1;
+	req->next_psn = req->tail_psn - 1;
+	account_sent(flow, request_at(req, req->next), req->next_psn, req->tail_psn);
 }
 
 /* Sends the next segment of a request, or marks it as failed. Returns false if blocked. */
@@ -344,9 +361,17 @@ static bool may_send(const struct flow *flow)
 __hot_path bool requester_run(struct flow *flow, int *budget)
 {
 	bool worked = flow->req.timer_fired && flow->qp.dev->running;
+	const void *entry;
 
 	if (unlikely(worked))
 		requester_timer_fired(flow);
+	if (may_send(flow) && flow->req.next == flow->req.tail) {
+		entry = next_entry(flow);
+		if (!entry)
+			return worked;
+		if (shortcut_run(flow, entry, budget))
+			return true;
+	}
 	/* One step is taken even with no budget, so that long responses cannot starve requests. */
 	while (may_send(flow) && step(flow, budget)) {
 		worked = true;

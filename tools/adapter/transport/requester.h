@@ -64,6 +64,13 @@ static inline struct request *request_at(struct requester *req, u32 index)
 
 /* requester.c */
 bool requester_run(struct flow *flow, int *budget);
+/* Begins the request at req.tail, and gives it @packets PSNs. */
+struct request *requester_record(struct flow *flow, const struct work *work, u32 packets);
+/* The caller has delivered all that has begun, of which the last was one packet long. */
+void requester_sent_all(struct flow *flow);
+/* Puts the destination of a datagram into @seg and the flow's route. Returns why not. */
+enum reason requester_address_datagram(struct flow *flow, const struct work *work,
+				       struct segment *seg);
 /* Reads a request that has begun from the ring again. Returns REASON_NONE, or why not. */
 enum reason requester_reload(struct flow *flow, u32 index, struct work *work);
 

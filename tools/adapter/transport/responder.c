@@ -31,7 +31,7 @@ static __cold bool refuse_with(const struct incoming *in, enum reason reason, en
 	return abandon(in->flow, code, failure);
 }
 
-static bool invalid_request(const struct incoming *in, enum reason reason)
+static __cold bool invalid_request(const struct incoming *in, enum reason reason)
 {
 	return refuse_with(in, reason, NAK_INVALID_REQUEST, VERBENA_EV_QP_REQ_ERR);
 }
@@ -47,15 +47,15 @@ static bool operation_error(const struct incoming *in, enum reason reason)
 }
 
 /* The peer's request fails the receive. That completion tells the guest, so no event is due. */
-static bool refuse_into_receive(const struct incoming *in, enum verbena_wc_status status,
-				enum reason reason, enum nak_code code)
+static __cold bool refuse_into_receive(const struct incoming *in, enum verbena_wc_status status,
+				       enum reason reason, enum nak_code code)
 {
 	sink_fail(in->flow, status, reason);
 	return refuse_with(in, reason, code, VERBENA_EV_QP_STATE);
 }
 
 /* The request was good, and the receive that this side posted is not. */
-static bool bad_receive(struct flow *flow, enum reason reason)
+static __cold bool bad_receive(struct flow *flow, enum reason reason)
 {
 	flow_record(flow, "receive", OUTCOME_FAILED, reason, KEY_LOCAL);
 	sink_fail(flow, 0, reason);
@@ -155,15 +155,10 @@ __hot_path static bool complete_receive(const struct incoming *in, enum verbena_
 	const struct segment *seg = in->seg;
 	struct qp *qp = &in->flow->qp;
 	enum verbena_wc_status injected = device_inject(qp->dev, INJECT_RECEIVE, qp_number(qp), op);
-	struct verbena_cqe cqe = {
-		.op = op,
-		.byte_len = htole32(length),
-		.src_qpn = htole32(qp->attr.dest_qpn),
-		.pkey_index = htole16(qp->attr.pkey_index),
-		.slid = htole16(seg->route->slid),
-		.sl = seg->route->sl,
-	};
+	struct verbena_cqe cqe = responder_blank_cqe(qp, seg->route);
 
+	cqe.op = op;
+	cqe.byte_len = htole32(length);
 	if (unlikely(!qp->dev->running))
 		return false;
 	if (unlikely(injected))
@@ -297,6 +292,7 @@ static void serve_message(const struct incoming *in)
 		return;
 
 	advance(flow, seg->packets);
+	flow_count_delivery(flow, seg->packets, seg->length);
 	resp->in_message = !(seg->flags & SEG_LAST);
 	resp->op = seg->op;
 	resp->offset = offset + seg->length;
@@ -305,6 +301,14 @@ static void serve_message(const struct incoming *in)
 		flow_count(flow, send ? VERBENA_CNT_RX_SENDS : VERBENA_CNT_RX_WRITES);
 	}
 	if (qp_is_reliable(&flow->qp) && (seg->flags & (SEG_LAST | SEG_ACK_REQUEST)))
+		reply_acknowledge(flow, AETH_ACK | AETH_NO_CREDITS);
+}
+
+void responder_took_messages(struct flow *flow, u32 count)
+{
+	advance(flow, count);
+	flow->resp.msn = (flow->resp.msn + count) & PSN_MASK;
+	if (qp_is_reliable(&flow->qp))
 		reply_acknowledge(flow, AETH_ACK | AETH_NO_CREDITS);
 }
 
@@ -433,13 +437,14 @@ __hot_path static void serve_fetch(const struct incoming *in)
 	if (!execute_fetch(in, &response))
 		return;
 	advance(flow, response.packets);
+	flow_count_delivery(flow, 1, in->seg->length);
 	resp->msn = (resp->msn + 1) & PSN_MASK;
 	response.msn = resp->msn;
 	reply_queue(flow, &response);
 	flow_count(flow, in->seg->op == SEG_READ ? VERBENA_CNT_RX_READS : VERBENA_CNT_RX_ATOMICS);
 }
 
-static void serve(struct flow *flow, struct segment *seg)
+__hot_path static void serve(struct flow *flow, struct segment *seg)
 {
 	struct incoming in = { .flow = flow, .seg = seg };
 
@@ -470,7 +475,7 @@ static void serve_unreliable(struct flow *flow, struct segment *seg)
 }
 
 /* The verbs rules allow one NAK for a gap. Later packets are dropped in silence. */
-static void serve_early(struct flow *flow, const struct segment *seg)
+static __cold void serve_early(struct flow *flow, const struct segment *seg)
 {
 	if (flow->resp.nak_sent)
 		return;
@@ -480,7 +485,7 @@ static void serve_early(struct flow *flow, const struct segment *seg)
 }
 
 /* Nothing is executed twice, but the answer that the requester missed is sent again. */
-static void serve_duplicate(struct flow *flow, struct segment *seg, u32 seen)
+static __cold void serve_duplicate(struct flow *flow, struct segment *seg, u32 seen)
 {
 	struct segment rest;
 

@@ -6,6 +6,7 @@
 #ifndef VERBENA_TRANSPORT_RESPONDER_H
 #define VERBENA_TRANSPORT_RESPONDER_H
 
+#include "device/qp.h"
 #include "transport/sink.h"
 
 /* The answer to a READ, an atomic or a FLUSH, kept in case the request is repeated. */
@@ -22,6 +23,7 @@ struct response {
 		u64 addr;
 		u64 original;
 	};
+	u8 edge[WORD_SIZE];	/* of a READ: the word that the latest segment ended in */
 	bool atomic;
 	bool owed;		/* has never been sent in full */
 };
@@ -69,8 +71,27 @@ static inline void responder_stop(struct responder *resp)
 	resp->next_response = resp->num_responses;
 }
 
+/* Whether a new message at @psn would be executed, with nothing else to be done first. */
+static inline bool responder_expects(const struct responder *resp, u32 psn)
+{
+	return resp->psn == psn && resp->established && !resp->in_message && !resp->failure;
+}
+
+/* What the completions of a connected QP's receives have in common. */
+static inline struct verbena_cqe responder_blank_cqe(const struct qp *qp, const struct route *route)
+{
+	return (struct verbena_cqe){
+		.src_qpn = htole32(qp->attr.dest_qpn),
+		.pkey_index = htole16(qp->attr.pkey_index),
+		.slid = htole16(route->slid),
+		.sl = route->sl,
+	};
+}
+
 /* responder.c */
 void responder_receive(struct flow *flow, struct segment *seg);
+/* Moves past @count one-packet messages that the caller has placed, and acknowledges them. */
+void responder_took_messages(struct flow *flow, u32 count);
 
 /* reply.c */
 void reply_acknowledge(struct flow *flow, u8 syndrome);

@@ -9,6 +9,13 @@
 /* While other work keeps the engine awake, this many idle queues are polled for this long. */
 #define MAX_IDLE_POLLED		2048
 #define IDLE_POLL_TIME		(2 * NSEC_PER_MSEC)
+/* A send queue that has had this many requests without a sleep may be posted to unfenced. */
+#define UNFENCED_STREAK		64
+/*
+ * An unfenced post can miss the request for a doorbell while its stamp is still in the CPU's store
+ * buffer. That buffer drains within microseconds, and at once if the guest loses the CPU.
+ */
+#define LAST_LOOK_DELAY		NSEC_PER_MSEC
 
 void flow_move(struct flow *flow, enum flow_place place)
 {
@@ -67,6 +74,35 @@ static struct port *send_replies(struct scheduler *scheduler, int *budget)
 	return worked;
 }
 
+static void extend_streak(struct flow *flow, u32 requests)
+{
+	if (flow->streak == UNFENCED_STREAK || flow->strict || flow->qp.state != VERBENA_QPS_RTS)
+		return;
+	flow->streak = min_t(u32, flow->streak + requests, UNFENCED_STREAK);
+	if (flow->streak == UNFENCED_STREAK)
+		qp_waive_fence(&flow->qp, &flow->qp.sq, true);
+}
+
+static void demand_fence(struct flow *flow, struct ring *ring)
+{
+	qp_waive_fence(&flow->qp, ring, false);
+	/* The loop's clock may be older than that store. */
+	loop_update_clock(flow->qp.dev->loop);
+	timer_arm(flow->qp.dev->loop, &flow->last_look, LAST_LOOK_DELAY);
+}
+
+void flow_end_streak(struct flow *flow)
+{
+	if (flow->streak == UNFENCED_STREAK)
+		demand_fence(flow, &flow->qp.sq);
+	flow->streak = 0;
+}
+
+void flow_fence_receives(struct flow *flow)
+{
+	demand_fence(flow, &flow->qp.rq.ring);
+}
+
 static bool flow_turn(struct scheduler *scheduler, struct flow *flow, int *budget)
 {
 	u32 tail = flow->req.tail;
@@ -74,6 +110,7 @@ static bool flow_turn(struct scheduler *scheduler, struct flow *flow, int *budge
 	if (!flow_run(flow, budget))
 		return false;
 	waiter_count_requests(&scheduler->waiter, &flow_port(flow)->wait, flow->req.tail - tail);
+	extend_streak(flow, flow->req.tail - tail);
 	flow->last_work = loop_now(scheduler->loop);
 	send_replies(scheduler, budget);
 	return true;
@@ -91,6 +128,7 @@ static void request_doorbells(struct flow *flow)
 /* Stops polling a flow and asks for doorbells, unless one last check finds work. */
 static bool stop_polling(struct scheduler *scheduler, struct flow *flow, int *budget)
 {
+	flow_end_streak(flow);
 	request_doorbells(flow);
 	/* Either the check below sees a new post, or its poster sees the request and rings. */
 	full_fence();

@@ -30,7 +30,7 @@ void sink_put_back(struct flow *flow, struct srq *srq);
 /* The caller fills in what describes the message. */
 void sink_complete(struct flow *flow, struct verbena_cqe *cqe, bool solicited);
 /* Completes the held request with an error. With @status 0, @reason decides the status. */
-void sink_fail(struct flow *flow, enum verbena_wc_status status, enum reason reason);
+void sink_fail(struct flow *flow, enum verbena_wc_status status, enum reason reason) __cold;
 /* Flushes the held request, if there is one. */
 void sink_release(struct flow *flow);
 /* Flushes that and the QP's own queue. Returns whether there was anything to flush. */

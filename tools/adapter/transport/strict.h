@@ -67,8 +67,6 @@ static inline struct culprit send_at(u32 index)
 	return (struct culprit){ VERBENA_REPORT_SEND, index };
 }
 
-#define __strict	__attribute__((noinline, cold))
-
 /* strict_hold.c */
 extern const struct qp_ops strict_qp_ops;
 /* Returns false if there is no time to spare. The hold lasts for @longest at most. */
@@ -83,22 +81,22 @@ void hold_cancel(struct strict_flow *strict, struct hold *hold);
  * Whether the request at req.tail may begin now. @work is its copy, or NULL if it is malformed,
  * and @ready says whether it could begin on an ordinary port.
  */
-bool strict_may_begin(struct flow *flow, struct work *work, bool ready) __strict;
+bool strict_may_begin(struct flow *flow, struct work *work, bool ready) __cold;
 /* Tells the provider that the requests before @index have completed. */
-void strict_completed(struct flow *flow, u32 index) __strict;
+void strict_completed(struct flow *flow, u32 index) __cold;
 void strict_send_reset(struct strict_flow *strict);
 
 /* strict_place.c. The three that return true have taken over the caller's step. */
 bool strict_fill_later(struct flow *flow, u32 offset, struct cursor *from, u32 length, bool last,
-		       struct cursor *to) __strict;
+		       struct cursor *to) __cold;
 bool strict_complete_later(struct flow *flow, const struct verbena_cqe *cqe,
-			   bool solicited) __strict;
+			   bool solicited) __cold;
 bool strict_write_later(struct flow *flow, struct segment *seg, u32 offset,
-			struct cursor *to) __strict;
+			struct cursor *to) __cold;
 /* Does what has been put off, unless @seg may overtake it. */
-void strict_before_request(struct flow *flow, const struct segment *seg) __strict;
+void strict_before_request(struct flow *flow, const struct segment *seg) __cold;
 /* Does what has been put off if it is due. Returns whether it did. */
-bool strict_place_run(struct flow *flow) __strict;
+bool strict_place_run(struct flow *flow) __cold;
 void strict_place_now(struct strict_flow *strict);
 /* Poisons the beginning of a kernel consumer's destination. */
 void strict_poison(struct cursor *to, u32 length);
@@ -107,7 +105,7 @@ void strict_poison(struct cursor *to, u32 length);
 /* Compares the QP with its peer, if that is on this adapter, for the request at req.tail. */
 void strict_check_peer(struct strict_flow *strict, const struct work *work);
 /* Reports a failure that shows a disagreement with a peer behind an uplink. */
-void strict_note_failure(struct flow *flow, enum reason reason) __strict;
-void strict_note_rnr_nak(struct flow *flow) __strict;
+void strict_note_failure(struct flow *flow, enum reason reason) __cold;
+void strict_note_rnr_nak(struct flow *flow) __cold;
 
 #endif

@@ -57,6 +57,7 @@ static inline void verbena_unlock(struct verbena_lock *lock)
 #define verbena_acquire(p)		__atomic_load_n(p, __ATOMIC_ACQUIRE)
 #define verbena_release(p, value)	__atomic_store_n(p, value, __ATOMIC_RELEASE)
 #define verbena_portable_fence()	__atomic_thread_fence(__ATOMIC_SEQ_CST)
+#define VERBENA_ALWAYS_FENCE		false
 
 #define verbena_table_alloc(n, size)	calloc(n, size)
 #define verbena_table_free(table)	free(table)

@@ -191,8 +191,13 @@ static void expect_whole_words_read(struct sim *sim, struct end *a, struct end *
 		{ VERBENA_OP_READ, 0, 0, 8 },
 		{ VERBENA_OP_READ, 2, 2, 100 },
 		{ VERBENA_OP_READ, 4, 0, 300 },
+		/* A word lies across each boundary between packets. */
+		{ VERBENA_OP_READ, 4, 4, 3 * PATH_MTU },
+		{ VERBENA_OP_READ, 7, 7, PATH_MTU + 1 },
 	};
 
+	a->qp->attr.path_mtu = PATH_MTU_CODE;
+	b->qp->attr.path_mtu = PATH_MTU_CODE;
 	qp_connect(a->qp, b->qp);
 	for (size_t i = 0; i < ARRAY_SIZE(transfers); i++) {
 		watch_transfer(sim, a, b, &transfers[i], change_the_source);
@@ -217,7 +222,42 @@ static void reading_words_that_change_across_an_uplink(void **state)
 	expect_whole_words_read(*state, &a, &b);
 }
 
+static void change_one_word(void)
+{
+	memset(watch.source, watch.source[0] % 251 + 1, WORD);
+}
+
+static void expect_whole_word_between_segments(struct end *a, struct end *b)
+{
+	u32 length = QUANTUM + 100;
+	u8 *word = a->mr->data + QUANTUM;
+
+	qp_connect(a->qp, b->qp);
+	mr_fill(b->mr, 0, END_MEMORY, 1);
+	watch.source = b->mr->data + QUANTUM;
+	change_one_word();
+	post(a->qp, .id = 1, .op = VERBENA_OP_READ, .local = mr_sge(a->mr, 3, length),
+	     .remote = mr_at(b->mr, 3));
+	interleave_start(b->guest, change_one_word);
+	expect_wc(a->cq, 1, SUCCESS);
+	interleave_stop();
+
+	assert_true(all_are(word, WORD, word[0]));
+	memcpy(word, watch.source, WORD);
+	assert_memory_equal(a->mr->data + 3, b->mr->data + 3, length);
+}
+
+static void reading_a_word_between_segments(void **state)
+{
+	struct end a, b;
+
+	ends_create(*state, VERBENA_QP_RC, &a, &b);
+	expect_whole_word_between_segments(&a, &b);
+	ends_create_apart(*state, VERBENA_QP_RC, &a, &b);
+	expect_whole_word_between_segments(&a, &b);
+}
+
 RUN_TESTS(SIM_TEST(writes_of_many_shapes), SIM_TEST(between_local_ports),
 	  SIM_TEST(across_an_uplink), SIM_TEST(a_datagram_after_its_header),
-	  SIM_TEST(reading_words_that_change),
+	  SIM_TEST(reading_words_that_change), SIM_TEST(reading_a_word_between_segments),
 	  SIM_TEST(reading_words_that_change_across_an_uplink))

@@ -25,7 +25,7 @@ endif
 compile = $(call quiet,CC) mkdir -p $(@D) && $(CC) $(flags) $(CFLAGS) $(depend) -c -o $@ $<
 link = $(call quiet,LD) $(CC) $(CFLAGS) $(LDFLAGS) -o $@ $(filter %.o,$^) $(libraries) $(libs)
 make-adapter = +@$(MAKE) -s -C $(adapter) O=$(abspath $(O))/adapter $(abspath $@) \
-	$(if $(default-adapter),,CC='$(CC)' CFLAGS='$(CFLAGS)')
+	$(if $(default-adapter),,CC='$(CC)' CFLAGS='$(CFLAGS)' TUNING=)
 # What the engine in a simulation knows of time; see sim.c.
 simulate := -Wl,--wrap=clock_gettime,--wrap=epoll_wait,--wrap=epoll_pwait2
 
