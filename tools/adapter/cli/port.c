@@ -59,6 +59,10 @@ static struct json_object *add_port(const char *spec)
 	return reply;
 }
 
+/* The engine frees what a guest has left in steps, and asks to be called again meanwhile. */
+#define DELETE_TRIES	6000
+#define DELETE_PAUSE_US	10000
+
 struct change {
 	bool force;
 	bool silent;
@@ -92,6 +96,14 @@ static struct json_object *delete_port(const char *name, const struct change *ch
 	json_object_put(reply);
 
 	reply = change_port("del", name, change);
+	for (unsigned int tries = 1; json_get_bool(reply, "again"); tries++) {
+		if (tries == DELETE_TRIES)
+			cli_die("port \"%s\" is still busy: does a guest keep attaching to it?",
+				name);
+		json_object_put(reply);
+		usleep(DELETE_PAUSE_US);
+		reply = change_port("del", name, change);
+	}
 	socket_remove_if_closed(&pinned);
 	return reply;
 }

@@ -110,8 +110,8 @@ void device_fail(struct device *dev, const char *why)
 /* Objects go before those that they refer to. */
 static bool destroy_any_object(struct device *dev)
 {
-	return qp_destroy_any(dev) || srq_destroy_any(dev) || cq_destroy_any(dev) ||
-	       mr_destroy_any(dev);
+	return dev->link_ops->destroy_any(dev) || qp_destroy_any(dev) || srq_destroy_any(dev) ||
+	       cq_destroy_any(dev) || mr_destroy_any(dev);
 }
 
 static void continue_reset(struct timer *timer)

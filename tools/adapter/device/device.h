@@ -100,6 +100,8 @@ struct link_ops {
 	void (*changed)(struct device *dev);
 	/* Every object is about to be destroyed. */
 	void (*reset)(struct device *dev);
+	/* After that: destroys one of the link's own objects, or returns false if none is left. */
+	bool (*destroy_any)(struct device *dev);
 
 	/* Runs a command from VERBENA_CMD_LINK_FIRST up; @cmd is the adapter's copy. */
 	enum verbena_cmd_status (*command)(struct device *dev, struct verbena_cmd *cmd);

@@ -54,6 +54,11 @@ static int handle_del(struct control_request *request)
 		return error_set(&request->error,
 				 "port \"%s\" is attached to process %d: unplug the device or stop the guest first, or use --force",
 				 port->kept->config.name, vfio_client_pid(&port->vfio));
+	/* To free all that a large guest leaves in one go would hold up the other ports. */
+	if (!vfio_dev_evict(&port->vfio)) {
+		json_set_bool(request->reply, "again", true);
+		return 0;
+	}
 	status_describe_port(port, request->reply);
 	engine_remove_port(request->engine, port);
 	return 0;

@@ -97,6 +97,13 @@ static void port_reset(struct device *dev)
 	fabric_forget_hops(port->fabric);
 }
 
+static bool port_destroy_any(struct device *dev)
+{
+	struct fabric_port *port = to_fabric_port(dev);
+
+	return port->layer->destroy_any && port->layer->destroy_any(port);
+}
+
 static enum verbena_cmd_status port_command(struct device *dev, struct verbena_cmd *cmd)
 {
 	struct fabric_port *port = to_fabric_port(dev);
@@ -124,6 +131,7 @@ static const struct link_ops fabric_link_ops = {
 	.transmit_frame = path_transmit_frame,
 	.changed = port_changed,
 	.reset = port_reset,
+	.destroy_any = port_destroy_any,
 	.command = port_command,
 	.qp_changed = port_qp_changed,
 	.inject = port_inject,

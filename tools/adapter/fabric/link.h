@@ -22,9 +22,10 @@ struct link_layer {
 	void (*carrier_changed)(struct fabric_port *port);
 	/* The port's speed changed, or it is no longer silent. A subnet manager must be told. */
 	void (*announce)(struct fabric_port *port);
-	/* These four are the members of struct link_ops. */
+	/* These five are the members of struct link_ops. */
 	void (*changed)(struct fabric_port *port);
 	void (*reset)(struct fabric_port *port);
+	bool (*destroy_any)(struct fabric_port *port);
 	enum verbena_cmd_status (*command)(struct fabric_port *port, struct verbena_cmd *cmd);
 	void (*qp_changed)(struct fabric_port *port, struct qp *qp);
 

@@ -251,10 +251,16 @@ static void detach_client(struct vfio_dev *dev)
 	log_info("port %s: detached", dev->bus->name);
 }
 
-void vfio_dev_disconnect(struct vfio_dev *dev)
+bool vfio_dev_evict(struct vfio_dev *dev)
 {
 	if (vfio_attached(dev))
 		detach_client(dev);
+	return !clear_up(dev);
+}
+
+void vfio_dev_disconnect(struct vfio_dev *dev)
+{
+	vfio_dev_evict(dev);
 	while (dma_remove_all(&dev->bus->dma))
 		;
 }

@@ -40,7 +40,9 @@ void vfio_dev_init(struct vfio_dev *dev, struct vfio_state *state, bool msix);
 
 /* Serves @fd, a connected stream socket, as if it had come through the listener. */
 int vfio_dev_connect(struct vfio_dev *dev, int fd);
-/* Closes the connection, if there is one, and empties the state so that the port can go. */
+/* Closes any connection. Returns false while the event loop is still freeing what it left. */
+bool vfio_dev_evict(struct vfio_dev *dev);
+/* Closes the connection, if there is one, and empties the state at once. */
 void vfio_dev_disconnect(struct vfio_dev *dev);
 
 /* The process at the other end, while one is attached. */

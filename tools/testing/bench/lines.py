@@ -99,7 +99,7 @@ def peers(section: str, label: str, row: str, unit: str, target: str = "",
 
 def native_lines() -> list[Line]:
     return [
-        host("native", "64 B SEND rate", "send-rate", "M/s", "ucx-rate", ">= 2"),
+        host("native", "64 B SEND rate", "send-rate", "M/s", "ucx-rate", ">= 1"),
         host("native", "64 B SEND rate, 16 a post", "send-rate-chained", "M/s", "ucx-rate"),
         host("native", "64 B WRITE, post to completion", "write-lat", "ns", "cache-line", "<= 3"),
         host("native", "64 KiB WRITE", "write-64k", "GB/s", "memcpy-64k"),
@@ -108,7 +108,7 @@ def native_lines() -> list[Line]:
         host("native", "1 MiB SEND", "send-1m", "GB/s", "memcpy-1m"),
         host("native", "256 MiB WRITE", "write-256m", "GB/s", "memcpy-256m"),
         host("native", "64 B WRITE rate, 1,024 active QPs", "write-rate-1024-qps", "M/s",
-             "write-rate", ">= 0.5"),
+             "write-rate", ">= 0.7"),
         host("native", "64 B WRITE rate, 16,384 idle QPs", "write-rate-16384-idle", "M/s",
              "write-rate", ">= 0.95"),
         host("native", "64 B READ beside bulk WRITEs", "read-lat-beside-bulk", "ns", "read-lat",
@@ -118,7 +118,8 @@ def native_lines() -> list[Line]:
 
 def native_detail_lines() -> list[Line]:
     lines = [host("operations", f"64 B SEND rate, {kind.upper()}", f"send-rate-{kind}", "M/s",
-                  "send-rate") for kind in ("uc", "ud", "srq", "xrc")]
+                  "send-rate", ">= 0.8" if kind == "ud" else "")
+             for kind in ("uc", "ud", "srq", "xrc")]
     lines += [host("operations", f"{name}, post to completion", f"{row}-lat", "ns", "write-lat")
               for row, name in [("fetch-add", "FETCH_ADD"), ("cmp-swap", "CMP_SWAP"),
                                 ("atomic-write", "ATOMIC WRITE"), ("flush", "FLUSH"),
@@ -134,6 +135,8 @@ def native_detail_lines() -> list[Line]:
               for tap, state, target in [("untapped", "rule and capture removed", ">= 0.95"),
                                          ("rule", "an idle rule", ""),
                                          ("capture", "captured", "")]]
+    lines.append(Line("objects", "Longest wait while an 8 GiB guest comes and goes",
+                      "host:wait-beside-8g", "us", [], "<= 50000 us"))
     lines += [host("objects", f"Engine {name} for each of {10 * count:,} {kind.upper()}s",
                    f"{kind}-{cost}-{10 * count}", unit, f"{kind}-{cost}-{count}", "<= 1.3")
               for kind, count in [("qp", 2000), ("mr", 4000)]

@@ -237,12 +237,23 @@ static void driver_hears_of_a_reset_only_once_it_is_complete(void **state)
 	assert_int_equal(things_held(sim_device(guest)), 1);
 }
 
+static void a_port_with_much_on_it_can_be_deleted(void **state)
+{
+	struct guest *guest = server_boot(*state, 0);
+
+	map_many_pages(guest);
+	make_many_objects(guest);
+	assert_int_equal(server_ctl(*state, output, "port", "del", "--force", "p0"), 0);
+	assert_string_equal(status_text(*state, "/ports/0/name"), "p1");
+}
+
 RUN_TESTS(SERVER_TEST(dma_to_a_private_mapping_fails_with_the_cause),
 	  SERVER_TEST(and_still_does_after_an_upgrade),
 	  SERVER_TEST(ram_is_freed_beside_the_loop_when_a_guest_exits),
 	  SERVER_TEST(and_when_memory_is_unplugged),
 	  SERVER_TEST(and_when_its_request_is_refused),
 	  SERVER_TEST(and_when_its_request_is_never_read),
+	  SERVER_TEST(a_port_with_much_on_it_can_be_deleted),
 	  SIM_TEST(many_mappings_are_removed_in_batches),
 	  SIM_TEST(what_a_guest_leaves_is_freed_in_batches),
 	  SIM_TEST(next_guest_finds_nothing_of_the_last),

@@ -5,8 +5,10 @@
 #include <string.h>
 
 #include "cabling.h"
+#include "fabric/iwarp/cm.h"
 
 #define SERVICE		4420
+#define MANY_CONNECTIONS 4000
 
 struct side {
 	struct end end;
@@ -182,6 +184,27 @@ static void a_dead_guest_resets_its_peers(void **state)
 	expect_iw(*state, a.end.guest, REPLY, RESET);
 	expect_iw(*state, a.end.guest, CLOSED, RESET);
 	expect_state(a.end.qp, ERR);
+}
+
+static void connections_are_freed_in_batches(void **state)
+{
+	struct guest *guest = boot(*state), *peer = boot(*state);
+	struct qp_spec spec = { .send_cq = guest_create_cq(guest, NULL), .depth = 1 };
+	const struct iw_port *iw = sim_port_of(guest)->fabric_port.link_data;
+	struct side side = { .end.guest = guest };
+
+	listen_on(peer, 1);
+	for (int i = 0; i < MANY_CONNECTIONS; i++) {
+		side.id = 0;
+		side.end.qp = guest_create_qp(guest, VERBENA_QP_RC, &spec);
+		qp_move_to(side.end.qp, VERBENA_QPS_INIT);
+		must(!try_offer(&side, VERBENA_CMD_IW_CONNECT, guest->gids[GUEST_GID_IPV4],
+				peer->gids[GUEST_GID_IPV4], 1, 1));
+	}
+	guest_write(guest, VERBENA_REG_CONTROL, VERBENA_CONTROL_RESET);
+	assert_in_range(iw->connections.count, 1, MANY_CONNECTIONS - 1);
+	assert_int_equal(guest_read(guest, VERBENA_REG_STATE), VERBENA_HW_DISABLED);
+	assert_int_equal(iw->connections.count, 0);
 }
 
 static void requests_wait_for_room_and_time_out(void **state)
@@ -386,6 +409,7 @@ RUN_TESTS(SIM_TEST(read_depths_are_negotiated),
 	  SIM_TEST(graceful_close_finishes_a_started_request),
 	  SIM_TEST(a_refused_request_keeps_its_status),
 	  SIM_TEST(a_dead_guest_resets_its_peers),
+	  SIM_TEST(connections_are_freed_in_batches),
 	  SIM_TEST(requests_wait_for_room_and_time_out),
 	  SIM_TEST(a_fetched_request_outlives_its_listener),
 	  SIM_TEST(a_call_waits_for_the_link),

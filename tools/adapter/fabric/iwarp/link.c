@@ -44,17 +44,18 @@ err_free:
 	return error_set(err, "out of memory");
 }
 
-static void iw_reset(struct fabric_port *port)
+static bool iw_destroy_any(struct fabric_port *port)
 {
 	struct iw_port *iw = port->link_data;
-	struct iw_listener *listener;
-	struct iw_conn *conn;
+	struct iw_listener *listener = list_first(&iw->all_listeners, struct iw_listener, node);
+	struct iw_conn *conn = list_first(&iw->all_connections, struct iw_conn, node);
 
 	/* Listeners go first, or each request that ends would let another in. */
-	while ((listener = list_first(&iw->all_listeners, struct iw_listener, node)))
+	if (listener)
 		iw_listener_destroy(listener);
-	while ((conn = list_first(&iw->all_connections, struct iw_conn, node)))
+	else if (conn)
 		iw_conn_destroy(conn);
+	return listener || conn;
 }
 
 static enum verbena_cmd_status unlisten(struct iw_port *iw, u32 id)
@@ -113,7 +114,7 @@ const struct link_layer iwarp_link_layer = {
 	.remove_port = iw_remove_port,
 	.carrier_changed = ethernet_carrier_changed,
 	.changed = addresses_update_port,
-	.reset = iw_reset,
+	.destroy_any = iw_destroy_any,
 	.command = iw_command,
 	.qp_changed = iw_conn_qp_changed,
 	.forward = ethernet_forward,

@@ -45,6 +45,7 @@ double measure_cache_line(const struct row *row);
 double measure_rate(const struct row *row);
 double measure_bandwidth(const struct row *row);
 double measure_latency(const struct row *row);
+double measure_longest_wait(const struct row *row);
 
 double measure_qp_time(const struct row *row);
 double measure_qp_memory(const struct row *row);

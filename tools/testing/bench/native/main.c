@@ -51,6 +51,8 @@ static const struct row rows[] = {
 	LATENCY("flush-lat", .op = VERBENA_OP_FLUSH, .size = 64),
 	LATENCY("bind-lat", .op = VERBENA_OP_BIND_MW1, .size = 64),
 
+	{ "wait-beside-8g", "us", measure_longest_wait, .op = VERBENA_OP_READ, .size = 64 },
+
 	BANDWIDTH("write-64k", .op = VERBENA_OP_WRITE, .size = 64 * KIB),
 	BANDWIDTH("write-1m", .op = VERBENA_OP_WRITE, .size = MIB),
 	BANDWIDTH("read-1m", .op = VERBENA_OP_READ, .size = MIB),

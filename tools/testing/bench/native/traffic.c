@@ -19,6 +19,10 @@
 #define STEP_POSTS	64
 #define WIRE_POLL_US	300
 
+#define LARGE_GUEST_RAM	(8ULL << 30)
+#define LARGE_GUEST_QPS	100000
+#define FREEING_TIME	(3 * NSEC_PER_SEC)
+
 struct flow {
 	const struct row *row;
 	struct guest_cq *send_cq;
@@ -293,4 +297,40 @@ double measure_latency(const struct row *row)
 	flow_destroy(flow);
 	server_stop(server);
 	return time;
+}
+
+/* Arrives, fills its RAM, makes many QPs, and leaves the adapter to free it all. */
+static __noreturn void be_a_large_guest(struct server *server)
+{
+	struct guest *guest = server_boot(server, 2);
+	struct qp_spec spec = { .send_cq = guest_create_cq(guest, NULL), .depth = 1 };
+
+	must(!fallocate(guest->ram_fd, 0, 0, LARGE_GUEST_RAM));
+	for (u32 i = 0; i < LARGE_GUEST_QPS; i++)
+		guest_create_qp(guest, VERBENA_QP_RC, &spec);
+	_exit(0);
+}
+
+/* The slowest of one port's requests, while a large guest comes and goes on another. */
+double measure_longest_wait(const struct row *row)
+{
+	struct server *server = start_server(3);
+	struct flow *flow = flow_create(row, server_boot(server, 0), server_boot(server, 1));
+	u64 longest = 0, end = clock_now() + 3 * HARNESS_TIMEOUT;
+	pid_t large = fork();
+	int status = -1;
+
+	if (!large)
+		be_a_large_guest(server);
+	for (u64 now = clock_now(); now < end; now = clock_now()) {
+		post_and_wait(flow);
+		longest = max(longest, clock_now() - now);
+		usleep(1000);
+		if (status && waitpid(large, &status, WNOHANG) == large)
+			end = now + FREEING_TIME;
+	}
+	must(!status);
+	flow_destroy(flow);
+	server_stop(server);
+	return (double)longest / NSEC_PER_USEC;
 }
