@@ -61,3 +61,22 @@ logs() {
 	echo "$mark" >/dev/kmsg
 	fails "${@:2}" && dmesg | sed -n "/$mark/,\$p" | grep -E "$1"
 }
+
+nvmeof_is_live() {
+	grep -qx live /sys/class/nvme/nvme*/state
+}
+
+nvmeof_is_connecting() {
+	prints 'type RC state INIT' rdma resource show qp
+}
+
+# The rule loses nvme-rdma's connection request, and goes with the engine. The target must listen on
+# 0.0.0.0, to outlive the device.
+resets_during_reconnect() {
+	local controller=(/sys/class/nvme/nvme*)
+
+	verbena fault add "$RDMA_DEV" drop --qp 1 || return
+	echo 1 >"${controller[0]}/reset_controller" &
+	retry 60 nvmeof_is_connecting && verbena restart && retry 120 nvmeof_is_live &&
+		lacks 'Removing ctrl|has not released' dmesg
+}

@@ -78,7 +78,8 @@ struct verbena_limits {
 struct verbena_consumers {
 	atomic_t initiators;		/* the kernel's connecting QPs, and their PDs */
 	atomic_t pds;			/* all of the kernel's */
-	wait_queue_head_t wait;		/* woken when either count falls */
+	atomic_t nvme_pds;		/* those of nvme-rdma */
+	wait_queue_head_t wait;		/* woken when a count falls */
 	struct task_struct *remover;	/* the task that unregisters the device */
 	bool freed_elsewhere;		/* another task than that one has freed a PD */
 };

@@ -353,6 +353,8 @@ static void verbena_parse_completion(const struct verbena_completion *done, stru
 	if (unlikely(wc->status != IB_WC_SUCCESS)) {
 		if (wc->status != IB_WC_WR_FLUSH_ERR)
 			trace_verbena_completion_error(wc);
+		else if (cqe->op < VERBENA_OP_RECV && verbena_is_dead_gsi(qp))
+			wc->status = IB_WC_SUCCESS;
 		return;
 	}
 	if (cqe->op < VERBENA_OP_RECV)

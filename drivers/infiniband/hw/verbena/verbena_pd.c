@@ -44,9 +44,13 @@ static int verbena_alloc_pd(struct ib_pd *ibpd, struct ib_udata *udata)
 		return err;
 
 	pd->user = udata;
-	if (!pd->user)
-		verbena_track_pd(pd);
-	return 0;
+	if (pd->user)
+		return 0;
+
+	err = verbena_track_pd(pd);
+	if (err)
+		verbena_free_domain(ibpd->device, false, pd->id);
+	return err;
 }
 
 static int verbena_dealloc_pd(struct ib_pd *ibpd, struct ib_udata *udata)

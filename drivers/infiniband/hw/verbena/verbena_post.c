@@ -146,6 +146,11 @@ static int verbena_post_send(struct ib_qp *ibqp, const struct ib_send_wr *wr,
 				      qp->obj.id);
 	}
 
+	if (unlikely(verbena_is_dead_gsi(qp))) {
+		*bad_wr = wr;
+		return -EIO;
+	}
+
 	spin_lock_irqsave(&qp->sq_lock, flags);
 	err = verbena_sq_check_state(&qp->sq);
 	if (unlikely(err))

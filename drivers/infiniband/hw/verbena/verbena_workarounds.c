@@ -12,6 +12,8 @@
 /* How long to wait for the next initiator to disconnect, and for the last PD to be freed. */
 #define VERBENA_INITIATOR_TIMEOUT	(3 * HZ / 2)
 #define VERBENA_PD_TIMEOUT		(30 * HZ)
+/* Longer than the 60 s for which nvme-rdma waits for the answer to its Connect command. */
+#define VERBENA_NVME_TIMEOUT		(90 * HZ)
 
 void verbena_workarounds_init(struct verbena_dev *dev)
 {
@@ -25,8 +27,17 @@ void verbena_workarounds_init(struct verbena_dev *dev)
  * and the disk is gone for good. If it first sees its queues flushed, it releases the device
  * and reconnects later. So a reset waits for initiators to release the device.
  *
+ * Fault: while nvme-rdma reconnects, it holds the device but sees no flush, and its controller
+ * points to freed memory, which its remove callback would read. So a reset waits until that
+ * attempt has failed, and lets no other begin.
+ *
  * Kernels: all, up to 7.3 at least.
  */
+
+static bool verbena_pd_is_nvme(const struct verbena_pd *pd)
+{
+	return pd->ibpd.res.kern_name && !strcmp(pd->ibpd.res.kern_name, "nvme_rdma");
+}
 
 /* Only targets use the RDMA READ/WRITE API. They do not reconnect, so nothing waits for them. */
 static bool verbena_qp_is_initiator(const struct verbena_qp *qp)
@@ -78,6 +89,10 @@ void verbena_await_initiators(struct verbena_adapter *adapter)
 	} while (left && wait_event_timeout(consumers->wait,
 					    atomic_read(&consumers->initiators) < left,
 					    VERBENA_INITIATOR_TIMEOUT));
+
+	if (!wait_event_timeout(consumers->wait, !atomic_read(&consumers->nvme_pds),
+				VERBENA_NVME_TIMEOUT))
+		dev_err(adapter->bus_dev, "nvme-rdma has not released the device\n");
 }
 
 /*
@@ -95,9 +110,22 @@ static_assert(!IS_ENABLED(CONFIG_PREEMPTION) || IS_ENABLED(CONFIG_TASKS_RCU),
 	      "a preemptible kernel needs CONFIG_TASKS_RCU, which CONFIG_BPF_SYSCALL selects");
 
 /* For a kernel PD. The core itself waits for those of processes. */
-void verbena_track_pd(struct verbena_pd *pd)
+int verbena_track_pd(struct verbena_pd *pd)
 {
-	atomic_inc(&to_vdev(pd->ibpd.device)->consumers.pds);
+	struct verbena_dev *dev = to_vdev(pd->ibpd.device);
+
+	if (verbena_pd_is_nvme(pd)) {
+		atomic_inc(&dev->consumers.nvme_pds);
+		/* Pairs with verbena_fail(): either the reset sees this PD, or this sees it. */
+		smp_mb__after_atomic();
+		if (verbena_has_died(dev->adapter)) {
+			atomic_dec(&dev->consumers.nvme_pds);
+			wake_up(&dev->consumers.wait);
+			return -EIO;
+		}
+	}
+	atomic_inc(&dev->consumers.pds);
+	return 0;
 }
 
 void verbena_untrack_pd(struct verbena_pd *pd)
@@ -106,6 +134,8 @@ void verbena_untrack_pd(struct verbena_pd *pd)
 
 	if (pd->has_initiator)
 		verbena_initiator_done(consumers);
+	if (verbena_pd_is_nvme(pd))
+		atomic_dec(&consumers->nvme_pds);
 
 	if (current != READ_ONCE(consumers->remover))
 		WRITE_ONCE(consumers->freed_elsewhere, true);
@@ -226,4 +256,20 @@ bool verbena_is_drain_request(struct verbena_qp *qp, enum verbena_op op)
 const char *verbena_reusable_name(struct ib_device *ibdev)
 {
 	return strchr(ibdev->name, '%') ? VERBENA_NAME_PATTERN : ibdev->name;
+}
+
+/*
+ * 7. ib_cm does not give up a connection request when the device dies.
+ *
+ * Fault: it takes a flushed MAD for one that it has cancelled itself, and tells nobody. Or, on
+ * newer kernels, it repeats the MAD for over a minute. Meanwhile nvme-rdma waits for it, with no
+ * time limit. So a dead adapter's MADs count as sent and lost, and their repeats are refused,
+ * which ends the request with an error.
+ *
+ * Kernels: all, up to 7.3 at least.
+ */
+
+bool verbena_is_dead_gsi(const struct verbena_qp *qp)
+{
+	return qp->type == VERBENA_QP_GSI && verbena_has_died(to_adapter(qp->ibqp.device));
 }

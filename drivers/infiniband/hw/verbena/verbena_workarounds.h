@@ -11,7 +11,7 @@ void verbena_track_qp(struct verbena_qp *qp);
 void verbena_untrack_qp(struct verbena_qp *qp);
 void verbena_await_initiators(struct verbena_adapter *adapter);
 
-void verbena_track_pd(struct verbena_pd *pd);
+int verbena_track_pd(struct verbena_pd *pd);
 void verbena_untrack_pd(struct verbena_pd *pd);
 void verbena_note_remover(struct verbena_dev *dev);
 void verbena_await_pds(struct verbena_dev *dev);
@@ -24,5 +24,7 @@ void verbena_iw_add_ref(struct ib_qp *ibqp);
 bool verbena_is_drain_request(struct verbena_qp *qp, enum verbena_op op);
 
 const char *verbena_reusable_name(struct ib_device *ibdev);
+
+bool verbena_is_dead_gsi(const struct verbena_qp *qp);
 
 #endif /* VERBENA_WORKAROUNDS_H */

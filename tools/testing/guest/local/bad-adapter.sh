@@ -1,12 +1,12 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 # The kernel against an adapter that reaches for other memory, and that fills the rings with garbage.
-# Only the soak has the garbage, which can set off a race in nvme-rdma; see Documentation/local.rst.
 # lab: --nodes 1 --cpus 2 --memory 1G --device local --kernel debug
 # soak: --nodes 1 --cpus 2 --memory 1G --device local --kernel debug --env ROUNDS=20
 # timeout: 900
 # boot: own
 . tools/testing/lib/local.sh
+. tools/testing/lib/load.sh
 
 self=$(address node0)
 
@@ -25,7 +25,7 @@ opens_node() {
 
 # The keep-alive would map and unmap a little during the sweep.
 start_storage() {
-	nvmeof_export && nvmeof_connect node0 --keep-alive-tmo=3600 --queue-size=16 --nr-io-queues=1 \
+	disk_serve && nvmeof_connect node0 --keep-alive-tmo=3600 --queue-size=16 --nr-io-queues=1 \
 		--reconnect-delay=1 && fio_verify "$NVME_DISK" --size=1M
 }
 
@@ -62,7 +62,8 @@ works_again() {
 
 # The rings stay spoilt until a reset, and the driver need not have noticed.
 survives_garbage() {
-	as_adapter garbage "$1" && verbena restart && retry 120 works_again
+	as_adapter garbage "$1" && verbena restart && retry 120 works_again &&
+		retry 120 nvmeof_is_live
 }
 
 check "the engine has no privileges, and is in its sandbox" has_no_privileges
@@ -74,6 +75,8 @@ check "a source address that is not the link's is refused" forges_no_source
 check "a process's page is out of reach once deregistered" as_adapter deregister
 check "start storage" start_storage
 check "of all memory, exactly the mapped pages are in reach, in their direction" sweeps
-for seed in $(seq "${ROUNDS:-0}"); do
+check "a reset while storage is reconnecting" resets_during_reconnect
+for seed in $(seq "${ROUNDS:-2}"); do
 	check "garbage in every ring, with seed $seed" survives_garbage "$seed"
 done
+check "storage works as before" fio_verify "$NVME_DISK" --size=1M

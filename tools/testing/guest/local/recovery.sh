@@ -72,5 +72,6 @@ check "the service is stopped and started" recovers stop_and_start
 check "the whole service is frozen, and wakes late" recovers freeze_service
 check "the device fails" recovers verbena fault add "$RDMA_DEV" fatal
 sed 's/^/# /' /tmp/times
+check "a reset while storage is reconnecting" eval 'resets_during_reconnect && disk_progresses'
 check "every block was verified" disk_stop
 [ ! -e /sys/power/pm_test ] || check "the link comes back from a suspend" suspends
