@@ -697,8 +697,8 @@ static_assert(sizeof(struct verbena_cmd_moderation) == 4);
 
 enum verbena_mr_type {
 	VERBENA_MR_PLAIN,		/* with no levels, address 0 and length ~0: a DMA MR */
-	VERBENA_MR_FAST_REG,		/* this and the windows need only @pd */
-	VERBENA_MR_WINDOW1,
+	VERBENA_MR_FAST_REG,		/* @length is a hint: the pages to make room for at once */
+	VERBENA_MR_WINDOW1,		/* the windows need only @pd */
 	VERBENA_MR_WINDOW2,
 };
 

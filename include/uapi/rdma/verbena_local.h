@@ -52,6 +52,11 @@ enum verbena_local_type {
 	VERBENA_LOCAL_INTERRUPT,
 	/* From the adapter, once: it has given every register its first value. */
 	VERBENA_LOCAL_READY,
+	/*
+	 * From the adapter: no access to its view of the window shall need memory for a page
+	 * table. The view's address has @key as its upper half and @value as its lower.
+	 */
+	VERBENA_LOCAL_PAGE_TABLES,
 };
 
 struct verbena_local_msg {

@@ -33,7 +33,7 @@ struct bus_device_ops {
 	void (*fail)(struct bus *bus);
 };
 
-/* What a device calls in its front end. All are required. */
+/* What a device calls in its front end. All but the last are required. */
 struct bus_frontend_ops {
 	/*
 	 * Sets up bus->dma and begins to serve, but calls nothing in the device yet.
@@ -50,6 +50,8 @@ struct bus_frontend_ops {
 	bool (*dma_enabled)(const struct bus_frontend *frontend);
 	/* Never blocks. A vector that the driver has not set up is ignored. */
 	void (*interrupt)(struct bus_frontend *frontend, unsigned int vector);
+	/* Writeback or swap may soon depend on DMA, which must then need no memory. */
+	void (*expect_storage)(struct bus_frontend *frontend);
 };
 
 /* Each front end embeds this in its own structure. */
@@ -103,6 +105,12 @@ static inline bool bus_dma_enabled(const struct bus *bus)
 static inline void bus_interrupt(struct bus *bus, unsigned int vector)
 {
 	bus->frontend->ops->interrupt(bus->frontend, vector);
+}
+
+static inline void bus_expect_storage(struct bus *bus)
+{
+	if (bus->frontend->ops->expect_storage)
+		bus->frontend->ops->expect_storage(bus->frontend);
 }
 
 #endif

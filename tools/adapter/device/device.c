@@ -2,6 +2,7 @@
 /* The device: its life, its registers and its doorbells. */
 #include <errno.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "base/log.h"
 #include "device/address.h"
@@ -55,11 +56,14 @@ void *device_alloc(struct device *dev, size_t size)
 {
 	void *memory = size <= DEVICE_MAX_MEMORY - dev->memory_used ? calloc(1, size) : NULL;
 
-	if (memory)
-		dev->memory_used += size;
-	else
+	if (!memory) {
 		stats_failure(&dev->stats, "allocation", OUTCOME_REFUSED, REASON_MEMORY_LIMIT,
 			      NO_QPN);
+		return NULL;
+	}
+	dev->memory_used += size;
+	if (dev->config.resident)
+		explicit_bzero(memory, size);
 	return memory;
 }
 

@@ -132,6 +132,7 @@ struct device_config {
 	const struct card *card;	/* nor this; NULL for verbena_card */
 	const struct strict_config *strict;	/* not copied; NULL on an ordinary port */
 	enum verbena_transport transport;
+	bool resident;		/* its objects must cause no page fault once they exist */
 	u8 mac[6];
 	u8 guid[8];
 };

@@ -147,6 +147,22 @@ enum reason key_invalidate(const struct key_user *user, u32 key)
 	return REASON_NONE;
 }
 
+bool key_grow_table(struct device *dev, struct mr *mr, u32 pages)
+{
+	u32 size = ALIGN(pages, MIN_TABLE_SIZE);
+	__le64 *table;
+
+	if (pages <= mr->table_size)
+		return true;
+	table = device_alloc(dev, size * sizeof(*table));
+	if (!table)
+		return false;
+	device_free(dev, mr->table, mr->table_size * sizeof(*table));
+	mr->table = table;
+	mr->table_size = size;
+	return true;
+}
+
 /* The consumer may refill its table as soon as the request completes. */
 static enum reason copy_table(struct device *dev, struct mr *mr)
 {
@@ -157,16 +173,8 @@ static enum reason copy_table(struct device *dev, struct mr *mr)
 		return REASON_BAD_WQE;
 	buf->num_pages = DIV_ROUND_UP(buf->offset + mr->length, BIT_ULL(buf->page_shift));
 
-	if (buf->num_pages > mr->table_size) {
-		u32 size = ALIGN(buf->num_pages, MIN_TABLE_SIZE);
-		__le64 *table = device_alloc(dev, size * sizeof(*table));
-
-		if (!table)
-			return REASON_MEMORY_LIMIT;
-		device_free(dev, mr->table, mr->table_size * sizeof(*table));
-		mr->table = table;
-		mr->table_size = size;
-	}
+	if (!key_grow_table(dev, mr, buf->num_pages))
+		return REASON_MEMORY_LIMIT;
 	buf->pages = mr->table;
 	if (dma_read(&dev->bus.dma, buf->addr, mr->table, buf->num_pages * sizeof(*mr->table)))
 		return REASON_DMA_FAULT;

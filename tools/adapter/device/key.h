@@ -56,6 +56,8 @@ enum reason key_check_list(const struct key_user *user, const struct verbena_sge
 			   struct extent *extents);
 
 enum reason key_invalidate(const struct key_user *user, u32 key);
+/* Makes room for a fast registration of so many pages. Returns false if there is no memory. */
+bool key_grow_table(struct device *dev, struct mr *mr, u32 pages);
 enum reason key_register(const struct key_user *user, u32 key, u64 iova,
 			 const struct verbena_reg_ext *reg);
 enum reason key_bind(const struct key_user *user, enum verbena_mr_type type, u32 key,

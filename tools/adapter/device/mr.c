@@ -26,6 +26,13 @@ static void region_set(struct mr *mr, const struct verbena_cmd_mr *hw)
 	mr->valid = true;
 }
 
+/* Every storage consumer in the kernel makes such MRs before its first request. */
+static bool prepare_fast_reg(struct device *dev, struct mr *mr, const struct verbena_cmd_mr *hw)
+{
+	bus_expect_storage(&dev->bus);
+	return key_grow_table(dev, mr, min_t(u64, le64toh(hw->length), VERBENA_MAX_FAST_REG_PAGES));
+}
+
 enum verbena_cmd_status mr_create_cmd(struct device *dev, struct verbena_cmd *cmd)
 {
 	bool plain = cmd->mr.type == VERBENA_MR_PLAIN;
@@ -36,6 +43,10 @@ enum verbena_cmd_status mr_create_cmd(struct device *dev, struct verbena_cmd *cm
 	mr = device_new_object(dev, &dev->mrs, sizeof(*mr));
 	if (!mr)
 		return VERBENA_CMD_NO_RESOURCES;
+	if (cmd->mr.type == VERBENA_MR_FAST_REG && !prepare_fast_reg(dev, mr, &cmd->mr)) {
+		device_delete_object(dev, &dev->mrs, &mr->object, sizeof(*mr));
+		return VERBENA_CMD_NO_RESOURCES;
+	}
 
 	mr->key = mr->object.id << VERBENA_KEY_SHIFT;
 	mr->type = cmd->mr.type;

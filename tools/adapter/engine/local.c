@@ -8,10 +8,12 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/ioctl.h>
-#include <sys/mman.h>
 #include <unistd.h>
 
+#include "base/json.h"
 #include "engine/engine.h"
+#include "engine/resident.h"
+#include "engine/status.h"
 #include "fabric/host/link.h"
 
 #define RETRY_TIME	(100 * NSEC_PER_MSEC)
@@ -74,7 +76,7 @@ static int start_port(struct local_port *port, const struct verbena_local_accept
 		      struct error *err)
 {
 	struct port_config *config = &port->kept.config;
-	struct device_config device = { .name = config->name };
+	struct device_config device = { .name = config->name, .resident = true };
 	struct engine *engine = port->engine;
 
 	choose_name(engine, link->name, config->name);
@@ -100,19 +102,9 @@ static int start_port(struct local_port *port, const struct verbena_local_accept
 	return 0;
 }
 
-/* Swap or writeback may go through a link, and would then wait for the engine to be paged in. */
-static void lock_memory(struct local_ports *ports)
+static void accept_link(struct engine *engine)
 {
-	if (ports->memory_locked)
-		return;
-	ports->memory_locked = true;
-	if (mlockall(MCL_CURRENT | MCL_FUTURE | MCL_ONFAULT))
-		log_warn("cannot lock memory, so storage on a link may hang when memory is short: raise \"ulimit -l\" to unlimited");
-}
-
-static void link_offered(struct watch *watch, u32 events)
-{
-	struct engine *engine = container_of(watch, struct engine, local.control);
+	struct watch *watch = &engine->local.control;
 	struct verbena_local_accept link = { .version = VERBENA_LOCAL_VERSION };
 	int fd = ioctl(watch->fd, VERBENA_LOCAL_ACCEPT, &link);
 	struct local_port *port;
@@ -129,7 +121,10 @@ static void link_offered(struct watch *watch, u32 events)
 	if (fd < 0)
 		return;
 
-	lock_memory(&engine->local);
+	if (!engine->local.resident && !make_resident())
+		log_warn("cannot lock memory, so storage on a link may hang when memory is short: raise \"ulimit -l\" to unlimited");
+	engine->local.resident = true;
+
 	port = calloc(1, sizeof(*port));
 	if (port) {
 		port->engine = engine;

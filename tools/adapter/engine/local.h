@@ -12,7 +12,8 @@ struct engine;
 struct local_ports {
 	struct watch control;
 	struct timer retry;
-	bool memory_locked;
+	bool resident;
+	struct json_object *reports_of_deleted;	/* an array, or NULL */
 };
 
 /* Takes each link that the kernel offers, once the keeper has opened the control node. */

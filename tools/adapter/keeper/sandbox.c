@@ -83,7 +83,8 @@ static int allow_local_links(scmp_filter_ctx filter)
 {
 	int err = allow_if(filter, SCMP_SYS(ioctl), 1, UINT32_MAX, VERBENA_LOCAL_ACCEPT);
 
-	return err ?: seccomp_rule_add(filter, SCMP_ACT_ALLOW, SCMP_SYS(mlockall), 0);
+	return err ?: seccomp_rule_add(filter, SCMP_ACT_ALLOW, SCMP_SYS(mlockall), 0) ?:
+		      seccomp_rule_add(filter, SCMP_ACT_ALLOW, SCMP_SYS(mlock), 0);
 }
 
 int sandbox_enter(const struct settings *settings, struct error *error)

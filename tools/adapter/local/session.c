@@ -72,6 +72,7 @@ static void fail(struct local_session *session, const char *why)
 static int map_window_again(struct local_session *session)
 {
 	dma_remove_all(&session->bus->dma);
+	session->has_page_tables = false;
 	return dma_add_window(&session->bus->dma, session->fd, session->window_size);
 }
 
@@ -240,6 +241,20 @@ static void interrupt(struct bus_frontend *frontend, unsigned int vector)
 	flush(session);
 }
 
+/* The tables take 0.2% of RAM, which a link that carries no storage is spared. */
+static void expect_storage(struct bus_frontend *frontend)
+{
+	struct local_session *session = to_session(frontend);
+	u64 view;
+
+	if (session->has_page_tables)
+		return;
+	session->has_page_tables = true;
+	view = (uintptr_t)dma_translate_whole(&session->bus->dma, 0, 1, false);
+	post(session, VERBENA_LOCAL_PAGE_TABLES, view >> 32, view);
+	flush(session);
+}
+
 static const struct bus_frontend_ops frontend_ops = {
 	.start = start,
 	.stop = stop,
@@ -247,12 +262,14 @@ static const struct bus_frontend_ops frontend_ops = {
 	.machine = machine,
 	.dma_enabled = dma_enabled,
 	.interrupt = interrupt,
+	.expect_storage = expect_storage,
 };
 
 void local_session_init(struct local_session *session, int fd, u64 window_size,
 			const struct local_session_ops *ops)
 {
-	memset(session, 0, offsetof(struct local_session, in));
+	/* The buffers too, so that their first use needs no memory; see engine/resident.h. */
+	explicit_bzero(session, sizeof(*session));
 	session->frontend.ops = &frontend_ops;
 	session->ops = ops;
 	session->fd = fd;

@@ -31,6 +31,7 @@ struct local_session {
 	u64 window_size;
 	struct dma_table *table;
 	bool serving;
+	bool has_page_tables;
 	struct watch watch;
 	struct watch dma_event;
 	struct timer resume_timer;

@@ -108,6 +108,7 @@ extern const struct dma_map_ops verbena_window_dma_ops;
 void verbena_window_init(struct verbena_window *window);
 void verbena_window_destroy(struct verbena_window *window);
 int verbena_window_mmap(struct verbena_window *window, struct vm_area_struct *vma);
+int verbena_window_allocate_tables(struct verbena_window *window, unsigned long address);
 void verbena_window_open(struct verbena_window *window);
 void verbena_window_shut(struct verbena_window *window);
 void verbena_window_flush(struct verbena_window *window);

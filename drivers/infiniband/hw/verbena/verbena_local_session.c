@@ -221,6 +221,9 @@ static int verbena_handle_msg(struct verbena_local *link, const struct verbena_l
 	case VERBENA_LOCAL_RESET:
 		verbena_reset_done(link, msg->key);
 		return 0;
+	case VERBENA_LOCAL_PAGE_TABLES:
+		return verbena_window_allocate_tables(&link->window,
+						      (u64)msg->key << 32 | msg->value);
 	case VERBENA_LOCAL_READY:
 		if (READ_ONCE(link->session.ready))
 			return -EINVAL;

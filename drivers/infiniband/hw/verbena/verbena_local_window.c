@@ -19,6 +19,7 @@
 #define VERBENA_FLUSH_DELAY_MS	10
 #define VERBENA_MIN_WINDOW	SZ_16G
 #define VERBENA_CHUNK_PAGES	BITS_PER_LONG
+#define VERBENA_SUBSECTION_PAGES	PFN_DOWN(SZ_2M)
 
 /* Chunks last as long as the window, so that a link in steady use allocates nothing. */
 struct verbena_window_chunk {
@@ -42,7 +43,8 @@ static struct verbena_window_chunk *verbena_get_chunk(struct verbena_window *win
 						      unsigned long pfn)
 {
 	struct verbena_window_chunk *chunk = verbena_find_chunk(window, pfn);
-	const gfp_t gfp = GFP_ATOMIC | __GFP_NOWARN;
+	/* The mapping may be for the write that frees memory. */
+	const gfp_t gfp = GFP_ATOMIC | __GFP_MEMALLOC | __GFP_NOWARN;
 
 	if (chunk)
 		return chunk;
@@ -358,6 +360,52 @@ int verbena_window_mmap(struct verbena_window *window, struct vm_area_struct *vm
 	vma->vm_ops = &verbena_window_vm_ops;
 	vma->vm_private_data = window;
 	return 0;
+}
+
+/* Empty: apply_to_page_range() is called for the tables that it allocates on the way. */
+static int verbena_leave_pte(pte_t *pte, unsigned long address, void *unused)
+{
+	return 0;
+}
+
+static int verbena_allocate_table(struct vm_area_struct *vma, unsigned long page)
+{
+	if (page >= vma_pages(vma) || !pfn_valid(vma->vm_pgoff + page))
+		return 0;
+	return apply_to_page_range(vma->vm_mm, vma->vm_start + PFN_PHYS(page), PAGE_SIZE,
+				   verbena_leave_pte, NULL);
+}
+
+/*
+ * Gives the caller's view at @address its page tables for all of RAM. Otherwise a fault allocates
+ * them, before it calls the driver, and may wait for the very write that it is part of.
+ */
+int verbena_window_allocate_tables(struct verbena_window *window, unsigned long address)
+{
+	struct vm_area_struct *vma;
+	unsigned long page;
+	int err = 0;
+
+	if (mmap_read_lock_killable(current->mm))
+		return -EINTR;
+
+	vma = vma_lookup(current->mm, address);
+	if (!vma || vma->vm_ops != &verbena_window_vm_ops || vma->vm_private_data != window) {
+		err = -EINVAL;
+		goto out_unlock;
+	}
+
+	/* Memory comes in whole subsections, but the view need not be aligned to them. */
+	for (page = 0; page < min(vma_pages(vma), window->num_pages) && !err;
+	     page += VERBENA_SUBSECTION_PAGES) {
+		err = verbena_allocate_table(vma, page);
+		if (!err)
+			err = verbena_allocate_table(vma, page + VERBENA_SUBSECTION_PAGES - 1);
+		cond_resched();
+	}
+out_unlock:
+	mmap_read_unlock(current->mm);
+	return err;
 }
 
 void verbena_window_open(struct verbena_window *window)

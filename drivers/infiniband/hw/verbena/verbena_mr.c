@@ -293,6 +293,7 @@ static struct ib_mr *verbena_alloc_mr(struct ib_pd *ibpd, enum ib_mr_type type, 
 {
 	struct ib_device *ibdev = ibpd->device;
 	struct verbena_mr *mr;
+	u32 hint;
 	int err;
 
 	if (type != IB_MR_TYPE_MEM_REG)
@@ -313,7 +314,9 @@ static struct ib_mr *verbena_alloc_mr(struct ib_pd *ibpd, enum ib_mr_type type, 
 	if (err)
 		goto err_free_mr;
 
-	err = verbena_mr_create(ibpd, mr, verbena_mr_cmd(ibpd, VERBENA_MR_FAST_REG, 0, 0, 0));
+	/* A link's adapter must not allocate memory for a request that may be swapping it out. */
+	hint = verbena_is_soft(to_adapter(ibdev)) ? max_pages : 0;
+	err = verbena_mr_create(ibpd, mr, verbena_mr_cmd(ibpd, VERBENA_MR_FAST_REG, 0, hint, 0));
 	if (err)
 		goto err_put_table;
 	return &mr->ibmr;

@@ -186,6 +186,9 @@ static int messages(void)
 	must_refuse("a register out of range", &msg, sizeof(msg));
 	msg = (struct verbena_local_msg){ .type = VERBENA_LOCAL_DOORBELL };
 	must_refuse("a message that only the kernel sends", &msg, sizeof(msg));
+	msg = (struct verbena_local_msg){ .type = VERBENA_LOCAL_PAGE_TABLES,
+					  .key = (uintptr_t)mapped >> 32, .value = (uintptr_t)mapped };
+	must_refuse("page tables for other memory than the window", &msg, sizeof(msg));
 	must_refuse("half a message", &good, sizeof(good) / 2);
 	frame = good;
 	frame.msg.length = UINT32_MAX;

@@ -1,15 +1,16 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-# Node 1 has little memory and is swapping, while its writeback goes through its link.
+# Node 1 has little memory, and both its writeback and its swap go through its link.
 # lab: --device verbena,local --append 1:mem=256M
+# soak: --device verbena,local --append 1:mem=256M --kernel {6.1,latest}
 # timeout: 400
 # boot: own
 . tools/testing/lib/local.sh
 
 make_file_system() {
 	nvmeof_connect node0 --keep-alive-tmo=120 && mkfs.ext4 -q "$NVME_DISK" &&
-		mount "$NVME_DISK" /mnt && modprobe zram && echo 256M >/sys/block/zram0/disksize &&
-		mkswap -q /dev/zram0 && swapon /dev/zram0
+		mount "$NVME_DISK" /mnt && fallocate -l 128M /mnt/swap && chmod 600 /mnt/swap &&
+		mkswap -q /mnt/swap && swapon /mnt/swap
 }
 
 # A file on tmpfs takes all the memory that is left and more, so it can only be swapped out.
@@ -37,6 +38,15 @@ reads_back() {
 		cmp -n "$size" "$1" <(repeat $(((size >> 20) + 1)) 2>/dev/null)
 }
 
+# New QPs and MRs take memory in the engine too.
+connects_meanwhile() {
+	local writer
+
+	repeat 32 >/dev/shm/more &
+	writer=$!
+	rping_to "$(address node1)" && wait $writer
+}
+
 has_swapped() {
 	awk '/^pswp/ { print; if ($2 < 1000) exit 1 }' /proc/vmstat
 }
@@ -49,11 +59,12 @@ is_locked() {
 	prints '^VmLck:\s+[1-9]' cat "/proc/$(service ".$1_pid")/status"
 }
 
-[ "$NODE" != 0 ] || modprobe brd rd_nr=1 rd_size=$((256 << 10))
+[ "$NODE" != 0 ] || modprobe brd rd_nr=1 rd_size=$((320 << 10))
 check "the service's memory is locked" on 1 eval 'is_locked keeper && is_locked engine'
 check "export a disk" on 0 nvmeof_export
-check "a file system on it, and swap in compressed memory" on 1 make_file_system || exit
+check "a file system and a swap file on it" on 1 make_file_system || exit
 check "memory is overcommitted" on 1 fill_memory
+check "processes connect while it swaps" on 1 connects_meanwhile
 check "the file system fills up" on 1 fill_file_system
 check "the file reads back" on 1 reads_back /mnt/fill
 check "so does the memory" on 1 reads_back /dev/shm/ballast
