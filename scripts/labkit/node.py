@@ -223,13 +223,26 @@ class Node:
         text = answer.decode(errors="replace")
         return text.removesuffix("\0").split("\0") if text else []
 
-    async def local_status(self) -> dict[str, Any] | None:
-        """The status of the adapter within this guest, if it has --device local and that runs."""
+    async def run_in_debian(self, argv: Sequence[str], sink: Sink) -> int:
+        return await self.run([BUSYBOX, "chroot", "/run/lab/system", *argv], sink)
+
+    async def runs_adapter(self) -> bool:
+        """Whether this guest has --device local, and the adapter within it is running."""
         if self.topology.options.device_of(self.number) != "local" or not self.agent:
+            return False
+        return not await self.run_in_debian(["/usr/local/bin/lab-service", "is-running"],
+                                            lambda *_: None)
+
+    async def command(self, sink: Sink, *args: str) -> int:
+        """Run `verbena ARGS` against the adapter within this guest."""
+        return await self.run_in_debian(["/usr/local/bin/verbena", *args], sink)
+
+    async def local_status(self) -> dict[str, Any] | None:
+        if not await self.runs_adapter():
             return None
         output = bytearray()
-        argv = ["chroot", "/run/lab/system", "/usr/local/bin/verbena", "status", "--json", "--all"]
-        failed = await self.run([BUSYBOX, *argv], lambda _, data: output.extend(data))
+        failed = await self.command(lambda _, data: output.extend(data),
+                                    "status", "--json", "--all")
         return None if failed else json.loads(output)
 
     async def qmp(self, command: str, arguments: object = None, event: str = "") -> Any:

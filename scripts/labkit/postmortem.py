@@ -77,7 +77,7 @@ class Postmortem:
         for node in self.nodes:
             if node.log_error:
                 client.complain(f"{node.log} is incomplete: {node.log_error}")
-        has_reports = await self.strict.check(client, self.adapters)
+        has_reports = await self.strict.check(client, self.adapters, self.nodes)
         if not faults:
             return has_reports
         await self.dump(client)

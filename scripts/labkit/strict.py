@@ -2,6 +2,7 @@
 """Strict mode in the lab: its options, and the reports that fail a run."""
 
 import argparse
+import asyncio
 import json
 import re
 import secrets
@@ -14,12 +15,14 @@ from .frames import Kind
 if TYPE_CHECKING:
     from .adapter import Adapter
     from .channel import Channel
+    from .node import Node
     from .options import Options
 
 MAX_SEED = 2**32 - 1
 # The status of `verbena reports` when there are some.
 HAS_REPORTS = 3
 STDOUT = "-"
+GUEST_TIMEOUT = 60
 
 
 def suppressions_file(name: str) -> list[str]:
@@ -44,8 +47,8 @@ def settle(options: "Options") -> None:
         if options.seed is not None or options.suppress or options.json:
             raise LabError("--seed, --suppress, --suppressions and --json go only with --strict")
         return
-    if "verbena" not in options.device or "local" in options.device:
-        raise LabError("--strict needs --device verbena")
+    if {"verbena", "local"}.isdisjoint(options.device):
+        raise LabError("--strict needs --device verbena or local")
     if options.seed is None:
         options.seed = secrets.randbelow(MAX_SEED + 1)
 
@@ -64,31 +67,42 @@ class Collector:
         self.options = options
         self.reports: list[dict[str, Any]] = []
 
-    async def take(self, adapter: "Adapter") -> list[dict[str, Any]]:
+    async def take(self, owner: "Adapter | Node") -> list[dict[str, Any]]:
         output = {Kind.STDOUT: b"", Kind.STDERR: b""}
 
         def keep(kind: Kind, data: bytes) -> None:
             output[kind] += data
 
-        if await adapter.command(keep, "reports", "--clear", "--json") not in (0, HAS_REPORTS):
-            raise LabError(f"cannot read {adapter.name}'s reports: "
+        if await owner.command(keep, "reports", "--clear", "--json") not in (0, HAS_REPORTS):
+            raise LabError(f"cannot read {owner.name}'s reports: "
                            + output[Kind.STDERR].decode(errors="replace").strip())
         ports: list[dict[str, Any]] = json.loads(
             output[Kind.STDOUT].decode(errors="replace"))["ports"]
         return ports
 
-    async def check(self, client: "Channel", adapters: list["Adapter"]) -> int:
+    async def take_from_guest(self, node: "Node") -> list[dict[str, Any]]:
+        try:
+            async with asyncio.timeout(GUEST_TIMEOUT):
+                ports = await self.take(node) if await node.runs_adapter() else []
+        except TimeoutError:
+            raise LabError(f"cannot read {node.name}'s reports: it does not answer") from None
+        # Every node's links have the same names.
+        return [port | {"name": f"{node.name}/{port['name']}"} for port in ports]
+
+    async def check(self, client: "Channel", adapters: list["Adapter"], nodes: list["Node"]) -> int:
         if not self.options.strict:
             return 0
-        new = []
-        suppressed = unlisted = 0
+        ports = []
         for adapter in adapters:
             # An adapter that a test has killed has taken its reports with it.
-            has_ports = adapter.running and "--port" in adapter.argv
-            for port in await self.take(adapter) if has_ports else []:
-                new += [{"port": port["name"], **report} for report in port["strict"]["reports"]]
-                suppressed += port["strict"]["suppressed"]
-                unlisted += port["strict"]["unlisted"]
+            if adapter.running and "--port" in adapter.argv:
+                ports += await self.take(adapter)
+        for node in nodes:
+            ports += await self.take_from_guest(node)
+        new = [{"port": port["name"], **report}
+               for port in ports for report in port["strict"]["reports"]]
+        suppressed = sum(port["strict"]["suppressed"] for port in ports)
+        unlisted = sum(port["strict"]["unlisted"] for port in ports)
 
         for report in new:
             client.complain(f"{report['port']}: {report['text'].rstrip()}")

@@ -188,5 +188,6 @@ class Topology:
                 f"TERM={os.environ.get('TERM', 'dumb')}", f"NODE={node}", f"NODES={options.nodes}",
                 f"LAB_DEVICE={options.device_of(node)}", f"LAB_KERNEL={self.parts.kernel.name}",
                 f"LAB_TRANSPORT={options.transport_of(node)}", f"LAB_RAILS={options.rails}",
+                "LAB_LINK_OPTIONS=" + ",".join(strict.port_options(options)),
                 "PRTE_MCA_plm_ssh_agent=lab-ssh", "OMPI_ALLOW_RUN_AS_ROOT=1",
                 "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1", providers.ENVIRONMENT, *options.env]

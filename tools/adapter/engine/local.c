@@ -52,6 +52,7 @@ static void closed(struct local_session *session)
 	struct local_port *port = container_of(session, struct local_port, session);
 
 	log_info("port %s: its link was deleted", port->kept.config.name);
+	status_keep_reports(port->engine, engine_port_device(&port->port));
 	remove_port(port);
 }
 
@@ -157,4 +158,5 @@ void local_ports_stop(struct engine *engine)
 	for (unsigned int i = MAX_PORTS; i < ARRAY_SIZE(engine->ports); i++)
 		if (engine->ports[i])
 			remove_port(to_local_port(engine->ports[i]));
+	json_object_put(engine->local.reports_of_deleted);
 }

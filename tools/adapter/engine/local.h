@@ -8,6 +8,7 @@
 #define MAX_LOCAL_PORTS	256
 
 struct engine;
+struct json_object;
 
 struct local_ports {
 	struct watch control;

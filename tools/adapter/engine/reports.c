@@ -64,10 +64,46 @@ void status_describe_strict(const struct device *dev, struct json_object *port)
 		describe_report(&reports->list[i], json_append_object(list));
 }
 
+static void describe_port(const struct device *dev, struct json_object *list)
+{
+	struct json_object *object = json_append_object(list);
+
+	json_set_string(object, "name", dev->config.name);
+	status_describe_strict(dev, object);
+}
+
+/* Scripts delete their links as they end, before anyone has asked for the reports. */
+void status_keep_reports(struct engine *engine, const struct device *dev)
+{
+	struct json_object **kept = &engine->local.reports_of_deleted;
+
+	if (!dev->reports || (!dev->reports->count && !dev->reports->suppressed))
+		return;
+	if (!*kept)
+		*kept = json_object_new_array();
+	if (*kept && json_object_array_length(*kept) < MAX_LOCAL_PORTS)
+		describe_port(dev, *kept);
+}
+
+static void list_deleted_links(struct local_ports *local, struct json_object *ports, bool clear)
+{
+	struct json_object *kept = local->reports_of_deleted;
+
+	if (!kept || !ports)
+		return;
+	for (size_t i = 0; i < json_object_array_length(kept); i++)
+		json_object_array_add(ports, json_object_get(json_object_array_get_idx(kept, i)));
+	if (clear) {
+		json_object_put(kept);
+		local->reports_of_deleted = NULL;
+	}
+}
+
 /* Lists the strict ports, or the one that "port" names. With "clear" it also empties them. */
 static int handle_reports(struct control_request *request)
 {
 	struct json_object *ports = json_add_array(request->reply, "ports");
+	bool clear = json_get_bool(request->args, "clear");
 	struct engine_port *only = NULL;
 
 	if (json_get_string(request->args, "port")) {
@@ -77,18 +113,17 @@ static int handle_reports(struct control_request *request)
 	}
 	for (unsigned int i = 0; i < ARRAY_SIZE(request->engine->ports); i++) {
 		struct engine_port *port = request->engine->ports[i];
-		struct json_object *object;
 		struct device *dev;
 
 		if (!port || (only && port != only) || !engine_port_device(port)->reports)
 			continue;
 		dev = engine_port_device(port);
-		object = json_append_object(ports);
-		json_set_string(object, "name", dev->config.name);
-		status_describe_strict(dev, object);
-		if (json_get_bool(request->args, "clear"))
+		describe_port(dev, ports);
+		if (clear)
 			reports_clear(dev->reports);
 	}
+	if (!only)
+		list_deleted_links(&request->engine->local, ports, clear);
 	return 0;
 }
 
