@@ -27,7 +27,7 @@ struct verbena_local_accept {
 	char name[64];			/* of the RDMA device */
 	char netdev[16];
 	__u8 mac[6];
-	__u8 reserved1[2];
+	__u16 vlan;			/* 0 unless the interface is a VLAN */
 };
 
 /* Fails with EAGAIN if no link waits, and with EPROTO for another version. */

@@ -92,6 +92,11 @@ static int start_port(struct local_port *port, const struct verbena_local_accept
 	if (engine->settings->link_strict.on)
 		device.strict = &engine->settings->link_strict;
 	engine_set_identity(&device, link->mac);
+	/* VLANs share their MAC, and consumers such as NVMe-oF tell devices apart by GUID. */
+	if (link->vlan) {
+		device.guid[3] = link->vlan >> 8;
+		device.guid[4] = link->vlan;
+	}
 	local_session_init(&port->session, port->fd, link->window_size, &session_ops);
 	if (host_link_add_port(&engine->fabric, &port->port.link, &port->session, &device, err))
 		return -1;

@@ -307,6 +307,8 @@ void verbena_port_read(struct verbena_adapter *adapter, struct verbena_cmd_port 
 /* verbena_soft.c */
 void verbena_soft_describe(struct verbena_dev *dev);
 int verbena_soft_configure(struct verbena_adapter *adapter);
+struct net_device *verbena_port_netdev(struct verbena_adapter *adapter);
+bool verbena_takes_gid(struct verbena_adapter *adapter, const struct ib_gid_attr *attr);
 
 /* verbena_addresses.c */
 struct verbena_addresses *verbena_addresses_start(struct verbena_adapter *adapter);

@@ -302,7 +302,7 @@ int verbena_register(struct verbena_adapter *adapter)
 	verbena_describe(dev);
 	verbena_port_read(adapter, &dev->reported);
 
-	err = ib_device_set_netdev(&dev->ibdev, adapter->netdev, VERBENA_PORT);
+	err = ib_device_set_netdev(&dev->ibdev, verbena_port_netdev(adapter), VERBENA_PORT);
 	if (err)
 		goto err_free;
 

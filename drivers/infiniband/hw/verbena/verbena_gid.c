@@ -12,6 +12,9 @@ static int verbena_add_gid(const struct ib_gid_attr *attr, void **context)
 	u16 vlan;
 	int err;
 
+	if (!verbena_takes_gid(adapter, attr))
+		return -EADDRNOTAVAIL;
+
 	err = rdma_read_gid_l2_fields(attr, &vlan, cmd.mac);
 	if (err)
 		return err;

@@ -110,6 +110,16 @@ static void verbena_local_destroy(struct verbena_local *link)
 	dev_put(netdev);
 }
 
+static bool verbena_is_vlan_on(struct net_device *vlan, struct net_device *lower)
+{
+	bool stacked;
+
+	rcu_read_lock();
+	stacked = is_vlan_dev(vlan) && netdev_has_upper_dev_all_rcu(lower, vlan);
+	rcu_read_unlock();
+	return stacked;
+}
+
 static int verbena_local_offer(struct verbena_local *link)
 {
 	struct verbena_local *other;
@@ -120,6 +130,12 @@ static int verbena_local_offer(struct verbena_local *link)
 	list_for_each_entry(other, &verbena_links, node) {
 		if (other->netdev == link->netdev) {
 			pr_err("%s already has a link\n", link->netdev->name);
+			return -EEXIST;
+		}
+		if (verbena_is_vlan_on(link->netdev, other->netdev) ||
+		    verbena_is_vlan_on(other->netdev, link->netdev)) {
+			pr_err("%s already has a link, and one on %s would share the VLAN's addresses\n",
+			       other->netdev->name, link->netdev->name);
 			return -EEXIST;
 		}
 	}
@@ -189,13 +205,6 @@ static int verbena_newlink(const char *name, struct net_device *netdev)
 {
 	struct verbena_local *link;
 	int err;
-
-	/* The core gives a VLAN's addresses only to a device on the interface below it. */
-	if (is_vlan_dev(netdev)) {
-		pr_err("%s is a VLAN: add the link to %s, and it has the VLAN's addresses too\n",
-		       netdev->name, vlan_dev_real_dev(netdev)->name);
-		return -EPERM;
-	}
 
 	if (!wait_event_timeout(verbena_changes, READ_ONCE(verbena_has_service),
 				VERBENA_SERVICE_WAIT)) {
@@ -326,6 +335,7 @@ static int verbena_accept(struct verbena_local *link, struct verbena_local_accep
 	struct verbena_local_accept reply = {
 		.version = VERBENA_LOCAL_VERSION,
 		.window_size = PFN_PHYS(link->window.num_pages),
+		.vlan = is_vlan_dev(link->netdev) ? vlan_dev_vlan_id(link->netdev) : 0,
 	};
 
 	/* A rename may be changing these, which at worst gives the adapter's port an odd name. */

@@ -4,6 +4,7 @@
  * interface, processes ring its doorbell with a system call, and the user can delete it.
  */
 
+#include <linux/if_vlan.h>
 #include <rdma/uverbs_ioctl.h>
 #include <rdma/uverbs_std_types.h>
 
@@ -31,6 +32,33 @@ int verbena_soft_configure(struct verbena_adapter *adapter)
 	if (netif_running(netdev) && netif_carrier_ok(netdev))
 		cmd.flags = VERBENA_ETH_UP;
 	return verbena_cmd_set(adapter, VERBENA_CMD_SET_ETHERNET, 0, &cmd, sizeof(cmd));
+}
+
+/*
+ * The core gives a VLAN's addresses only to a device on the real interface below it. So a link on
+ * a VLAN names that one as its port's, and takes only some of the GIDs that it is then offered.
+ */
+struct net_device *verbena_port_netdev(struct verbena_adapter *adapter)
+{
+	struct net_device *netdev = adapter->netdev;
+
+	return netdev && is_vlan_dev(netdev) ? vlan_dev_real_dev(netdev) : netdev;
+}
+
+bool verbena_takes_gid(struct verbena_adapter *adapter, const struct ib_gid_attr *attr)
+{
+	struct net_device *owner;
+	bool takes;
+
+	/* Entry 0 is the default GID, which rdma_cm and many programs expect to find. */
+	if (!is_vlan_dev(adapter->netdev) || !attr->index)
+		return true;
+
+	rcu_read_lock();
+	owner = rcu_dereference(attr->ndev);
+	takes = owner == adapter->netdev || netdev_has_upper_dev_all_rcu(adapter->netdev, owner);
+	rcu_read_unlock();
+	return takes;
 }
 
 /*

@@ -51,9 +51,19 @@ on_a_bond() {
 		ip link set near master top && carries top 10.1.0 && ip link set near up
 }
 
-not_on_a_vlan() {
-	ip link add link near name top type vlan id 7 &&
-		logs 'add the link to near' rdma link add near0 type verbena netdev top && ip link delete top
+on_a_vlan() {
+	ip link add link near name top type vlan id 7 && carries top 10.7.0
+}
+
+# Each has only its own VLAN's addresses, and its own GUID although the MAC is the same.
+on_two_vlans() {
+	ip link add link near name top type vlan id 7 && ip link add link near name other type vlan id 8 &&
+		ip address add 10.8.0.1/24 dev other && ip link set other up &&
+		rdma link add near8 type verbena netdev other && link_on top 10.7.0.1 &&
+		gid_index near8 10.8.0.1 && fails gid_index near8 10.7.0.1 && fails gid_index near0 10.8.0.1 &&
+		fails cmp /sys/class/infiniband/near{0,8}/node_guid && rping_to 10.7.0.2 &&
+		logs "would share the VLAN's addresses" rdma link add below type verbena netdev near &&
+		ip link delete top && ip link delete other && retry 30 lacks ' near[08]/' rdma link show
 }
 
 on_a_dummy() {
@@ -79,6 +89,20 @@ over_an_upper_vlan() {
 	ip link add link near name top type vlan id 7 && ip address add 10.7.0.1/24 dev top &&
 		ip link set top up && has_gid 10.7.0.1 && "${far[@]}" ip neighbour flush all &&
 		rping_to 10.7.0.2 && ip link delete top
+}
+
+# The RDMA core wants a route out of each link's interface, as it does for two cards. The router
+# only answers ARP: the packets take the loopback interface.
+between_subnets() {
+	local server='rping -s -V -C 5 -a 10.2.0.1' client='rping -c -V -C 5 -I 10.1.0.1 -a 10.2.0.1'
+
+	ip link add side up type veth peer name gateway netns far && ip link set lo up &&
+		ip -n far address add 10.2.0.2/24 dev gateway && ip -n far link set gateway up &&
+		ip address add 10.2.0.1/24 dev side && rdma link add side0 type verbena netdev side &&
+		ip route add 10.2.0.1 via 10.1.0.2 && ip route add 10.1.0.1 via 10.2.0.2 &&
+		retry 30 gid_index side0 10.2.0.1 && SERVER_IN='' both "$server" "$client" &&
+		[ "$(counter rx_writes near0)" -ge 5 ] &&
+		ip route delete 10.2.0.1 && ip link delete side && retry 30 has_no_link side0
 }
 
 follows_address() {
@@ -158,12 +182,14 @@ goes_with_its_namespace() {
 check "a link in another network namespace" make_peer || exit
 check "on a bridge" on_a_bridge
 check "on a bond" on_a_bond
-check "a VLAN is refused, as by rxe, in favour of the interface below" not_on_a_vlan
+check "on a VLAN" on_a_vlan
+check "on two VLANs of one interface" on_two_vlans
 check "on a dummy" on_a_dummy
 check "on a veth" on_a_veth
 check "a UDP socket on its own machine cannot reach it" takes_no_local_datagram
 check "over IPv6" over_ipv6
 check "over a VLAN on top of the link's interface" over_an_upper_vlan
+check "between two links of one namespace, on different subnets" between_subnets
 check "it follows a new address" follows_address
 check "it follows a new MAC" follows_mac
 check "it follows a larger MTU" follows_mtu 9000 4096
