@@ -73,6 +73,16 @@ __attribute__((target("avx2"))) static void move_lines_avx2(u8 *to, const u8 *fr
 	}
 }
 
+/* CPUs without AVX2 are mostly emulated ones, on which a vector costs far more than its words. */
+static void move_lines_scalar(u8 *to, const u8 *from, size_t length)
+{
+	for (size_t done = 0; done < length; done += CACHE_LINE) {
+#pragma GCC unroll 8
+		for (size_t word = 0; word < CACHE_LINE; word += sizeof(u64))
+			MOVE(u64, to + done + word, from + done + word);
+	}
+}
+
 /* Unlike REP MOVSB, REP MOVSQ cannot be interrupted in the middle of a word. */
 static void move_lines_string(u8 *to, const u8 *from, size_t length)
 {
@@ -97,7 +107,7 @@ static line_mover *best_mover(const u8 *to, const u8 *from, size_t length, enum 
 	if (method == COPY_BETWEEN_GUESTS && length >= MIN_STRING_COPY &&
 	    !(((uintptr_t)to - (uintptr_t)from) % CACHE_LINE) && CPU_FEATURE_ACTIVE(ERMS))
 		return move_lines_string;
-	return CPU_FEATURE_ACTIVE(AVX2) ? move_lines_avx2 : move_words;
+	return CPU_FEATURE_ACTIVE(AVX2) ? move_lines_avx2 : move_lines_scalar;
 }
 
 static __attribute__((noinline)) void move_many_words(u8 *to, const u8 *from, size_t length,
