@@ -104,6 +104,7 @@ static struct ibv_cq_ex *verbena_create_cq_ex(struct ibv_context *context,
 		return NULL;
 	pthread_mutex_init(&cq->resize_mutex, NULL);
 	verbena_lock_init(&cq->lock);
+	cq->yields = !to_context(context)->doorbell;
 	cq->lock.elided = flags & IBV_CREATE_CQ_ATTR_SINGLE_THREADED ||
 			  verbena_pd_is_single_threaded(pd);
 	err = verbena_memory_alloc(&cq->memory, pd, VERBENA_RESOURCE_CQ, shape, &ring);

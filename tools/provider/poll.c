@@ -1,8 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* Polling and arming completion queues, through both interfaces. */
+#include <sched.h>
+
 #include "provider.h"
 
 #define ROCE_SL_IPV4	2
+#define POLLS_PER_YIELD	128
 #define VERBS_WC_FLAGS	(IBV_WC_GRH | IBV_WC_WITH_IMM | IBV_WC_IP_CSUM_OK | IBV_WC_WITH_INV)
 
 static_assert(VERBENA_CQE_GRH == (int)IBV_WC_GRH && VERBENA_CQE_IMM == (int)IBV_WC_WITH_IMM &&
@@ -71,6 +74,23 @@ void verbena_fill_wc(struct ibv_wc *wc, const struct verbena_completion *done)
 	fill_wc(wc, done);
 }
 
+/*
+ * A link's adapter that wakes on the CPU of a thread that spins here may otherwise wait out that
+ * thread's time slice, and so does the completion. Unlocks the CQ.
+ */
+static __always_inline void end_polling(struct verbena_cq *cq, bool found)
+{
+	bool yield = false;
+
+	if (cq->yields) {
+		cq->empty_polls = found ? 0 : (cq->empty_polls + 1) % POLLS_PER_YIELD;
+		yield = !found && !cq->empty_polls;
+	}
+	verbena_unlock(&cq->lock);
+	if (verbena_unlikely(yield))
+		sched_yield();
+}
+
 static int verbena_poll_cq(struct ibv_cq *ibv, int count, struct ibv_wc *wc)
 {
 	struct verbena_cq *cq = to_cq(ibv);
@@ -80,7 +100,7 @@ static int verbena_poll_cq(struct ibv_cq *ibv, int count, struct ibv_wc *wc)
 	verbena_cq_lock(cq);
 	for (polled = 0; polled < count && verbena_cq_poll(&cq->ring, &done); polled++)
 		fill_wc(wc++, &done);
-	verbena_unlock(&cq->lock);
+	end_polling(cq, polled);
 	return polled;
 }
 
@@ -133,7 +153,7 @@ static int start_poll(struct ibv_cq_ex *ibv, struct ibv_poll_cq_attr *attr)
 	err = take_completion(cq);
 	if (!err)
 		verbena_release(&cq->in_batch, true);
-	verbena_unlock(&cq->lock);
+	end_polling(cq, !err);
 	return err;
 }
 

@@ -75,6 +75,8 @@ struct verbena_cq {
 	 * not keep @lock meanwhile, so any thread may call any other verb on this CQ.
 	 */
 	bool in_batch;
+	bool yields;			/* the adapter is a process that may need this CPU */
+	uint8_t empty_polls;		/* in a row, if @yields; under @lock */
 	struct verbena_cq_ring ring;
 	struct verbena_completion current;
 
