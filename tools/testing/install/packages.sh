@@ -2,7 +2,8 @@
 # SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 # The Debian packages in a clean Debian 13, which is the host's root and then a guest's. The guest
 # boots as any would, with its own initramfs, udev and systemd, and runs packages-guest. It does so
-# again after its kernel is upgraded, and a third time with `make install` in place of the packages.
+# again with a link that comes at boot, then after its kernel is upgraded, and last with
+# `make install` in place of the packages.
 # soak: none
 # timeout: 3600
 . tools/testing/lib/debian.sh
@@ -18,8 +19,8 @@ in_clean=(scripts/env/enter "$root" /proc /proc --
 
 make_root() {
 	bootstrap "$root" --variant=apt \
-		--include=systemd-sysv,udev,kmod,initramfs-tools,iproute2,ibverbs-utils,nvme-cli,socat ||
-		return
+		--include=systemd-sysv,udev,kmod,initramfs-tools,iproute2,ibverbs-utils,nvme-cli,socat \
+		--include=e2fsprogs || return
 	"${in_clean[@]}" systemd-machine-id-setup
 	printf '#!/bin/sh\nexit 101\n' >"$root/usr/sbin/policy-rc.d"
 	chmod +x "$root/usr/sbin/policy-rc.d"
@@ -50,7 +51,7 @@ newest_release() {
 	printf '%s\n' "$root"/boot/vmlinuz-* | sed 's/.*vmlinuz-//' | sort -V | tail -n 1
 }
 
-# boot SERIES TESTS: boot the root's newest kernel, attached as the packaged program says.
+# boot SERIES TESTS [ACTION]: boot the root's newest kernel, attached as the packaged program says.
 boot() {
 	local kernel attach
 
@@ -67,9 +68,21 @@ boot() {
 		-kernel "$kernel" -initrd "${kernel/vmlinuz/initrd.img}" \
 		-append "root=/dev/vda rw console=ttyS0 panic=-1 quiet systemd.unit=multi-user.target
 			systemd.wants=kernel-command-line.service systemd.run=\"/root/packages-guest $2\"
-			systemd.run_success_action=poweroff-force
+			systemd.run_success_action=${3:-poweroff-force}
 			systemd.run_failure_action=poweroff-force" </dev/null &&
 		grep -q '^# finished' "$work/results"
+}
+
+# This guest ends with an orderly shutdown, while it has a file system on its link.
+boot_with_link() {
+	echo dummy >"$root/etc/modules-load.d/test.conf" &&
+		echo 'options dummy numdummies=1' >"$root/etc/modprobe.d/test.conf" &&
+		"${in_clean[@]}" systemctl enable verbena-link@dummy0 || return
+	boot "$(series lts)" link poweroff | tee "$work/console" && grep 'Power down' "$work/console" &&
+		grep '^# finished' "$work/results" && lacks 'I/O error|timed out' cat "$work/console"
+	set -- $?
+	rm "$root"/etc/{modules-load,modprobe}.d/test.conf &&
+		"${in_clean[@]}" systemctl disable verbena-link@dummy0 && return "$1"
 }
 
 guest_results() {
@@ -105,6 +118,8 @@ add_guest_test
 check "the packaged adapter starts with its configuration" start_adapter || exit
 check "a guest boots and runs its tests" boot "$(series lts)" plain
 guest_results "Linux $(series lts)"
+check "a guest boots with a link, and shuts down" boot_with_link
+guest_results "link at boot"
 check "the kernel is upgraded" "${in_clean[@]}" \
 	apt-get install -y -t trixie-backports linux-image-amd64 linux-headers-amd64 qemu-system-x86
 check "libvirt installs" "${in_clean[@]}" apt-get install -y apparmor dbus libvirt-clients \

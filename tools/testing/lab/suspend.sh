@@ -13,14 +13,6 @@ start() {
 		guest 1 leave_host_directory && serve_traffic && identity=$(guest 1 identity)
 }
 
-suspend_and_resume() {
-	local sleeper
-
-	guest 1 eval 'echo deep >/sys/power/mem_sleep && echo mem >/sys/power/state' &
-	sleeper=$!
-	retry 60 prints suspended lab qmp 1 query-status && lab qmp 1 system_wakeup && wait $sleeper
-}
-
 survives_suspend() {
 	suspend_and_resume && guest 1 model_fails Flushed && disk_progresses &&
 		diff <(echo "$identity") <(guest 1 identity) && start_model

@@ -74,3 +74,11 @@ replug() {
 rping_works() {
 	guest 0 rping_serve && guest 1 rping_client
 }
+
+suspend_and_resume() {
+	local sleeper
+
+	guest 1 eval 'echo deep >/sys/power/mem_sleep && echo mem >/sys/power/state' &
+	sleeper=$!
+	retry 60 prints suspended lab qmp 1 query-status && lab qmp 1 system_wakeup && wait $sleeper
+}
