@@ -2,9 +2,12 @@
 /*
  * The local bus, between verbena_local.ko and an adapter that runs on the same machine.
  *
- * The adapter opens the control node, which only one process can have open. The node is
- * readable while a link has no adapter, and VERBENA_LOCAL_ACCEPT then returns a descriptor
- * for that link: a session. On a session,
+ * The adapter opens the control node, which only one process can have open. While there is no
+ * link and none is being added, open() fails with ENODATA and poll() gives POLLHUP. The adapter
+ * then leaves the node closed, so that the module can be unloaded, and tries again in 100 ms.
+ *
+ * The node is readable while a link has no adapter, and VERBENA_LOCAL_ACCEPT then returns a
+ * descriptor for that link: a session. On a session,
  *
  * - read() and write() carry whole messages, and never block. A read of 0 bytes means that
  *   the link has been deleted.

@@ -143,12 +143,27 @@ static void accept_link(struct engine *engine)
 	close(fd);
 }
 
+static void control_ready(struct watch *watch, u32 events)
+{
+	struct engine *engine = container_of(watch, struct engine, local.control);
+
+	if (!(events & EPOLLHUP)) {
+		accept_link(engine);
+		return;
+	}
+	/* The last link has gone. The keeper opens the node again for the next. */
+	loop_unwatch(&engine->loop, watch);
+	close(watch->fd);
+	WRITE_ONCE(engine->kept->local_fd, -1);
+	timer_arm(&engine->loop, &engine->local.retry, RETRY_TIME);
+}
+
 static void watch_control(struct timer *timer)
 {
 	struct engine *engine = container_of(timer, struct engine, local.retry);
 	int fd = READ_ONCE(engine->kept->local_fd);
 
-	if (fd < 0 || loop_watch(&engine->loop, &engine->local.control, fd, EPOLLIN, link_offered))
+	if (fd < 0 || loop_watch(&engine->loop, &engine->local.control, fd, EPOLLIN, control_ready))
 		timer_arm(&engine->loop, timer, RETRY_TIME);
 }
 

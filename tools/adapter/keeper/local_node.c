@@ -17,11 +17,11 @@ int local_node_open(void)
 	static unsigned int failures;
 	int fd = open(NODE_PATH, O_RDWR | O_CLOEXEC);
 
-	failures = fd >= 0 || errno == ENOENT ? 0 : failures + 1;
+	failures = fd >= 0 || errno == ENOENT || errno == ENODATA ? 0 : failures + 1;
 	if (failures == QUIET_TRIES)
 		log_warn("cannot serve links: " NODE_PATH ": %s",
 			 errno == EBUSY ? "another adapter has it open" : strerror(errno));
-	/* The keeper must be able to replace an engine on which swap depends; see engine/local.c. */
+	/* The keeper must be able to replace an engine on which swap depends; see engine/resident.h. */
 	if (fd >= 0)
 		mlockall(MCL_CURRENT | MCL_FUTURE | MCL_ONFAULT);
 	return fd;

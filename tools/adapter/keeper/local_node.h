@@ -4,8 +4,8 @@
 #define VERBENA_KEEPER_LOCAL_NODE_H
 
 /*
- * Returns the descriptor, or -1 if the caller should try again later: the module may be loaded
- * at any time. A lasting failure is logged once.
+ * Returns the descriptor, or -1 if the caller should try again later: the module may be loaded,
+ * or a link added, at any time. A lasting failure is logged once.
  */
 int local_node_open(void);
 

@@ -16,14 +16,18 @@
 /* How long "rdma link add" waits for a service that may be starting, and for one that is there. */
 #define VERBENA_SERVICE_WAIT	(5 * HZ)
 #define VERBENA_SESSION_WAIT	(10 * HZ)
+/* A service with nothing to serve tries the control node ten times in this period. */
+#define VERBENA_SERVICE_PERIOD	HZ
 
 /* Held while any link is added, removed, suspended or resumed. */
 static DEFINE_MUTEX(verbena_lifecycle_mutex);
 
-/* Protects verbena_has_service. The list changes under both mutexes, and is read under either. */
+/* Protects what follows. The list changes under both mutexes, and is read under either. */
 DEFINE_MUTEX(verbena_links_mutex);
 static LIST_HEAD(verbena_links);
+static unsigned int verbena_adders;	/* calls of "rdma link add" under way */
 static bool verbena_has_service;
+static unsigned long verbena_service_seen;	/* when one last found nothing to serve, or 0 */
 
 /* Woken when the service, a link or a session comes or goes. */
 static DECLARE_WAIT_QUEUE_HEAD(verbena_changes);
@@ -103,6 +107,7 @@ static void verbena_local_destroy(struct verbena_local *link)
 	mutex_lock(&verbena_links_mutex);
 	list_del(&link->node);
 	mutex_unlock(&verbena_links_mutex);
+	wake_up_all(&verbena_changes);
 
 	WRITE_ONCE(link->removed, true);
 	wake_up_interruptible_all(&link->session.readable);
@@ -201,7 +206,7 @@ static void verbena_remove_deleted(struct work_struct *work)
 
 static DECLARE_WORK(verbena_removal_work, verbena_remove_deleted);
 
-static int verbena_newlink(const char *name, struct net_device *netdev)
+static int verbena_add_link(const char *name, struct net_device *netdev)
 {
 	struct verbena_local *link;
 	int err;
@@ -228,6 +233,23 @@ static int verbena_newlink(const char *name, struct net_device *netdev)
 		verbena_local_destroy(link);
 out_unlock:
 	mutex_unlock(&verbena_lifecycle_mutex);
+	return err;
+}
+
+static int verbena_newlink(const char *name, struct net_device *netdev)
+{
+	int err;
+
+	mutex_lock(&verbena_links_mutex);
+	verbena_adders++;
+	mutex_unlock(&verbena_links_mutex);
+
+	err = verbena_add_link(name, netdev);
+
+	mutex_lock(&verbena_links_mutex);
+	verbena_adders--;
+	mutex_unlock(&verbena_links_mutex);
+	wake_up_all(&verbena_changes);
 	return err;
 }
 
@@ -370,6 +392,14 @@ static long verbena_control_ioctl(struct file *file, unsigned int command, unsig
 	return ret;
 }
 
+/* An open control node keeps the module loaded, so the service has it only while it is needed. */
+static bool verbena_needs_service(void)
+{
+	lockdep_assert_held(&verbena_links_mutex);
+
+	return verbena_adders || !list_empty(&verbena_links);
+}
+
 static __poll_t verbena_control_poll(struct file *file, poll_table *wait)
 {
 	__poll_t events;
@@ -377,6 +407,8 @@ static __poll_t verbena_control_poll(struct file *file, poll_table *wait)
 	poll_wait(file, &verbena_changes, wait);
 	mutex_lock(&verbena_links_mutex);
 	events = verbena_waiting_link() ? EPOLLIN | EPOLLRDNORM : 0;
+	if (!verbena_needs_service())
+		events = EPOLLHUP;
 	mutex_unlock(&verbena_links_mutex);
 	return events;
 }
@@ -389,6 +421,11 @@ static int verbena_control_open(struct inode *inode, struct file *file)
 	mutex_lock(&verbena_links_mutex);
 	if (verbena_has_service) {
 		err = -EBUSY;
+		goto out_unlock;
+	}
+	if (!verbena_needs_service()) {
+		WRITE_ONCE(verbena_service_seen, jiffies);
+		err = -ENODATA;
 		goto out_unlock;
 	}
 
@@ -405,6 +442,7 @@ out_unlock:
 static int verbena_control_release(struct inode *inode, struct file *file)
 {
 	mutex_lock(&verbena_links_mutex);
+	WRITE_ONCE(verbena_service_seen, verbena_needs_service() ? 0 : jiffies);
 	WRITE_ONCE(verbena_has_service, false);
 	mutex_unlock(&verbena_links_mutex);
 	return 0;
@@ -420,7 +458,10 @@ static const struct file_operations verbena_control_fops = {
 
 static ssize_t served_show(struct device *dev, struct device_attribute *attr, char *buf)
 {
-	return sysfs_emit(buf, "%d\n", READ_ONCE(verbena_has_service));
+	unsigned long seen = READ_ONCE(verbena_service_seen);
+	bool stands_by = seen && time_before(jiffies, seen + VERBENA_SERVICE_PERIOD);
+
+	return sysfs_emit(buf, "%d\n", READ_ONCE(verbena_has_service) || stands_by);
 }
 static DEVICE_ATTR_RO(served);
 

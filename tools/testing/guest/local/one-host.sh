@@ -120,6 +120,14 @@ names_the_clash() {
 		rdma link delete rxe0 && ip link delete clash && modprobe -r rdma_rxe
 }
 
+# The service lets go a moment after the last link. The chown stands in for udev.
+reloads_beside_the_service() {
+	local owner
+
+	owner=$(stat -c %u /dev/verbena) && retry 30 rmmod verbena_local && modprobe verbena_local &&
+		chown "$owner" /dev/verbena && retry 30 grep 1 /sys/class/misc/verbena/served && lab-link
+}
+
 unloads_with_a_link() {
 	lab-link && lab-service stop && exits 1 '^MISSING +service' verbena-check &&
 		rmmod verbena_local verbena &&
@@ -154,6 +162,7 @@ check "a link is deleted while a process has it open" deletes_under_a_process
 check "verbena-check names the missing link" exits 1 '^MISSING +device +and no link' verbena-check
 check "links are added and deleted in quick succession" adds_and_deletes_quickly
 check "a clash with Soft-RoCE is named" names_the_clash
+check "the module is reloaded while the service runs" reloads_beside_the_service
 check "no engine has crashed" service '.restarts == 0'
 check "the modules unload although a link exists" unloads_with_a_link
 check "with no service, link add loads them, fails and says why" loads_on_demand
