@@ -92,7 +92,9 @@
 	X(ECN_MARKED, "np_ecn_marked_roce_packets", "packets received with a congestion mark") \
 	X(CNP_SENT, "np_cnp_sent", "congestion notifications sent") \
 	X(CNP_HANDLED, "rp_cnp_handled", "congestion notifications that slowed a QP down") \
-	X(CNP_IGNORED, "rp_cnp_ignored", "congestion notifications for no connected QP")
+	X(CNP_IGNORED, "rp_cnp_ignored", "congestion notifications for no connected QP") \
+	X(PAGE_FAULTS, "page_faults", "a QP waited for on-demand pages") \
+	X(PAGE_UNMAPPED, "page_unmapped", "the process has no such memory at that address")
 
 #define VERBENA_COUNTER_ENUM(id, name, meaning) VERBENA_CNT_##id,
 

@@ -487,6 +487,7 @@ enum verbena_event {
 	VERBENA_EV_QP_REQ_ERR,
 	VERBENA_EV_QP_ACCESS_ERR,
 	VERBENA_EV_LAST_WQE,
+	VERBENA_EV_PAGE_FAULT,		/* see verbena_hw_paging.h; it names no object */
 	VERBENA_EV_COUNT,
 };
 
@@ -537,6 +538,8 @@ enum verbena_cmd_op {
 	VERBENA_CMD_DETACH_MCAST,
 	VERBENA_CMD_REPORT		= 0x40,	/* this and the next: see verbena_hw_strict.h */
 	VERBENA_CMD_FETCH_REPORT,
+	VERBENA_CMD_FETCH_FAULTS	= 0x48,	/* this and the next: see verbena_hw_paging.h */
+	VERBENA_CMD_RESOLVE_FAULT,
 	/* From here on, commands of one transport: see verbena_hw_link.h. */
 	VERBENA_CMD_LINK_FIRST		= 0x80,
 };
@@ -565,6 +568,7 @@ enum verbena_capability {
 	VERBENA_CAP_SRQ_RESIZE		= 0x080,
 	VERBENA_CAP_TIMESTAMPS		= 0x100,
 	VERBENA_CAP_DEVICE_MEMORY	= 0x200,
+	VERBENA_CAP_PAGING		= 0x400,	/* on-demand paging */
 };
 
 /*

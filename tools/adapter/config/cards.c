@@ -11,7 +11,8 @@
 /* None of the cards below has these. */
 #define UNCOMMON	(VERBENA_CAP_FLUSH | VERBENA_CAP_SRQ_RESIZE)
 /* Of the cards below, only ConnectX has these. */
-#define CONNECTX_ONLY	(VERBENA_CAP_XRC | VERBENA_CAP_TIMESTAMPS | VERBENA_CAP_DEVICE_MEMORY)
+#define CONNECTX_ONLY	(VERBENA_CAP_XRC | VERBENA_CAP_TIMESTAMPS | VERBENA_CAP_DEVICE_MEMORY | \
+			 VERBENA_CAP_PAGING)
 #define WINDOWS		(VERBENA_CAP_WINDOW1 | VERBENA_CAP_WINDOW2)
 /* Stands for a limit of 0, since one that is left out is 0 too. */
 #define NONE		UINT64_MAX
@@ -117,7 +118,7 @@ static const char *const limit_names[CARD_LIMITS] = {
 /* In the order of the bits of enum verbena_capability. */
 static const char *const capability_names[] = {
 	"atomics", "flush", "uc", "xrc", "raw", "windows-1", "windows-2", "srq-resize",
-	"timestamps", "device-memory",
+	"timestamps", "device-memory", "on-demand-paging",
 };
 
 const char *card_limit_name(enum card_limit limit)

@@ -32,6 +32,7 @@ enum field {
 	FIELD_INIT_RD_ATOM,
 	FIELD_TIMESTAMPS,
 	FIELD_DEVICE_MEMORY,
+	FIELD_PAGING,
 	FIELDS,
 };
 
@@ -43,6 +44,7 @@ static const char *const field_names[FIELDS] = {
 	[FIELD_INIT_RD_ATOM] = "max_qp_init_rd_atom",
 	[FIELD_TIMESTAMPS] = "timestamp_mask",
 	[FIELD_DEVICE_MEMORY] = "memory",	/* "maximum available device memory" */
+	[FIELD_PAGING] = "general_odp_caps",
 };
 
 /* Every version of ibv_devinfo prints these, so a text without one has been cut short. */
@@ -86,6 +88,13 @@ static int parse_value(unsigned int field, const char *text, u64 *value, struct 
 
 	if (field == FIELD_ATOMICS && !strncmp(text, "atomic_", strlen("atomic_"))) {
 		*value = strncmp(text, "atomic_none", strlen("atomic_none")) ? 1 : 0;
+		return 0;
+	}
+	/* A list of flags follows. If it is empty, the next key does. */
+	if (field == FIELD_PAGING) {
+		const char *flag = strstr(text, "odp_support"), *next = strstr(text, "rc_odp_caps");
+
+		*value = flag && (!next || flag < next) ? 1 : 0;
 		return 0;
 	}
 	/* A count of 2^31 or more is printed as negative, which this makes a huge one again. */
@@ -134,6 +143,8 @@ static u32 absent_capabilities(const struct listing *listing)
 		absent |= VERBENA_CAP_TIMESTAMPS;
 	if (!values[FIELD_DEVICE_MEMORY])
 		absent |= VERBENA_CAP_DEVICE_MEMORY;
+	if (!values[FIELD_PAGING])
+		absent |= VERBENA_CAP_PAGING;
 	return absent;
 }
 

@@ -3,15 +3,22 @@
 #ifndef VERBENA_DEVICE_BUFFER_H
 #define VERBENA_DEVICE_BUFFER_H
 
-#include <rdma/verbena_hw.h>
+#include <rdma/verbena_hw_paging.h>
 
 #include "bus/dma.h"
+
+enum buffer_paging {
+	BUFFER_PINNED,
+	BUFFER_ON_DEMAND,	/* cannot be mapped; see device/paging.h */
+	BUFFER_RESIDENT,	/* the same memory, for a range whose pages have been checked */
+};
 
 struct buffer {
 	u64 addr;
 	u32 offset;
 	u8 page_shift;
 	u8 levels;
+	u8 paging;		/* enum buffer_paging */
 	/* After a fast registration: the adapter's copy of the one table. */
 	const __le64 *pages;
 	u32 num_pages;
@@ -19,6 +26,11 @@ struct buffer {
 
 /* Returns false if @hw makes no sense. */
 bool buffer_init(struct buffer *buf, const struct verbena_hw_buf *hw);
+bool buffer_init_on_demand(struct buffer *buf, const struct verbena_hw_buf *hw);
+
+/* How many of @length bytes at @offset of an on-demand buffer have their pages, from the first. */
+u32 buffer_resident(struct dma_map *dma, const struct buffer *buf, u64 offset, u32 length,
+		    bool write);
 
 /* Where the byte at @offset lies within a 4 KiB page. */
 static inline u32 buffer_page_offset(const struct buffer *buf, u64 offset)

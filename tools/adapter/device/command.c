@@ -5,6 +5,7 @@
 #include "device/command.h"
 #include "device/cq.h"
 #include "device/mcast.h"
+#include "device/paging.h"
 #include "device/report.h"
 
 static enum verbena_cmd_status device_query_cmd(struct device *dev, struct verbena_cmd *cmd)
@@ -64,6 +65,8 @@ static const struct {
 	COMMAND(DETACH_MCAST, mcast_detach_cmd),
 	COMMAND(REPORT, report_cmd),
 	COMMAND(FETCH_REPORT, report_fetch_cmd),
+	COMMAND(FETCH_FAULTS, faults_fetch_cmd),
+	COMMAND(RESOLVE_FAULT, fault_resolve_cmd),
 };
 
 static enum verbena_cmd_status execute(struct device *dev, struct verbena_cmd *cmd)

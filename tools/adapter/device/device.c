@@ -162,6 +162,7 @@ static void device_enable(struct device *dev)
 	dev->cmd_index = VERBENA_RING_START;
 	dev->polling_commands = false;
 	dev->command_event_due = false;
+	dev->paging.in_section = false;
 	set_state(dev, VERBENA_HW_READY);
 }
 
@@ -176,7 +177,7 @@ static u32 read_register(struct bus *bus, u32 offset)
 		return VERBENA_HW_VERSION;
 	case VERBENA_REG_FEATURES:
 		return VERBENA_FEATURE_TSO | VERBENA_FEATURE_LIMITS | VERBENA_FEATURE_ECHO |
-		       LINK_FEATURES | VERBENA_FEATURE_STATIC_RATE |
+		       LINK_FEATURES | VERBENA_FEATURE_STATIC_RATE | VERBENA_FEATURE_PAGING |
 		       VERBENA_FEATURE_QP_OWNER | (strict ? VERBENA_FEATURE_STRICT : 0);
 	case VERBENA_REG_STRICT_SEED:
 		return strict ? strict->seed : 0;
@@ -331,6 +332,7 @@ int device_init(struct device *dev, struct loop *loop, struct bus_frontend *fron
 	list_init(&dev->raw_qps);
 	list_init(&dev->mcast_groups);
 	list_init(&dev->filled_cqs);
+	list_init(&dev->paging.unfetched);
 	timer_init(&dev->reset_timer, continue_reset);
 	events_init(dev);
 	addresses_reset(dev);

@@ -146,6 +146,15 @@ struct transport_rules {
 	bool ethernet;
 };
 
+/* The state of paging.c. */
+struct paging {
+	u32 regions;		/* that are on-demand */
+	bool in_section;
+	u32 sections;		/* these two count all that there have been */
+	u32 faults;
+	struct list unfetched;	/* faults that the driver has yet to ask for */
+};
+
 struct device {
 	/* READY, and the bus allows DMA: only then is guest memory touched. */
 	bool running;
@@ -158,6 +167,7 @@ struct device {
 	const struct link_ops *link_ops;
 	const struct qp_ops *qp_ops;
 	struct loop *loop;
+	struct paging paging;
 
 	struct table qps;
 	struct table mrs;

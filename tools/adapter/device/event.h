@@ -55,7 +55,7 @@ static inline void event_source_cancel(struct event_source *source)
 /* A source always uses the same @eq. */
 void event_raise(struct device *dev, u32 eq, struct event_source *source,
 		 enum verbena_event event);
-/* For the events that name no object, up to VERBENA_EV_IW_CM. */
+/* For the events that name no object: those up to VERBENA_EV_IW_CM, and page faults. */
 void device_raise(struct device *dev, enum verbena_event event);
 /* Writes out the raised events and interrupts the guest. The scheduler calls it. */
 void events_deliver(struct device *dev);

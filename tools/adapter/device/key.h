@@ -33,6 +33,7 @@ struct mr {
 	u32 windows;		/* bound to this region */
 	__le64 *table;		/* room for a fast registration's pages */
 	u32 table_size;
+	struct buffer resident;	/* if @buf is on-demand: the same, as BUFFER_RESIDENT */
 };
 
 static __always_inline struct mr *mr_find(const struct device *dev, u32 key)

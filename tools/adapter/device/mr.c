@@ -2,23 +2,44 @@
 /* The commands that make and destroy memory regions and windows. */
 #include "device/key.h"
 
+/* An implicit region covers all of a process's addresses. */
+#define MAX_ON_DEMAND_SIZE BIT_ULL(57)
+
 static struct mr *mr_of_cmd(struct device *dev, const struct verbena_cmd *cmd)
 {
 	return mr_find(dev, le32toh(cmd->id));
 }
 
+static bool is_on_demand(const struct verbena_cmd_mr *hw)
+{
+	return le32toh(hw->access) & VERBENA_ACCESS_ON_DEMAND;
+}
+
+static bool region_buffer(struct buffer *buf, const struct verbena_cmd_mr *hw)
+{
+	return is_on_demand(hw) ? buffer_init_on_demand(buf, &hw->buf) : buffer_init(buf, &hw->buf);
+}
+
 static bool region_is_sound(const struct verbena_cmd_mr *hw)
 {
+	u64 limit = is_on_demand(hw) ? MAX_ON_DEMAND_SIZE : DEVICE_MAX_MR_SIZE;
 	u64 length = le64toh(hw->length);
 	struct buffer buf;
 
-	return buffer_init(&buf, &hw->buf) && (!buf.levels || length <= DEVICE_MAX_MR_SIZE) &&
+	return region_buffer(&buf, hw) && (!buf.levels || length <= limit) &&
 	       (!length || length - 1 <= UINT64_MAX - le64toh(hw->iova));
 }
 
-static void region_set(struct mr *mr, const struct verbena_cmd_mr *hw)
+static void region_set(struct device *dev, struct mr *mr, const struct verbena_cmd_mr *hw)
 {
-	buffer_init(&mr->buf, &hw->buf);
+	if (mr->buf.paging)
+		dev->paging.regions--;
+	region_buffer(&mr->buf, hw);
+	if (mr->buf.paging) {
+		dev->paging.regions++;
+		mr->resident = mr->buf;
+		mr->resident.paging = BUFFER_RESIDENT;
+	}
 	mr->pd = le32toh(hw->pd);
 	mr->access = le32toh(hw->access);
 	mr->iova = mr->access & VERBENA_ACCESS_ZERO_BASED ? 0 : le64toh(hw->iova);
@@ -52,7 +73,7 @@ enum verbena_cmd_status mr_create_cmd(struct device *dev, struct verbena_cmd *cm
 	mr->type = cmd->mr.type;
 	mr->pd = le32toh(cmd->mr.pd);
 	if (plain)
-		region_set(mr, &cmd->mr);
+		region_set(dev, mr, &cmd->mr);
 	cmd->id = htole32(mr->key);
 	return VERBENA_CMD_OK;
 }
@@ -67,12 +88,14 @@ enum verbena_cmd_status mr_modify_cmd(struct device *dev, struct verbena_cmd *cm
 		return VERBENA_CMD_INVALID;
 	if (mr->windows)
 		return VERBENA_CMD_BUSY;
-	region_set(mr, &cmd->mr);
+	region_set(dev, mr, &cmd->mr);
 	return VERBENA_CMD_OK;
 }
 
 static void mr_destroy(struct device *dev, struct mr *mr)
 {
+	if (mr->buf.paging)
+		dev->paging.regions--;
 	device_free(dev, mr->table, mr->table_size * sizeof(*mr->table));
 	device_delete_object(dev, &dev->mrs, &mr->object, sizeof(*mr));
 }

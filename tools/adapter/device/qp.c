@@ -4,6 +4,7 @@
 
 #include "device/cq.h"
 #include "device/mcast.h"
+#include "device/paging.h"
 #include "device/report.h"
 
 const char *qp_type_name(enum verbena_qp_type type)
@@ -159,6 +160,7 @@ enum verbena_cmd_status qp_create_cmd(struct device *dev, struct verbena_cmd *cm
 	qp->srq = parts.srq;
 	qp->attr = qp_default_attr;
 	event_source_init(&qp->events, qp_number(qp));
+	page_faults_init(qp);
 	qp_link(qp);
 	dev->qp_ops->init(qp);
 	cmd->id = htole32(qp_number(qp));

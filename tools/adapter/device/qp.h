@@ -33,11 +33,31 @@ struct qp_attr {
 
 extern const struct qp_attr qp_default_attr;
 
+/* The parts of a QP that can wait for an on-demand page, each by itself. */
+enum page_user {
+	PAGES_FOR_REQUEST,	/* its source, or the sink of its response */
+	PAGES_FOR_ARRIVAL,	/* the target of a peer's message or atomic */
+	PAGES_FOR_RESPONSE,	/* the source of a peer's READ */
+	PAGE_USERS,
+};
+
+struct page_fault {
+	struct list node;	/* in dev->paging.unfetched */
+	u64 offset;
+	u32 length;
+	u32 key;
+	u32 qpn;
+	u32 serial;
+	bool write;
+	bool failed;		/* the driver has answered that there is no such page */
+};
+
 struct qp {
 	struct object object;	/* its number is the QPN */
 	enum verbena_qp_type type;
 	enum verbena_qp_state state;
 	u8 flags;
+	u8 page_waits;		/* bits of enum page_user */
 	struct device *dev;
 	struct ring sq;
 	u32 ops;		/* bits of enum verbena_op that @sq takes */
@@ -65,6 +85,7 @@ struct qp {
 	struct list send_cq_node;
 	struct list recv_cq_node;
 	struct list srq_node;
+	struct page_fault page_faults[PAGE_USERS];
 };
 
 /* The transport layer, as this one sees it. */
@@ -75,6 +96,8 @@ struct qp_ops {
 	void (*changed)(struct qp *qp, enum verbena_qp_state old, u32 mask);
 	/* A doorbell or a pending error asks for the QP to get a turn. */
 	void (*kick)(struct qp *qp);
+	/* The driver has answered the page fault that @user waited for. */
+	void (*resume)(struct qp *qp, enum page_user user);
 	void (*query)(struct qp *qp, struct verbena_cmd_qp_attr *attr);
 };
 

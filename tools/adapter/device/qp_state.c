@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* A QP's attributes and its changes of state. */
 #include "base/log.h"
-#include "device/qp.h"
+#include "device/paging.h"
 
 #define MAX_TIMER_CODE		31
 #define MAX_RETRY_COUNT		7
@@ -59,8 +59,10 @@ static void set_state(struct qp *qp, enum verbena_qp_state state, u32 mask)
 	struct device *dev = qp->dev;
 
 	qp->state = state;
-	if (state == VERBENA_QPS_RESET || state == VERBENA_QPS_ERR)
+	if (state == VERBENA_QPS_RESET || state == VERBENA_QPS_ERR) {
 		qp->pending_error = 0;
+		page_faults_cancel(qp);
+	}
 	publish_state(qp, &qp->sq);
 	publish_state(qp, &qp->rq.ring);
 	dev->qp_ops->changed(qp, old, mask);

@@ -84,12 +84,17 @@
 	OWN(INJECTED, 74, "See \"verbena fault list\".") \
 	OWN(CONNECT_FAILED, 75, "Check that the peer listens on that address and port.") \
 	OWN(ATOMIC_LENGTH, 76, "Give an atomic one scatter entry of 8 bytes.") \
+	OWN(PAGE_UNMAPPED, 83, \
+	    "An on-demand MR's memory is unmapped there, or is read-only and was to be written.") \
 	SHARED(PSN_NEVER_SEEN, 128, DUPLICATES, "psn_never_seen", \
 	       "packet's PSN is behind the first one that the QP expects", \
 	       "The peer's sq_psn must be this QP's rq_psn.") \
 	SHARED(PSN_MISMATCH, 129, RETRY_EXCEEDED, "psn_mismatch", \
 	       "the peer answered, but expects another PSN", \
 	       "This QP's sq_psn must be the peer's rq_psn.") \
+	SHARED(PAGE_MISSING, 130, DROP_NO_RECEIVE, "page_missing", \
+	       "an on-demand page was missing, and the message could not wait for it", \
+	       "Prefetch with ibv_advise_mr(), or use pinned memory.") \
 	SHARED(DESTINATION_DOWN, 160, DROP_NO_ROUTE, "destination_down", \
 	       "the destination's link is down", \
 	       "Check the other port with \"verbena status\" and \"ip link\".") \

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+#include "device/paging.h"
 #include "device/span.h"
 
 /* A longer span would serve more messages, but each further page costs a look at the tree. */
@@ -31,6 +32,12 @@ __attribute__((flatten, noinline)) u8 *span_fill(struct span *span, u32 key, u64
 	/* The reserved lkey has no region. */
 	allowed = mr ? mr->length - (addr - mr->iova) : size;
 	mapped = min_t(u64, allowed, MAX_SPAN);
+	if (unlikely(extent.buf->paging)) {
+		extent.length = mapped;
+		mapped = pages_resident(span->user->dev, &extent, span->access);
+		if (mapped < length)
+			return NULL;
+	}
 	host = buffer_map(&span->user->dev->bus.dma, extent.buf, extent.offset, &mapped,
 			  span->access);
 	if (!host || mapped < length)

@@ -282,7 +282,8 @@ __cold void requester_timer_fired(struct flow *flow)
 	struct requester *req = &flow->req;
 
 	req->timer_fired = false;
-	if (req->rnr_wait) {
+	/* Neither wait is a silence of the peer's, so neither uses up a retry. */
+	if (req->rnr_wait || qp_awaits_page(&flow->qp, PAGES_FOR_REQUEST)) {
 		req->rnr_wait = false;
 		requester_start_timer(flow);
 		return;
@@ -395,8 +396,8 @@ static enum reason store_response(struct flow *flow, struct segment *seg, u32 of
 		split->length = 0;
 	reason = requester_reload(flow, flow->req.head, &work);
 	if (likely(!reason))
-		reason = work_data(&work, &flow->qp, offset - split->length, length + split->length,
-				   &sink);
+		reason = work_resident_data(&work, &flow->qp, offset - split->length,
+					    length + split->length, &sink);
 	if (unlikely(reason))
 		return reason;
 	sink.uncached = offset >= CACHED_MESSAGE_BYTES;
@@ -431,7 +432,10 @@ __hot_path static void take_response(struct flow *flow, struct segment *seg)
 		return;
 	}
 	reason = store_response(flow, seg, done << flow->mtu_shift, last);
-	if (unlikely(reason))
+	/* The response is dropped, and asked for again once its page is there. */
+	if (unlikely(reason == REASON_PAGE_MISSING))
+		go_back(flow);
+	else if (unlikely(reason))
 		requester_fail(flow, VERBENA_WC_LOC_PROT_ERR, reason);
 	if (unlikely(reason || seg->payload.faulted))
 		return;

@@ -6,6 +6,21 @@
 /* What lies between a UD packet's network header and its payload: BTH and DETH. */
 #define UD_HEADERS		20
 
+/* The most that may wait for on-demand pages in one QP, bookkeeping included. */
+#define MAX_HELD_BYTES		(4U << 20)
+
+/* Nobody sends a datagram again, so one whose receive lacks a page waits in the adapter. */
+struct held_datagram {
+	struct list node;
+	struct verbena_cqe cqe;
+	u32 length;
+	u8 flags;
+	u8 offset;
+	bool has_header;
+	u8 header[GRH_LENGTH];
+	u8 payload[];
+};
+
 static const char *subject(const struct flow *flow)
 {
 	return flow->qp.type == VERBENA_QP_RAW ? "frame" : "datagram";
@@ -25,8 +40,8 @@ static bool fail(struct flow *flow, enum verbena_wc_status status, enum reason r
 	return false;
 }
 
-bool datagram_deliver(struct flow *flow, struct segment *seg, const u8 *header, u32 offset,
-		      struct verbena_cqe *cqe)
+static bool place(struct flow *flow, struct segment *seg, const u8 *header, u32 offset,
+		  struct verbena_cqe *cqe)
 {
 	struct qp *qp = &flow->qp;
 	enum take_result result = sink_acquire(flow, qp->srq, VERBENA_OP_RECV);
@@ -56,7 +71,7 @@ bool datagram_deliver(struct flow *flow, struct segment *seg, const u8 *header, 
 	if (!reason)
 		reason = sink_fill(flow, qp->srq, offset, &seg->payload, seg->length, true);
 	if (unlikely(reason))
-		return fail(flow, 0, reason);
+		return reason != REASON_PAGE_MISSING && fail(flow, 0, reason);
 	if (qp->type != VERBENA_QP_RAW)
 		injected = device_inject(qp->dev, INJECT_RECEIVE, qp_number(qp), VERBENA_OP_RECV);
 	if (unlikely(seg->payload.faulted || !qp->dev->running))
@@ -68,6 +83,86 @@ bool datagram_deliver(struct flow *flow, struct segment *seg, const u8 *header, 
 	cqe->byte_len = htole32(offset + seg->length);
 	sink_complete(flow, cqe, seg->flags & SEG_SOLICITED);
 	return true;
+}
+
+static void free_held(struct flow *flow, struct held_datagram *held)
+{
+	list_del(&held->node);
+	flow->held_bytes -= sizeof(*held) + held->length;
+	device_free(flow->qp.dev, held, sizeof(*held) + held->length);
+}
+
+static __cold void hold(struct flow *flow, struct segment *seg, const u8 *header, u32 offset,
+			const struct verbena_cqe *cqe)
+{
+	size_t size = sizeof(struct held_datagram) + seg->length;
+	struct device *dev = flow->qp.dev;
+	struct held_datagram *held = NULL;
+
+	if (flow->held_bytes + size <= MAX_HELD_BYTES && dev->memory_used < DEVICE_MAX_MEMORY / 2)
+		held = device_alloc(dev, size);
+	if (!held) {
+		drop(flow, REASON_PAGE_MISSING);
+		return;
+	}
+
+	held->cqe = *cqe;
+	held->length = seg->length;
+	held->flags = seg->flags;
+	held->offset = offset;
+	held->has_header = header;
+	if (header)
+		memcpy(held->header, header, offset);
+	list_add_tail(&held->node, &flow->held_datagrams);
+	flow->held_bytes += size;
+	if (!cursor_read(&seg->payload, held->payload, seg->length))
+		free_held(flow, held);
+}
+
+bool datagram_deliver(struct flow *flow, struct segment *seg, const u8 *header, u32 offset,
+		      struct verbena_cqe *cqe)
+{
+	if (!qp_awaits_page(&flow->qp, PAGES_FOR_ARRIVAL) && place(flow, seg, header, offset, cqe))
+		return true;
+	if (qp_awaits_page(&flow->qp, PAGES_FOR_ARRIVAL))
+		hold(flow, seg, header, offset, cqe);
+	return false;
+}
+
+static void count_received(struct flow *flow, u32 length)
+{
+	flow_count(flow, VERBENA_CNT_RX_SENDS);
+	flow_count_delivery(flow, 1, length);
+}
+
+void datagrams_resume(struct flow *flow)
+{
+	struct held_datagram *held, *next;
+
+	list_for_each_entry_safe(held, next, &flow->held_datagrams, node) {
+		struct segment seg = {
+			.flags = held->flags,
+			.length = held->length,
+			.payload = cursor_of_bytes(held->payload),
+		};
+
+		if (flow->qp.dev->running && qp_can_receive(&flow->qp) &&
+		    place(flow, &seg, held->has_header ? held->header : NULL, held->offset,
+			  &held->cqe) &&
+		    flow->qp.type != VERBENA_QP_RAW)
+			count_received(flow, held->length);
+		if (qp_awaits_page(&flow->qp, PAGES_FOR_ARRIVAL))
+			return;
+		free_held(flow, held);
+	}
+}
+
+void datagrams_discard(struct flow *flow)
+{
+	struct held_datagram *held, *next;
+
+	list_for_each_entry_safe(held, next, &flow->held_datagrams, node)
+		free_held(flow, held);
 }
 
 /* A receiver builds its reply's address from this header, so it is as a wire would have it. */
@@ -128,8 +223,6 @@ __hot_path void datagram_receive(struct flow *flow, struct segment *seg, u16 pke
 		cqe.flags |= VERBENA_CQE_IMM;
 		cqe.imm = seg->imm;
 	}
-	if (!datagram_deliver(flow, seg, seg->route->global ? grh : NULL, GRH_LENGTH, &cqe))
-		return;
-	flow_count(flow, VERBENA_CNT_RX_SENDS);
-	flow_count_delivery(flow, 1, seg->length);
+	if (datagram_deliver(flow, seg, seg->route->global ? grh : NULL, GRH_LENGTH, &cqe))
+		count_received(flow, seg->length);
 }

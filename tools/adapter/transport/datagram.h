@@ -21,4 +21,8 @@ void datagram_receive(struct flow *flow, struct segment *seg, u16 pkey_index);
 bool datagram_deliver(struct flow *flow, struct segment *seg, const u8 *header, u32 offset,
 		      struct verbena_cqe *cqe);
 
+/* Delivers the datagrams that waited for an on-demand page, until one meets another. */
+void datagrams_resume(struct flow *flow);
+void datagrams_discard(struct flow *flow);
+
 #endif

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-#include "transport/flow.h"
+#include "transport/datagram.h"
 #include "transport/sink.h"
 #include "transport/strict.h"
 
@@ -134,6 +134,7 @@ static void flow_init(struct qp *qp)
 	flow->service = service_of(qp->type);
 	list_init(&flow->node);
 	list_init(&flow->reply_node);
+	list_init(&flow->held_datagrams);
 	timer_init(&flow->pacer.timer, gap_over);
 	timer_init(&flow->last_look, last_look_due);
 	requester_init(flow);
@@ -164,6 +165,8 @@ static void flow_changed(struct qp *qp, enum verbena_qp_state old, u32 mask)
 	flow->route_generation = 0;
 	if (mask & VERBENA_ATTR_RQ_PSN)
 		flow->resp.psn = qp->attr.rq_psn;
+	if (!qp_can_receive(qp))
+		datagrams_discard(flow);
 	if (qp->state == VERBENA_QPS_RESET) {
 		flow_reset(flow);
 		return;
@@ -190,6 +193,18 @@ static void flow_kick(struct qp *qp)
 		flow_wake(to_flow(qp));
 }
 
+static void flow_resume(struct qp *qp, enum page_user user)
+{
+	struct flow *flow = to_flow(qp);
+
+	if (user != PAGES_FOR_ARRIVAL)
+		flow_wake(flow);
+	else if (flow->service == SERVICE_UD)
+		datagrams_resume(flow);
+	else
+		responder_resume(flow);
+}
+
 static void flow_query(struct qp *qp, struct verbena_cmd_qp_attr *attr)
 {
 	struct flow *flow = to_flow(qp);
@@ -204,5 +219,6 @@ const struct qp_ops flow_qp_ops = {
 	.init = flow_init,
 	.changed = flow_changed,
 	.kick = flow_kick,
+	.resume = flow_resume,
 	.query = flow_query,
 };

@@ -11,6 +11,7 @@
 
 #include <string.h>
 
+#include "device/paging.h"
 #include "transport/ecn.h"
 #include "transport/pacing.h"
 #include "transport/port.h"
@@ -53,6 +54,8 @@ struct flow {
 	struct ecn ecn;
 	struct requester req;
 	struct responder resp;
+	struct list held_datagrams;	/* that wait for an on-demand page; see datagram.c */
+	u32 held_bytes;
 };
 
 extern const struct qp_ops flow_qp_ops;

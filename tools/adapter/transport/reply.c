@@ -62,6 +62,7 @@ void reply_repeat(struct flow *flow, u32 psn)
 
 		if (packet >= response->packets)
 			continue;
+		resp->rnr_nak_due = qp_awaits_page(&flow->qp, PAGES_FOR_RESPONSE);
 		response->first = packet;
 		response->done = packet;
 		if (age > resp->num_responses - resp->next_response)
@@ -148,19 +149,48 @@ static enum reason build_response(struct flow *flow, const struct response *resp
 	reason = key_check_remote(&user, response->rkey, response->addr + offset,
 				  min(response->length - offset, QUANTUM + WORD_SIZE),
 				  VERBENA_ACCESS_REMOTE_READ, extent);
+	if (likely(!reason))
+		reason = pages_check(&flow->qp, extent, (struct page_use){
+			.user = PAGES_FOR_RESPONSE,
+			.length = extent->length,
+			.ahead = response->length - offset - extent->length,
+		});
 	if (reason || response->packets == 1)
 		return reason;
 	phase = buffer_page_offset(extent->buf, extent->offset) % WORD_SIZE;
 	return likely(!phase) ? REASON_NONE : keep_words_whole(flow, response, seg, source, phase);
 }
 
-/* Sends the next segment of a response. Returns false if the link has no room. */
+static bool transmit_ack(struct flow *flow, u32 psn, u8 syndrome)
+{
+	struct segment seg;
+
+	flow_segment(flow, &seg, SEG_ACK, psn);
+	seg.syndrome = syndrome;
+	seg.msn = flow->resp.msn;
+	seg.payload = cursor_of_bytes(&seg);
+	return flow_transmit(flow, &seg);
+}
+
+/* A response waits for a page. If the peer has timed out meanwhile, tell it that it is heard. */
+static __cold void keep_peer_waiting(struct flow *flow, u32 psn)
+{
+	if (flow->resp.rnr_nak_due &&
+	    transmit_ack(flow, psn, AETH_RNR_NAK | flow->qp.attr.min_rnr_timer))
+		flow->resp.rnr_nak_due = false;
+}
+
+/* Sends the next segment of a response. Returns false if it waits for the link or a page. */
 static bool send_response(struct flow *flow, struct response *response, int *budget)
 {
 	struct read_source source = {};
 	struct segment seg;
 	enum reason reason = build_response(flow, response, &seg, &source);
 
+	if (unlikely(reason == REASON_PAGE_MISSING)) {
+		keep_peer_waiting(flow, seg.psn);
+		return false;
+	}
 	/* A duplicate READ can arrive after the program has rightly deregistered the memory. */
 	if (unlikely(reason) && !response->owed) {
 		flow_drop(flow, &seg, reason);
@@ -191,15 +221,10 @@ static bool send_acknowledgement(struct flow *flow)
 {
 	struct responder *resp = &flow->resp;
 	bool positive = (resp->syndrome & AETH_KIND_MASK) == AETH_ACK;
-	struct segment seg;
 
-	/* An ACK names the last packet taken, and a NAK the one that was not. */
-	flow_segment(flow, &seg, SEG_ACK, positive ? resp->psn - 1 : resp->psn);
-	seg.syndrome = resp->syndrome;
-	seg.msn = resp->msn;
-	seg.payload = cursor_of_bytes(&seg);
 	resp->ack_pending = false;
-	if (!flow_transmit(flow, &seg)) {
+	/* An ACK names the last packet taken, and a NAK the one that was not. */
+	if (!transmit_ack(flow, positive ? resp->psn - 1 : resp->psn, resp->syndrome)) {
 		resp->ack_pending = true;
 		return false;
 	}

@@ -210,7 +210,7 @@ static enum reason build_payload(struct flow *flow, struct work *work,
 		seg->invalidate_key = le32toh(work->wqe.invalidate_key);
 	else
 		seg->imm = work->wqe.imm;
-	return work_data(work, &flow->qp, offset, seg->length, &seg->payload);
+	return work_resident_data(work, &flow->qp, offset, seg->length, &seg->payload);
 }
 
 static void build_fetch(struct flow *flow, struct work *work, const struct request *request,
@@ -296,6 +296,8 @@ static bool transmit(struct flow *flow, struct work *work, struct request *reque
 	enum reason reason = build(flow, work, request, &seg);
 
 	if (unlikely(reason)) {
+		if (reason == REASON_PAGE_MISSING)
+			return false;
 		mark_failed(request, reason);
 		return true;
 	}
@@ -355,7 +357,8 @@ static bool may_send(const struct flow *flow)
 	const struct qp *qp = &flow->qp;
 
 	return (qp->state == VERBENA_QPS_RTS || qp->state == VERBENA_QPS_SQD) &&
-	       !qp->pending_error && qp->dev->running && !flow->req.rnr_wait;
+	       !qp->pending_error && qp->dev->running && !flow->req.rnr_wait &&
+	       !qp_awaits_page(qp, PAGES_FOR_REQUEST);
 }
 
 __hot_path bool requester_run(struct flow *flow, int *budget)

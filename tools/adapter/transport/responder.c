@@ -3,6 +3,8 @@
 #include "transport/strict.h"
 
 #define FLUSH_TYPES (VERBENA_FLUSH_GLOBAL | VERBENA_FLUSH_PERSISTENT)
+/* In the encoding of min_rnr_timer: 10 us. */
+#define SHORTEST_RNR_TIMER 1
 
 /* A segment being checked and executed. A check that returns false has already refused it. */
 struct incoming {
@@ -60,6 +62,55 @@ static __cold bool bad_receive(struct flow *flow, enum reason reason)
 	flow_record(flow, "receive", OUTCOME_FAILED, reason, KEY_LOCAL);
 	sink_fail(flow, 0, reason);
 	return abandon(flow, NAK_OPERATION, VERBENA_EV_QP_STATE);
+}
+
+/*
+ * The request has met a missing page, and will have to be sent again. The RNR NAK that asks for
+ * that is kept back until the page is there, so a fault costs the peer one RNR retry and no
+ * longer than it takes. A peer that times out first gets a NAK each time, to show that this QP
+ * is alive.
+ */
+static __cold bool await_page(const struct incoming *in)
+{
+	struct flow *flow = in->flow;
+
+	if (!qp_is_reliable(&flow->qp)) {
+		flow->resp.in_message = false;
+		flow_drop(flow, in->seg, REASON_PAGE_MISSING);
+		return false;
+	}
+	if (flow->resp.awaits_page)
+		reply_acknowledge(flow, AETH_RNR_NAK | flow->qp.attr.min_rnr_timer);
+	flow->resp.awaits_page = true;
+	flow->resp.nak_sent = true;
+	return false;
+}
+
+void responder_resume(struct flow *flow)
+{
+	struct responder *resp = &flow->resp;
+
+	if (resp->awaits_page && resp->nak_sent && !resp->failure)
+		reply_acknowledge(flow, AETH_RNR_NAK | SHORTEST_RNR_TIMER);
+	resp->awaits_page = false;
+	/* UC has dropped the message, so a failure must not fall on a later one. */
+	if (!qp_is_reliable(&flow->qp))
+		flow->qp.page_faults[PAGES_FOR_ARRIVAL].failed = false;
+}
+
+/* For the target of a WRITE or an atomic. */
+static bool need_pages(const struct incoming *in, struct extent *extent, u32 length)
+{
+	enum reason reason = pages_check(&in->flow->qp, extent, (struct page_use){
+		.user = PAGES_FOR_ARRIVAL,
+		.write = true,
+		.length = length,
+		.ahead = extent->length - length,
+	});
+
+	if (likely(!reason))
+		return true;
+	return reason == REASON_PAGE_MISSING ? await_page(in) : access_error(in, reason);
 }
 
 static bool is_message(const struct segment *seg)
@@ -202,7 +253,8 @@ static bool execute_send(const struct incoming *in, u32 offset)
 	if (likely(!reason))
 		reason = sink_fill(in->flow, in->srq, offset, &seg->payload, seg->length, last);
 	if (unlikely(reason))
-		return bad_receive(in->flow, reason);
+		return reason == REASON_PAGE_MISSING ? await_page(in) :
+						       bad_receive(in->flow, reason);
 	if (unlikely(seg->payload.faulted))
 		return false;
 	return !last || complete_receive(in, VERBENA_OP_RECV, offset + seg->length);
@@ -254,6 +306,8 @@ static bool execute_write(const struct incoming *in, u32 offset)
 					  &extent);
 	if (unlikely(reason))
 		return write_access_error(in, reason);
+	if (resp->dma_length && !need_pages(in, &extent, resp->split.length + seg->length))
+		return false;
 	if ((seg->flags & SEG_IMM) && !need_receive(in, VERBENA_OP_RECV_WRITE_IMM))
 		return false;
 
@@ -343,7 +397,8 @@ static __le64 *map_word(const struct incoming *in, u32 access)
 		invalid_request(in, REASON_MISALIGNED);
 		return NULL;
 	}
-	if (!check_rkey(in, seg->rkey, seg->addr, sizeof(u64), access, &extent))
+	if (!check_rkey(in, seg->rkey, seg->addr, sizeof(u64), access, &extent) ||
+	    !need_pages(in, &extent, sizeof(u64)))
 		return NULL;
 
 	word = buffer_map(&in->user.dev->bus.dma, extent.buf, extent.offset, &length, true);

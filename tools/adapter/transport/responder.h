@@ -32,6 +32,7 @@ struct responder {
 	u32 psn;		/* the one expected */
 	u32 msn;
 	bool established;
+	bool awaits_page;	/* the request at @psn has met a missing page */
 	bool nak_sent;		/* packets after @psn are then dropped with no further NAK */
 
 	/* The SEND or WRITE in progress. */
@@ -47,6 +48,7 @@ struct responder {
 	bool ack_pending;
 	bool ack_withheld;	/* strict mode has yet to store a WRITE that it would cover */
 	bool cnp_pending;
+	bool rnr_nak_due;	/* a READ was repeated while its response waited for a page */
 	u8 syndrome;
 	/* Not 0 once a request is refused: the QP fails with it after the NAK. */
 	enum verbena_event failure;
@@ -90,6 +92,8 @@ static inline struct verbena_cqe responder_blank_cqe(const struct qp *qp, const 
 
 /* responder.c */
 void responder_receive(struct flow *flow, struct segment *seg);
+/* The page that a request waited for has come, or cannot be had. */
+void responder_resume(struct flow *flow);
 /* Moves past @count one-packet messages that the caller has placed, and acknowledges them. */
 void responder_took_messages(struct flow *flow, u32 count);
 

@@ -189,6 +189,8 @@ static void notify_guest(struct device *dev)
 {
 	if (!dev->running)
 		return;
+	if (unlikely(dev->paging.in_section))
+		paging_end_section(dev);
 	if (!list_empty(&dev->filled_cqs))
 		cqs_notify(dev);
 	if (dev->events.waiting)

@@ -29,10 +29,11 @@ struct run {
 	u8 grh[GRH_LENGTH] __aligned(WORD_SIZE);
 };
 
-/* Whether nothing acts on single packets of this QP: no fault rule, pacing or strict mode. */
+/* Whether nothing acts on single packets of this QP: no fault rule, pacing, strict mode or paging. */
 static bool is_plain(const struct flow *flow)
 {
 	return !flow->strict && !flow->qp.dev->inject && !flow->pacer.rate &&
+	       !flow->qp.page_waits &&
 	       BIT(flow->qp.type) & (BIT(VERBENA_QP_RC) | BIT(VERBENA_QP_UC) | BIT(VERBENA_QP_UD));
 }
 

@@ -41,6 +41,12 @@ enum reason sink_check_room(const struct flow *flow, u64 length)
 	return REASON_NONE;
 }
 
+/* A SEND does not say how long it is. Guess that as much again follows, if it would fit. */
+static u32 guess_rest(const struct receive *recv, u32 so_far)
+{
+	return recv->num_sge == 1 ? min_t(u64, recv->capacity - so_far, max(so_far, QUANTUM)) : 0;
+}
+
 enum reason sink_fill(struct flow *flow, const struct srq *srq, u32 offset, struct cursor *from,
 		      u32 length, bool last)
 {
@@ -53,6 +59,13 @@ enum reason sink_fill(struct flow *flow, const struct srq *srq, u32 offset, stru
 	reason = key_check_list(srq ? &srq->user : &flow->qp.user, recv->sges, recv->num_sge,
 				offset - split->length, length + split->length,
 				VERBENA_ACCESS_LOCAL_WRITE, extents);
+	if (likely(!reason))
+		reason = pages_check(&flow->qp, extents, (struct page_use){
+			.user = PAGES_FOR_ARRIVAL,
+			.write = true,
+			.length = length + split->length,
+			.ahead = last ? 0 : guess_rest(recv, offset + length),
+		});
 	if (unlikely(reason))
 		return reason;
 	if (unlikely(flow->strict) && strict_fill_later(flow, offset, from, length, last, &to))

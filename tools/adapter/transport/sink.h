@@ -21,7 +21,8 @@ enum take_result sink_acquire(struct flow *flow, struct srq *srq, enum verbena_o
 enum reason sink_check_room(const struct flow *flow, u64 length);
 /*
  * Copies the next part of a message that fits, and which ends there if @last. A fault of @from's
- * is not the receive's: it is left in from->faulted, and the result is REASON_NONE.
+ * is not the receive's: it is left in from->faulted, and the result is REASON_NONE. With
+ * REASON_PAGE_MISSING nothing has been copied.
  */
 enum reason sink_fill(struct flow *flow, const struct srq *srq, u32 offset, struct cursor *from,
 		      u32 length, bool last);

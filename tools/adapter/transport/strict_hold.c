@@ -124,6 +124,11 @@ static void strict_kick(struct qp *qp)
 	flow_qp_ops.kick(qp);
 }
 
+static void strict_resume(struct qp *qp, enum page_user user)
+{
+	flow_qp_ops.resume(qp, user);
+}
+
 static void strict_query(struct qp *qp, struct verbena_cmd_qp_attr *attr)
 {
 	flow_qp_ops.query(qp, attr);
@@ -134,5 +139,6 @@ const struct qp_ops strict_qp_ops = {
 	.init = strict_init,
 	.changed = strict_changed,
 	.kick = strict_kick,
+	.resume = strict_resume,
 	.query = strict_query,
 };

@@ -221,8 +221,11 @@ bool strict_fill_later(struct flow *flow, u32 offset, struct cursor *from, u32 l
 	struct strict_flow *strict = to_strict(flow);
 	struct late_step *step;
 
-	/* Of a message that arrives in several parts, only the last one waits. */
-	if (!last || flow->resp.split.length) {
+	/*
+	 * Of a message that arrives in several parts, only the last one waits. An on-demand page
+	 * could go meanwhile, when it is too late to ask the peer to send again.
+	 */
+	if (!last || flow->resp.split.length || extents_are_on_demand(to->extents, length)) {
 		strict_place_now(strict);
 		return false;
 	}
@@ -293,7 +296,8 @@ bool strict_write_later(struct flow *flow, struct segment *seg, u32 offset, stru
 	const struct mr *mr = seg->length ? mr_find(flow->qp.dev, resp->rkey) : NULL;
 	bool relaxed = mr && (mr->access & VERBENA_ACCESS_RELAXED_ORDERING) &&
 		       flow->qp.type == VERBENA_QP_RC && (seg->flags & SEG_LAST) &&
-		       !(seg->flags & SEG_IMM) && !resp->split.length;
+		       !(seg->flags & SEG_IMM) && !resp->split.length &&
+		       !extents_are_on_demand(to->extents, seg->length);
 	struct strict_flow *strict = to_strict(flow);
 	u64 addr = resp->addr + offset;
 	struct cursor rest = seg->payload;

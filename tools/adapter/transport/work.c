@@ -2,6 +2,7 @@
 #include <rdma/verbena_ring_wq.h>
 #include <string.h>
 
+#include "device/paging.h"
 #include "transport/tso.h"
 #include "transport/work.h"
 
@@ -115,6 +116,21 @@ enum reason work_data(struct work *work, const struct qp *qp, u32 offset, u32 le
 	*cursor = cursor_of_extents(&qp->dev->bus.dma, work->extents);
 	return key_check_list(&qp->user, work->data, work->wqe.num_sge, offset, length, access,
 			      work->extents);
+}
+
+enum reason work_resident_data(struct work *work, struct qp *qp, u32 offset, u32 length,
+			       struct cursor *cursor)
+{
+	enum reason reason = work_data(work, qp, offset, length, cursor);
+
+	if (unlikely(reason) || !cursor->dma)
+		return reason;
+	return pages_check(qp, work->extents, (struct page_use){
+		.user = PAGES_FOR_REQUEST,
+		.write = work->info->class == OP_FETCH,
+		.length = length,
+		.ahead = work->wqe.num_sge == 1 ? work->length - offset - length : 0,
+	});
 }
 
 enum reason work_run_local(const struct work *work, const struct qp *qp)

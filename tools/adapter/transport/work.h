@@ -54,6 +54,9 @@ enum reason work_load(struct work *work, const struct qp *qp, const void *entry)
 /* Checks the keys of a part of the local data, and points @cursor at it. */
 enum reason work_data(struct work *work, const struct qp *qp, u32 offset, u32 length,
 		      struct cursor *cursor);
+/* The same, and then the part's pages: see pages_check(). */
+enum reason work_resident_data(struct work *work, struct qp *qp, u32 offset, u32 length,
+			       struct cursor *cursor);
 /* Runs a request of class OP_LOCAL. */
 enum reason work_run_local(const struct work *work, const struct qp *qp);
 

@@ -198,13 +198,72 @@ static void add_fault(struct actor *actor, struct input *input)
 	fault_add(&sim_port_of(actor->guest)->fabric_port, &spec, &err);
 }
 
+/* Makes the actor's region on-demand, gives and takes its pages, or answers its faults. */
+static void page(struct actor *actor, struct input *input)
+{
+	struct region *region = actor->mr->region;
+	struct guest *guest = actor->guest;
+	struct verbena_cmd_faults fetched;
+	struct verbena_cmd cmd = {};
+	u8 how = take(input, 1);
+
+	if (how & BIT(0)) {
+		*(__le64 *)(guest->ram + le64toh(region->buf.addr) - GUEST_RAM_BUS) |=
+			htole64(VERBENA_PTE_PRESENT);
+		cmd.mr = (struct verbena_cmd_mr){
+			region->buf, htole64(actor->mr->iova), htole64(STAGE_MEMORY),
+			htole32(GUEST_PD), htole32(ACCESS_ALL | VERBENA_ACCESS_ON_DEMAND),
+		};
+		guest_try(guest, VERBENA_CMD_MODIFY_MR, actor->mr->key, &cmd);
+	}
+	for (u32 i = 0; how & BIT(1) && i < DIV_ROUND_UP(STAGE_MEMORY, GUEST_PAGE); i++)
+		region->leaves[i] ^= htole64(~take(input, 1) & VERBENA_PTE_FLAGS);
+	if (how & BIT(2) || guest_try(guest, VERBENA_CMD_FETCH_FAULTS, 0, &cmd))
+		return;
+
+	memcpy(&fetched, cmd.body, sizeof(fetched));
+	for (u32 i = 0; i < min_t(u32, le32toh(fetched.count), VERBENA_FAULTS_PER_CMD); i++) {
+		fetched.faults[i].failed = how & BIT(3);
+		memcpy(cmd.body, &fetched.faults[i], sizeof(fetched.faults[i]));
+		take_changes(input, cmd.body, sizeof(fetched.faults[i]));
+		guest_try(guest, VERBENA_CMD_RESOLVE_FAULT, 0, &cmd);
+	}
+}
+
+/* Steers frames to a new raw QP, or destroys the latest flow. */
+static void steer(struct actor *actor, struct input *input)
+{
+	struct qp_spec spec = { .send_cq = actor->cq, .depth = 1, .flags = VERBENA_QP_STEERED };
+	struct verbena_cmd cmd = {};
+	struct verbena_cmd_flow *flow = (struct verbena_cmd_flow *)cmd.body;
+	u8 how = take(input, 1);
+
+	if (how & BIT(0)) {
+		run_sample(actor, VERBENA_CMD_DESTROY_FLOW, latest, cmd);
+		return;
+	}
+	if (actor->qps[4] && how & BIT(1)) {
+		struct guest_qp *qp;
+		int status;
+
+		qp = guest_try_create_qp(actor->guest, VERBENA_QP_RAW, &spec, &status);
+		actor->qps[4] = qp ?: actor->qps[4];
+		for (int state = VERBENA_QPS_INIT; qp && state <= VERBENA_QPS_RTS; state++)
+			qp_try_modify(qp, state, 0);
+	}
+	flow->type = (how >> 2) % VERBENA_FLOW_TYPES;
+	flow->to.qpns[0] = htole32(actor->qps[4] ? actor->qps[4]->qpn : 0);
+	take_changes(input, flow, sizeof(*flow));
+	run_sample(actor, VERBENA_CMD_CREATE_FLOW, 0, cmd);
+}
+
 static void act(struct stage *stage, struct input *input)
 {
 	u8 choice = take(input, 1);
 	struct actor *actor = &stage->actors[choice & 1], *peer = &stage->actors[~choice & 1];
 	struct guest *guest = actor->guest;
 
-	switch (choice / 2 % 10) {
+	switch (choice / 2 < 112 ? choice / 2 % 10 : choice / 2) {
 	case 0 ... 2:
 		/* With no subnet manager, nothing else gets far on InfiniBand. */
 		if (guest->device.transport == VERBENA_TRANSPORT_IB)
@@ -224,6 +283,12 @@ static void act(struct stage *stage, struct input *input)
 		break;
 	case 7:
 		add_fault(actor, input);
+		break;
+	case 112 ... 123:
+		page(actor, input);
+		break;
+	case 124 ... 127:
+		steer(actor, input);
 		break;
 	default:
 		stage_run(stage, input);

@@ -16,6 +16,7 @@ static const char *const listing[][2] = {
 	{ "atomic_cap", "ATOMIC_NONE (0)" }, { "max_mw", "100" }, { "max_mcast_grp", "8" },
 	{ "max_mcast_qp_attach", "48" }, { "max_srq", "500" }, { "max_srq_wr", "16383" },
 	{ "max_srq_sge", "31" }, { "completion timestamp_mask", "0x7fffffffffffffff" },
+	{ "general_odp_caps", "ODP_SUPPORT" }, { "rc_odp_caps", "SUPPORT_SEND" },
 	/* Tag matching's. */
 	{ "max_sge", "1" },
 };
@@ -60,7 +61,7 @@ static void expect_the_card(void)
 	assert_true(card.absent & VERBENA_CAP_ATOMICS && card.absent & VERBENA_CAP_SRQ_RESIZE &&
 		    card.absent & VERBENA_CAP_FLUSH && card.absent & VERBENA_CAP_DEVICE_MEMORY);
 	assert_false(card.absent & (VERBENA_CAP_XRC | VERBENA_CAP_WINDOW1 | VERBENA_CAP_WINDOW2 |
-				    VERBENA_CAP_TIMESTAMPS | VERBENA_CAP_UC));
+				    VERBENA_CAP_TIMESTAMPS | VERBENA_CAP_UC | VERBENA_CAP_PAGING));
 }
 
 static void expect_error(const char *part)

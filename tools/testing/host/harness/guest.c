@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 #include <linux/pci_regs.h>
+#include <rdma/verbena_hw_paging.h>
 #include <sys/eventfd.h>
 #include <sys/mman.h>
 #include <unistd.h>
@@ -181,7 +182,7 @@ void guest_probe(struct guest *guest)
 	guest_write(guest, VERBENA_REG_CONTROL, VERBENA_CONTROL_RESET);
 	guest_set_bus_master(guest, true);
 
-	guest->commands = guest_alloc(guest, VERBENA_CMD_SLOTS * sizeof(cmd), GUEST_PAGE);
+	guest->commands = guest_alloc(guest, VERBENA_SECTION_OFFSET + sizeof(__le32), GUEST_PAGE);
 	guest->command_index = VERBENA_RING_START;
 	ring = guest_bus(guest, guest->commands);
 	guest_write(guest, VERBENA_REG_CMD_RING_LO, ring);
