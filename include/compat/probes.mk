@@ -18,6 +18,8 @@ verbena-features := \
 	$(call verbena-probe,RESIZE_USER_CQ,rdma/ib_verbs.h,\*resize_user_cq\b) \
 	$(call verbena-probe,SA_UNSIGNED_COUNT,rdma/ib_sa.h,unsigned\s+int\s+num_prs) \
 	$(call verbena-probe,UMEM_GET_VA,rdma/ib_umem.h,\bib_umem_get_va\b) \
+	$(call verbena-probe,ODP_DMA_MAP,rdma/ib_umem_odp.h,\bhmm_dma_map\b) \
+	$(call verbena-probe,ODP_FLUSH,rdma/ib_verbs.h,\bIB_ODP_SUPPORT_ATOMIC_WRITE\b) \
 	$(call verbena-probe,UDATA_IN_EMPTY,rdma/uverbs_ioctl.h,\bib_is_udata_in_empty\b) \
 	$(call verbena-probe,RESPOND_EMPTY_UDATA,rdma/uverbs_ioctl.h,\bib_respond_empty_udata\b) \
 	$(call verbena-probe,NO_UDATA_IO,rdma/uverbs_ioctl.h,\bib_no_udata_io\b) \

@@ -117,6 +117,10 @@ static inline void __iomem *pcim_iomap_region(struct pci_dev *pdev, int bar, con
 #define ib_umem_get_va		ib_umem_get
 #endif
 
+#if defined(CONFIG_INFINIBAND_ON_DEMAND_PAGING) && !defined(HAVE_ODP_DMA_MAP)
+#include "verbena_odp_compat.h"
+#endif
+
 #ifndef HAVE_RDMA_DEV_NET
 #define rdma_dev_net(ibdev)	read_pnet(&(ibdev)->coredev.rdma_net)
 #endif

@@ -43,6 +43,7 @@ verbena-y := \
 	verbena_workarounds.o
 
 verbena-$(CONFIG_DCB) += verbena_dcb.o
+verbena-$(CONFIG_INFINIBAND_ON_DEMAND_PAGING) += verbena_fault.o verbena_odp.o
 
 verbena_local-y := \
 	verbena_local_link.o \

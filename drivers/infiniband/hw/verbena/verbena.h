@@ -86,10 +86,22 @@ struct verbena_consumers {
 
 struct verbena_cmdq {
 	struct mutex lock;		/* one command at a time; protects @index */
-	struct verbena_cmd *ring;	/* followed by the word at VERBENA_ECHO_OFFSET */
+	struct verbena_cmd *ring;	/* followed by the echo and the count of sections */
 	dma_addr_t dma;
 	u32 index;
 	wait_queue_head_t wait;
+};
+
+/* The state of verbena_fault.c. */
+struct verbena_paging {
+	struct xarray regions;		/* on-demand, by key; its lock is for taking a reference */
+	struct workqueue_struct *wq;
+	struct work_struct fetch_work;
+	atomic_t faults;		/* these two count what is being served */
+	atomic_t prefetches;
+	/* Fences an adapter that holds up an invalidation. It must run even during reclaim. */
+	struct workqueue_struct *stall_wq;
+	struct work_struct stall_work;
 };
 
 enum verbena_table_pool {
@@ -118,6 +130,7 @@ struct verbena_adapter {
 	struct xarray cqs;
 	struct xarray srqs;
 	struct xarray qps;
+	struct verbena_paging paging;
 
 	struct mutex lifecycle_lock;	/* starting and stopping; protects this group */
 	bool started;

@@ -1,12 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* The command ring. */
 
+#include <rdma/verbena_hw_paging.h>
 #include <rdma/verbena_ring.h>
 
 #include "verbena.h"
 #include "verbena_trace.h"
 
-#define VERBENA_CMD_RING_BYTES	(VERBENA_CMD_SLOTS * sizeof(struct verbena_cmd))
+#define VERBENA_CMD_RING_BYTES	(VERBENA_SECTION_OFFSET + sizeof(__le32))
 /* Poll this long before sleeping: most commands finish sooner than an interrupt arrives. */
 #define VERBENA_CMD_SPIN_NS	(150 * NSEC_PER_USEC)
 /*
@@ -157,7 +158,7 @@ int verbena_cmdq_init(struct verbena_adapter *adapter)
 
 	mutex_init(&cmdq->lock);
 	init_waitqueue_head(&cmdq->wait);
-	cmdq->ring = dmam_alloc_coherent(adapter->bus_dev, VERBENA_ECHO_OFFSET + sizeof(__le32),
-					 &cmdq->dma, GFP_KERNEL);
+	cmdq->ring = dmam_alloc_coherent(adapter->bus_dev, VERBENA_CMD_RING_BYTES, &cmdq->dma,
+					 GFP_KERNEL);
 	return cmdq->ring ? 0 : -ENOMEM;
 }

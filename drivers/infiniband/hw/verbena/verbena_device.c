@@ -3,6 +3,7 @@
 
 #include <rdma/ib_mad.h>
 
+#include "verbena_odp.h"
 #include "verbena_workarounds.h"
 
 /* A fast registration must fit in one mapping, which swiotlb keeps small. */
@@ -135,6 +136,7 @@ static int verbena_query_device(struct ib_device *ibdev, struct ib_device_attr *
 	if (verbena_can_steer(adapter))
 		verbena_query_steering(attr);
 	verbena_hide_absent(adapter, attr);
+	verbena_query_paging(adapter, attr);
 	return verbena_report_clock(adapter, udata);
 }
 
@@ -243,6 +245,7 @@ static void verbena_describe(struct verbena_dev *dev)
 		ib_set_device_ops(ibdev, &verbena_flow_ops);
 		ib_set_device_ops(ibdev, &verbena_rss_ops);
 	}
+	verbena_paging_describe(ibdev);
 
 	if (verbena_is_iwarp(adapter)) {
 		ibdev->node_type = RDMA_NODE_RNIC;

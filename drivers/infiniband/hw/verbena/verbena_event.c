@@ -4,6 +4,7 @@
 #include <kunit/visibility.h>
 
 #include "verbena_netdev.h"
+#include "verbena_odp.h"
 #include "verbena_trace.h"
 
 /* Acts on an entry of an event queue. The values are not trusted. Called in any context. */
@@ -32,6 +33,9 @@ void verbena_handle_event(struct verbena_adapter *adapter, u32 event, u32 id)
 		break;
 	case VERBENA_EV_COMM_EST ... VERBENA_EV_LAST_WQE:
 		verbena_obj_event(&adapter->qps, id, event);
+		break;
+	case VERBENA_EV_PAGE_FAULT:
+		verbena_page_fault_event(adapter);
 		break;
 	}
 }

@@ -6,6 +6,7 @@
  * ib_device with a new one. The netdev stays.
  */
 
+#include "verbena_odp.h"
 #include "verbena_workarounds.h"
 
 /* The delay between tries at a restart doubles from the first of these to the second. */
@@ -113,6 +114,7 @@ static int verbena_enable(struct verbena_adapter *adapter)
 static void verbena_disable(struct verbena_adapter *adapter)
 {
 	verbena_health_stop(adapter);
+	verbena_paging_drain(adapter);
 	flush_work(&adapter->event_work);
 	/* A process that has the page mapped holds a reference of its own. */
 	free_page((unsigned long)adapter->status);

@@ -13,6 +13,7 @@
 #include <linux/dma-map-ops.h>
 #include <linux/mm.h>
 #include <linux/scatterlist.h>
+#include <linux/sched/mm.h>
 
 #include "verbena_local.h"
 
@@ -307,8 +308,11 @@ static vm_fault_t verbena_window_fault(struct vm_fault *vmf)
 	unsigned int first = vmf->pgoff % VERBENA_CHUNK_PAGES, count, i;
 	vm_fault_t result = VM_FAULT_SIGBUS;
 	unsigned long writable;
+	unsigned int reclaim;
 	vm_flags_t flags;
 
+	/* Reclaim can invalidate an on-demand page, and that may wait for the window to shut. */
+	reclaim = memalloc_noreclaim_save();
 	mutex_lock(&window->map_lock);
 	if (!window->open || !chunk)
 		goto out_unlock;
@@ -329,6 +333,7 @@ static vm_fault_t verbena_window_fault(struct vm_fault *vmf)
 	}
 out_unlock:
 	mutex_unlock(&window->map_lock);
+	memalloc_noreclaim_restore(reclaim);
 	return result;
 }
 

@@ -3,7 +3,7 @@
 
 #include <linux/module.h>
 
-#include "verbena_mem.h"
+#include "verbena_odp.h"
 
 static int verbena_dma_init(struct device *dev)
 {
@@ -24,6 +24,7 @@ void verbena_remove(struct verbena_adapter *adapter)
 	verbena_take_down(adapter);
 	verbena_netdev_destroy(adapter);
 	cancel_delayed_work_sync(&adapter->recovery_work);
+	verbena_paging_destroy(adapter);
 	destroy_workqueue(adapter->wq);
 	verbena_put_namespace(adapter);
 }
@@ -58,6 +59,12 @@ int verbena_probe(struct verbena_adapter *adapter)
 	adapter->wq = alloc_workqueue("verbena-%s", WQ_UNBOUND, 0, dev_name(adapter->bus_dev));
 	if (!adapter->wq)
 		return -ENOMEM;
+
+	err = verbena_paging_init(adapter);
+	if (err) {
+		destroy_workqueue(adapter->wq);
+		return err;
+	}
 
 	err = verbena_bring_up(adapter);
 	if (err)

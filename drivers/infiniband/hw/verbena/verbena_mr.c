@@ -1,9 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* Memory regions and windows. */
 
+#include "verbena_odp.h"
 #include "verbena_verbs.h"
 
 static_assert((int)IB_ZERO_BASED == VERBENA_ACCESS_ZERO_BASED);
+static_assert((int)IB_ACCESS_ON_DEMAND == VERBENA_ACCESS_ON_DEMAND);
 static_assert((int)IB_ACCESS_FLUSH_PERSISTENT == VERBENA_ACCESS_FLUSH_PERSISTENT);
 static_assert((int)IB_ACCESS_RELAXED_ORDERING == VERBENA_ACCESS_RELAXED_ORDERING);
 
@@ -53,7 +55,7 @@ static int verbena_mr_create(struct ib_pd *ibpd, struct verbena_mr *mr, struct v
 {
 	int err;
 
-	/* A DMA MR, an empty one and one for fast registration have no tree. */
+	/* A DMA MR, an empty one, an on-demand one and one for fast registration have no tree. */
 	if (mr->tree.hw.page_shift)
 		cmd.buf = mr->tree.hw;
 	err = verbena_cmd_exec(to_adapter(ibpd->device), VERBENA_CMD_CREATE_MR, &mr->key, &cmd,
@@ -136,6 +138,70 @@ err_free_mr:
 	return ERR_PTR(err);
 }
 
+/* Makes the memory of an on-demand MR, and completes @cmd for it. */
+static struct verbena_odp *verbena_mr_on_demand(struct ib_pd *ibpd, u64 start, int access,
+						struct verbena_cmd_mr *cmd)
+{
+	u64 iova = le64_to_cpu(cmd->iova), length = le64_to_cpu(cmd->length);
+	struct verbena_odp *odp;
+	int err;
+
+	/* This asks for an implicit MR, which covers all of the process's addresses. */
+	if (!start && !iova && length == U64_MAX) {
+		length = TASK_SIZE_MAX;
+	} else {
+		err = verbena_check_range(ibpd->device, iova, length);
+		if (err)
+			return ERR_PTR(err);
+	}
+
+	odp = verbena_odp_create(ibpd->device, start, length, access);
+	if (IS_ERR(odp))
+		return odp;
+
+	odp->iova = iova;
+	odp->pd = to_vpd(ibpd)->id;
+	cmd->buf = odp->hw;
+	cmd->length = cpu_to_le64(length);
+	cmd->access |= cpu_to_le32(VERBENA_ACCESS_ON_DEMAND);
+	return odp;
+}
+
+static struct ib_mr *verbena_reg_on_demand(struct ib_pd *ibpd, u64 start, u64 length, u64 iova,
+					   int access)
+{
+	struct verbena_cmd_mr cmd = verbena_mr_cmd(ibpd, VERBENA_MR_PLAIN, iova, length, access);
+	struct verbena_mr *mr;
+	int err;
+
+	mr = verbena_mr_alloc(ibpd->device, true);
+	if (IS_ERR(mr))
+		return ERR_CAST(mr);
+
+	mr->odp = verbena_mr_on_demand(ibpd, start, access, &cmd);
+	if (IS_ERR(mr->odp)) {
+		err = PTR_ERR(mr->odp);
+		goto err_free_mr;
+	}
+
+	err = verbena_mr_create(ibpd, mr, cmd);
+	if (err)
+		goto err_destroy_odp;
+
+	err = verbena_odp_publish(mr->odp, mr->key);
+	if (err)
+		goto err_destroy_key;
+	return &mr->ibmr;
+
+err_destroy_key:
+	verbena_cmd_destroy(to_adapter(ibpd->device), VERBENA_CMD_DESTROY_MR, mr->key);
+err_destroy_odp:
+	verbena_odp_destroy(mr->odp);
+err_free_mr:
+	verbena_mr_free(ibpd->device, mr);
+	return ERR_PTR(err);
+}
+
 static struct ib_mr *verbena_reg_user_mr(struct ib_pd *ibpd, u64 start, u64 length, u64 iova,
 					 int access, struct ib_dmah *dmah, struct ib_udata *udata)
 {
@@ -146,6 +212,8 @@ static struct ib_mr *verbena_reg_user_mr(struct ib_pd *ibpd, u64 start, u64 leng
 	err = ib_no_udata_io(udata);
 	if (err)
 		return ERR_PTR(err);
+	if (access & IB_ACCESS_ON_DEMAND)
+		return verbena_reg_on_demand(ibpd, start, length, iova, access);
 
 	umem = verbena_mr_pin(ibpd->device, start, length, iova, access);
 	if (IS_ERR(umem))
@@ -212,12 +280,24 @@ err_free_mr:
 	return ERR_PTR(err);
 }
 
+/* Releases a process's memory, pinned or on-demand, which the adapter no longer uses. */
+static void verbena_mr_release_memory(struct verbena_mr *mr)
+{
+	verbena_tree_free(to_adapter(mr->ibmr.device), &mr->tree);
+	verbena_unpin(mr->umem);
+	verbena_odp_withdraw(mr->odp, mr->key);
+	verbena_odp_destroy(mr->odp);
+	mr->tree = (struct verbena_tree) {};
+	mr->umem = NULL;
+	mr->odp = NULL;
+}
+
 static int verbena_mr_modify(struct verbena_mr *mr, struct verbena_cmd_mr *cmd,
-			     const struct verbena_tree *tree)
+			     struct verbena_hw_buf buf)
 {
 	int err;
 
-	cmd->buf = tree->hw;
+	cmd->buf = buf;
 	err = verbena_cmd_set(to_adapter(mr->ibmr.device), VERBENA_CMD_MODIFY_MR, mr->key, cmd,
 			      sizeof(*cmd));
 	if (!err)
@@ -234,17 +314,54 @@ static int verbena_mr_replace_pages(struct verbena_mr *mr, struct verbena_cmd_mr
 
 	err = verbena_tree_from_umem(mr->ibmr.device, &tree, umem);
 	if (err)
-		goto out_release_umem;
+		goto err_release_umem;
 
-	err = verbena_mr_modify(mr, cmd, &tree);
-	if (!err) {
-		swap(mr->umem, umem);
-		swap(mr->tree, tree);
-	}
+	err = verbena_mr_modify(mr, cmd, tree.hw);
+	if (err)
+		goto err_free_tree;
 
+	verbena_mr_release_memory(mr);
+	mr->umem = umem;
+	mr->tree = tree;
+	return 0;
+
+err_free_tree:
 	verbena_tree_free(to_adapter(mr->ibmr.device), &tree);
-out_release_umem:
+err_release_umem:
 	verbena_unpin(umem);
+	return err;
+}
+
+static int verbena_mr_make_on_demand(struct verbena_mr *mr, struct verbena_cmd_mr *cmd,
+				     struct ib_pd *ibpd, u64 start, int access)
+{
+	struct verbena_odp *odp = verbena_mr_on_demand(ibpd, start, access, cmd);
+	int err;
+
+	if (IS_ERR(odp))
+		return PTR_ERR(odp);
+
+	/* First, because the adapter may fault as soon as it has switched. */
+	err = verbena_odp_publish(odp, mr->key);
+	if (err)
+		goto err_destroy;
+
+	err = verbena_mr_modify(mr, cmd, odp->hw);
+	if (err)
+		goto err_withdraw;
+
+	verbena_mr_unwatch(mr);
+	verbena_mr_release_memory(mr);
+	mr->odp = odp;
+	return 0;
+
+err_withdraw:
+	/* Replacing an entry allocates nothing, so it cannot fail. */
+	if (mr->odp)
+		verbena_odp_publish(mr->odp, mr->key);
+	verbena_odp_withdraw(odp, mr->key);
+err_destroy:
+	verbena_odp_destroy(odp);
 	return err;
 }
 
@@ -261,25 +378,28 @@ static struct ib_mr *verbena_rereg_user_mr(struct ib_mr *ibmr, int flags, u64 st
 	err = ib_no_udata_io(udata);
 	if (err)
 		return ERR_PTR(err);
-	if (mr->umem->is_dmabuf)
+	if (!mr->odp && mr->umem->is_dmabuf)
 		return ERR_PTR(verbena_refuse(ibmr->device, -EOPNOTSUPP,
 					      "rereg_mr: not for a dma-buf"));
 
 	if (!(flags & IB_MR_REREG_ACCESS))
 		access = mr->access;
 	if (!(flags & IB_MR_REREG_TRANS)) {
-		start = mr->umem->address;
-		length = ibmr->length;
+		start = mr->odp ? mr->odp->start : mr->umem->address;
+		length = mr->odp && mr->odp->length == TASK_SIZE_MAX ? U64_MAX : ibmr->length;
 		iova = ibmr->iova;
 	}
 	cmd = verbena_mr_cmd(ibpd, VERBENA_MR_PLAIN, iova, length, access);
+	if (access & IB_ACCESS_ON_DEMAND)
+		return ERR_PTR(verbena_mr_make_on_demand(mr, &cmd, ibpd, start, access));
 
 	/*
 	 * Pages that were pinned for reading may be shared with a file or another process, so
 	 * granting write access needs a new pin, as a new address does.
 	 */
-	if (!(flags & IB_MR_REREG_TRANS) && (mr->umem->writable || !ib_access_writable(access)))
-		return ERR_PTR(verbena_mr_modify(mr, &cmd, &mr->tree));
+	if (mr->umem && !(flags & IB_MR_REREG_TRANS) &&
+	    (mr->umem->writable || !ib_access_writable(access)))
+		return ERR_PTR(verbena_mr_modify(mr, &cmd, mr->tree.hw));
 
 	umem = verbena_mr_pin(ibmr->device, start, length, iova, access);
 	if (IS_ERR(umem))
@@ -376,9 +496,7 @@ static int verbena_dereg_mr(struct ib_mr *ibmr, struct ib_udata *udata)
 	if (err)
 		verbena_fail(adapter, "adapter refused to destroy an MR");
 
-	/* Each kind of MR has only some of these three. The others are empty. */
-	verbena_tree_free(adapter, &mr->tree);
-	verbena_unpin(mr->umem);
+	verbena_mr_release_memory(mr);
 	verbena_table_put(&mr->pages);
 	verbena_mr_free(ibmr->device, mr);
 	return 0;

@@ -58,6 +58,7 @@ struct verbena_mr {
 	u32 access;
 	bool user;
 	struct ib_umem *umem;		/* if it is of a process's memory or a dma-buf */
+	struct verbena_odp *odp;	/* in place of that and @tree, if it is on-demand */
 	struct verbena_mr_watch *watch;	/* see verbena_strict.c */
 	struct verbena_tree tree;
 	/* For fast registration. Then only @tree.hw is used, and it points to @pages. */
