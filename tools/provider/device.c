@@ -73,6 +73,9 @@ static const struct verbs_context_ops verbena_device_ops = {
 	.free_context = verbena_free_context,
 	.query_device_ex = verbena_query_device,
 	.query_port = verbena_query_port,
+#ifdef HAVE_QUERY_PORT_SPEED
+	.query_port_speed = ibv_cmd_query_port_speed,
+#endif
 	.query_rt_values = verbena_query_rt_values,
 };
 

@@ -62,6 +62,14 @@ static int verbena_dereg_mr(struct verbs_mr *mr)
 	return err;
 }
 
+static int verbena_advise_mr(struct ibv_pd *pd, enum ibv_advise_mr_advice advice, uint32_t flags,
+			     struct ibv_sge *sges, uint32_t num_sge)
+{
+	int err = ibv_cmd_advise_mr(pd, advice, flags, sges, num_sge);
+
+	return err ? verbena_explain(err, "ibv_advise_mr", pd->context) : 0;
+}
+
 static struct ibv_mr *verbena_import_mr(struct ibv_pd *pd, uint32_t handle)
 {
 	struct verbs_mr *mr = calloc(1, sizeof(*mr));
@@ -105,6 +113,7 @@ static int verbena_dealloc_mw(struct ibv_mw *mw)
 }
 
 const struct verbs_context_ops verbena_mr_ops = {
+	.advise_mr = verbena_advise_mr,
 	.alloc_mw = verbena_alloc_mw,
 	.dealloc_mw = verbena_dealloc_mw,
 	.dereg_mr = verbena_dereg_mr,

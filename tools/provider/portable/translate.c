@@ -74,6 +74,10 @@ static void set_library_ops(struct verbs_context *context, const struct verbs_co
 
 	for (size_t i = 0; i < COMPILED_OPS; i++)
 		table[op_index[i]] = compiled[i];
+	/* A library that has this operation also has the command, which is all that it needs. */
+	if (ops->query_port && verbena_library_has_version(16))
+		table[op_index[OP_INDEX(query_qp)] - 1] =
+			verbena_library_function("ibv_cmd_query_port_speed");
 	LIBRARY(verbs_set_ops)(library_context(context), (void *)table);
 }
 

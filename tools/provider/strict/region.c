@@ -199,7 +199,7 @@ static int strict_rereg_mr(struct verbs_mr *mr, int flags, struct ibv_pd *pd, vo
 		check_unused(strict, lkey);
 	err = verbena_mr_ops.rereg_mr(mr, flags, pd, addr, length, access);
 	old = err ? NULL : take_region(strict, lkey);
-	if (old)
+	if (old && !(flags & IBV_REREG_MR_CHANGE_ACCESS && access & IBV_ACCESS_ON_DEMAND))
 		add_region(strict, &mr->ibv_mr,
 			   moves ? (struct range){ addr, addr + length } : old->range,
 			   moves ? (uintptr_t)addr : old->iova,

@@ -28,12 +28,18 @@ static void use_device(void)
 {
 	struct ibv_values_ex clock = { .comp_mask = IBV_VALUES_MASK_RAW_CLOCK };
 	struct ibv_device_attr_ex device;
+	int (*query_speed)(struct ibv_context *context, uint32_t port, uint64_t *speed);
 	struct ibv_port_attr port;
+	uint64_t speed;
 
 	DO(ibv_query_device_ex(context, NULL, &device));
 	EXPECT(device.orig_attr.max_qp > 0 && device.hca_core_clock);
 	DO(ibv_query_port(context, 1, &port));
 	EXPECT(port.state == IBV_PORT_ACTIVE);
+	/* It counts in 100 Mb/s. A kernel that lacks the verb answers EPROTONOSUPPORT. */
+	query_speed = dlsym(RTLD_DEFAULT, "ibv_query_port_speed");
+	if (query_speed && query_speed(context, 1, &speed) != EPROTONOSUPPORT)
+		EXPECT(!query_speed(context, 1, &speed) && speed == 1000);
 	DO(ibv_query_rt_values_ex(context, &clock));
 	EXPECT(clock.raw_clock.tv_nsec > 0);
 	DO(ibv_query_gid(context, 1, 0, &address.grh.dgid));
