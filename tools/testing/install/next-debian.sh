@@ -48,9 +48,9 @@ enter_and_test() {
 	for path in /dev /etc/hosts /proc /run /sys /tmp; do
 		mount --rbind $path /mnt$path || return
 	done
-	# One listed test has a new name there, and the buffer tests are new.
-	mapfile -t suite < <(sed -n 's/zero_length$/zero_size/; s/^tests.*/&$/p' \
-		$tests/rdma-core/roce.list)
+	# The tests of the lab's own release. One has a new name there, and the buffer tests are new.
+	mapfile -t suite < <(env -C /usr/src/rdma-core/tests grep -ro --include='*.py' 'def test_\w*' |
+		sed 's/\.py:def /[.].*[.]/; s/zero_length$/zero_size/; s/$/$/')
 	"${run[@]}" $tests/verbs/verbs.sh && "${run[@]}" $tests/stock-tools.sh &&
 		"${run[@]}" $tests/perftest.sh &&
 		"${run[@]}" $tests/rdma-core/suite.py "${suite[@]}" 'test_buf_(rc|ud)_'

@@ -4,10 +4,10 @@
 # lab: --device local
 # soak: --kernel {latest,debug}
 # timeout: 900
-"""Run rdma-core's own tests, unmodified. Each one listed in TRANSPORT.list must pass.
+"""Run rdma-core's own tests, unmodified. Each vendor-neutral one must pass, and a skip fails.
 
-The nodes share the tests out. With arguments, run the vendor-neutral tests whose names
-match one of those regular expressions, listed or not.
+Only those that CANNOT_RUN names are left out. The nodes share the rest. With arguments, run
+only the tests whose names match one of those regular expressions.
 """
 
 import gc
@@ -25,8 +25,15 @@ from pathlib import Path
 SOURCE = Path("/usr/src/rdma-core/tests")
 HUGE_PAGES = Path("/proc/sys/vm/nr_hugepages")
 TEST_TIMEOUT = 120
-# A link borrows its interface, and so has no raw QPs. Documentation/local.rst names these too.
-NEEDS_OWN_NETDEV = r"_raw_qp|\.test_flow\.|\.test_rss_traffic\."
+INFINIBAND = os.environ["LAB_TRANSPORT"] == "ib"
+LINK = os.environ["LAB_DEVICE"] == "local"
+# What some tests need, whether this lab lacks it, and their names.
+CANNOT_RUN = [
+    ("a GPU", True, r"\.DmaBuf"),
+    ("tag matching", True, r"\.test_tag_matching\."),
+    ("raw Ethernet QPs", INFINIBAND or LINK, r"_raw_qp|\.test_flow\.|\.test_rss_traffic\."),
+    ("RoCE or an empty GID entry", INFINIBAND, r"_create_ah_roce$|_query_gid_ex_bad_flow$"),
+]
 
 
 def import_package():
@@ -46,15 +53,17 @@ def cases(suite):
 
 def choose(patterns):
     load = unittest.defaultTestLoader.loadTestsFromNames
-    if not patterns:
-        listed = Path(__file__).with_name(os.environ["LAB_TRANSPORT"] + ".list").read_text()
-        names = re.findall(r"^tests\.\S+", listed, re.M)
-        if os.environ["LAB_DEVICE"] == "local":
-            names = [name for name in names if not re.search(NEEDS_OWN_NETDEV, name)]
-        return list(cases(load(names)))
     modules = [f"tests.{path.stem}" for path in sorted(SOURCE.glob("test_*.py"))
                if not re.search("mlx5|efa|cuda", path.stem)]
-    return [test for test in cases(load(modules)) if re.search("|".join(patterns), test.id())]
+    tests = [test for test in cases(load(modules)) if re.search("|".join(patterns), test.id())]
+    for need, lacking, names in CANNOT_RUN:
+        left_out = [test for test in tests if lacking and re.search(names, test.id())]
+        if left_out:
+            print(f"# {len(left_out)} tests are left out, because they need {need}")
+            tests = [test for test in tests if test not in left_out]
+    if not tests:
+        sys.exit(f"no test in {SOURCE} was chosen")
+    return tests
 
 
 def run_in_child(test):
