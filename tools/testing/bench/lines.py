@@ -217,6 +217,19 @@ def other_guest_lines() -> list[Line]:
     ]
 
 
+def paging_lines() -> list[Line]:
+    return [
+        Line("paging", "Register and deregister 1 TiB", "verbena:register-1t", "us", [],
+             "<= 1000 us"),
+        Line("paging", "1 MiB WRITE, resident pages", "verbena:write-resident", "GB/s",
+             ["verbena:write-pinned"], ">= 0.9"),
+        Line("paging", "64 B WRITEs, resident pages", "verbena:write-resident-64", "GB/s",
+             ["verbena:write-post-64"], ">= 0.9"),
+        peers("paging", "1 MiB WRITE, first touch", "write-first-touch", "GB/s", ">= 2",
+              "rxe rxe-tap"),
+    ]
+
+
 def local_lines() -> list[Line]:
     """The local bus, whose adapter is emulated just as rxe and siw are."""
     def alone(label: str, row: str, unit: str, target: str) -> Line:
@@ -237,4 +250,4 @@ def local_lines() -> list[Line]:
 
 def all_lines() -> list[Line]:
     return (native_lines() + native_detail_lines() + guest_lines() + other_guest_lines() +
-            local_lines())
+            paging_lines() + local_lines())

@@ -31,7 +31,8 @@ def cells(line: Line) -> list[str]:
     against = ratio = ""
     if line.reference and line.ratio:
         place, row = line.reference.split(":")
-        own = "nvme-loop" if row.startswith("loop") else "plain RoCE"
+        own = ("nvme-loop" if row.startswith("loop") else
+               "pinned" if line.section == "paging" else "plain RoCE")
         name = {"host": row, "verbena": own}.get(place, place)
         against = f"{name}: {number(line.median(line.reference) or 0)}"
         ratio = number(line.ratio) if line.ratio > 0.2 else f"1/{number(1 / line.ratio)}"

@@ -19,5 +19,6 @@ check "Ethernet works" ping -c 2 -i 0.02 -W 20 -s 8000 "node$((1 - NODE))"
 check "export a disk" on 0 nvmeof_export
 check "fio verifies" on 1 verify
 check "stop exporting" on 0 nvmeof_unexport
+check "on-demand paging is not advertised" on 1 lacks ODP_SUPPORT ibv_devinfo -v
 check "user memory is refused" on 1 prints "Couldn't register MR" \
 	timeout 60 ibv_rc_pingpong -g 0

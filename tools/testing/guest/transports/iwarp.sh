@@ -25,6 +25,7 @@ nothing_left() {
 on 0 rules || exit
 check "the log says why another host is unreachable" \
 	on 0 prints "cannot connect to $absent: not an iWARP port" dmesg
+check "on-demand paging is not advertised" lacks ODP_SUPPORT ibv_devinfo -v
 check "rping over IPv6" over_rdma 20000 \
 	pair "rping -s -V -C 10 -S 1024 -a ::" "rping -c -V -C 10 -S 1024 -a $(address node0-ip6)"
 check "32 connections at once" pair "ucmatose -c 32" "ucmatose -c 32 -s $server"

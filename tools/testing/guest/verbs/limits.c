@@ -113,9 +113,7 @@ static void absent_features_are_not_supported(void **state)
 	struct ibv_cq_init_attr_ex tagged_cq = { .cqe = 1, .wc_flags = IBV_WC_EX_WITH_TM_INFO };
 	struct ibv_wq_init_attr wq = { .wq_type = IBV_WQT_RQ, .max_wr = 1, .pd = pd, .cq = cq };
 
-	assert_int_equal(device.odp_caps.general_caps, 0);
 	assert_int_equal(device.tm_caps.max_num_tags, 0);
-	assert_refused(ibv_reg_mr(pd, new_buffer(KiB), KiB, IBV_ACCESS_ON_DEMAND), EOPNOTSUPP);
 	assert_refused(ibv_create_srq_ex(context, &tags), EOPNOTSUPP);
 	assert_refused(ibv_create_cq_ex(context, &tagged_cq), EOPNOTSUPP);
 	if (is_infiniband()) {
