@@ -25,7 +25,8 @@ static const char *const plain_calls[] = {
 	"accept4", "recvfrom", "recvmsg", "recvmmsg", "sendto", "sendmsg", "sendmmsg", "shutdown",
 	"getsockopt", "setsockopt", "fstat", "newfstatat", "readlink", "readlinkat",
 	"brk", "munmap", "mremap", "madvise", "futex", "getrandom",
-	"clock_gettime", "gettimeofday", "time", "getrusage", "getpid", "getppid", "gettid",
+	"clock_gettime", "gettimeofday", "time", "getrusage", "getcpu",
+	"getpid", "getppid", "gettid",
 	"rt_sigaction", "rt_sigprocmask", "rt_sigreturn", "sigaltstack", "restart_syscall",
 	"exit", "exit_group",
 };
@@ -60,6 +61,8 @@ static int allow_basics(scmp_filter_ctx filter)
 	for (size_t i = 0; i < ARRAY_SIZE(fcntl_commands) && !err; i++)
 		err = allow_if(filter, SCMP_SYS(fcntl), 1, UINT32_MAX, fcntl_commands[i]);
 	return err ?: allow_if(filter, SCMP_SYS(mmap), 2, PROT_EXEC, 0) ?:
+		      allow_if(filter, SCMP_SYS(sched_getaffinity), 0, UINT32_MAX, 0) ?:
+		      allow_if(filter, SCMP_SYS(sched_setaffinity), 0, UINT32_MAX, 0) ?:
 		      allow_if(filter, SCMP_SYS(mprotect), 2, PROT_EXEC, 0) ?:
 		      allow_if(filter, SCMP_SYS(tgkill), 0, UINT32_MAX, getpid());
 }

@@ -1,10 +1,14 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+#include <sched.h>
+
 #include "wait/waiter.h"
 
 #define PAUSE_LENGTH		(3 * NSEC_PER_USEC)
 #define NAP_LENGTH		(25 * NSEC_PER_USEC)
 /* How long a doorbell, a command or a timer may wait while queues are being polled. */
 #define LOOP_INTERVAL		(4 * NSEC_PER_USEC)
+/* Work that comes this soon after a long poll has failed was being held up by that poll. */
+#define PROMPT_ANSWER		(100 * NSEC_PER_USEC)
 #define MAX_CREDIT		32
 #define MAX_BACKOFF		1023
 /* This many requests at once are a stream, and not one exchange. */
@@ -93,6 +97,27 @@ static void end_batch(struct timer *timer)
 	set_resting(container_of(timer, struct waiter, batch), false);
 }
 
+/*
+ * The kernel tends to wake the engine on the CPU of the guest that rang, and leaves it there even
+ * if another CPU is free, or runs a vCPU that only spins. Polling there always fails, because the
+ * guest cannot run meanwhile. Two guests that answer each other get no such move: with no CPU to
+ * spare, the engine would only block the other one.
+ */
+static void change_cpu(struct waiter *waiter)
+{
+	cpu_set_t allowed, others;
+
+	waiter->blocks_guest = false;
+	waiter->moves++;
+	if (sched_getaffinity(0, sizeof(allowed), &allowed))
+		return;
+	others = allowed;
+	CPU_CLR(sched_getcpu(), &others);
+	if (!sched_setaffinity(0, sizeof(others), &others))
+		sched_setaffinity(0, sizeof(allowed), &allowed);
+	waiter->last_work = loop_update_clock(waiter->loop);
+}
+
 /* What to do after a round without work. */
 static enum wait_way choose_way(struct waiter *waiter, u64 now)
 {
@@ -115,6 +140,10 @@ static enum wait_way choose_way(struct waiter *waiter, u64 now)
 	for (; waiter->way < WAIT_SLEEP; waiter->way++) {
 		if (!waiter->polling && !worth_a_try(&waiter->port->records[waiter->way]))
 			continue;
+		if (waiter->way == WAIT_POLL_LONG && waiter->blocks_guest) {
+			change_cpu(waiter);
+			now = waiter->last_work;
+		}
 		if (!ways[waiter->way].limit) {
 			waiter->gathering = waiter->port;
 			waiter->gathered_by = waiter->way;
@@ -125,6 +154,8 @@ static enum wait_way choose_way(struct waiter *waiter, u64 now)
 		if (waiter->polling)
 			break;
 		score_way(waiter->port, waiter->way, false);
+		if (waiter->way == WAIT_POLL_LONG)
+			waiter->gave_up = now;
 	}
 	return waiter->way;
 }
@@ -140,6 +171,10 @@ static void found_work(struct waiter *waiter, struct wait_port *port, u64 now)
 {
 	if (waiter->polling)
 		score_way(waiter->port, waiter->way, true);
+	if (port != waiter->port)
+		waiter->blocks_guest = false;
+	else if (waiter->gave_up > waiter->last_work)
+		waiter->blocks_guest = now - waiter->gave_up < PROMPT_ANSWER;
 	waiter->port = port;
 	waiter->last_work = now;
 	waiter->polling = false;

@@ -77,6 +77,7 @@ struct waiter {
 	struct list ports;
 	u64 requests;			/* of all ports together */
 	u64 naps;			/* sleeps for a fixed time, batches included */
+	u64 moves;			/* to another CPU */
 	u64 last_loop_run;		/* a time */
 	struct timer nap;
 	struct timer batch;
@@ -85,6 +86,8 @@ struct waiter {
 	enum wait_way way;		/* the one under way, or the next to consider */
 	bool polling;
 	u64 last_work;			/* a time */
+	u64 gave_up;			/* when a long poll last failed */
+	bool blocks_guest;		/* the engine seems to share a CPU with @port's guest */
 	/* A pause or a nap is judged by the number of requests that follow it. */
 	struct wait_port *gathering;
 	enum wait_way gathered_by;

@@ -94,5 +94,37 @@ static void each_poll_mode_waits_as_it_says(void **state)
 	assert_in_range(doorbells_of_pings(*state, POLL_ADAPTIVE), 1, 20);
 }
 
+/* Returns how many doorbells a thousand pings took, of guests that take turns. */
+static u64 ping_from_the_engines_cpu(struct sim *sim, unsigned int guests)
+{
+	struct poster pings[] = { poster_create(sim), poster_create(sim) };
+	struct waiter *waiter = waiter_of(sim);
+	u64 moves = waiter->moves;
+
+	for (unsigned int i = 0; i < 1000; i++) {
+		struct end *end = &pings[i % guests].end;
+
+		/* Until the engine has moved, the guest runs only while the engine sleeps. */
+		for (int steps = 0; waiter->moves == moves && waiter->way != WAIT_SLEEP; steps++) {
+			must(steps < 1000);
+			sim_step(sim);
+		}
+		for (u64 ready = sim->now + 4 * THINKING_TIME; sim->now < ready;)
+			sim_step(sim);
+		post(end->qp, .id = i, .op = VERBENA_OP_WRITE);
+		expect_wc(end->cq, i, SUCCESS);
+	}
+	return pings[0].end.guest->doorbells + pings[1].end.guest->doorbells;
+}
+
+static void the_engine_leaves_the_cpu_of_a_guest_that_it_blocks(void **state)
+{
+	assert_in_range(ping_from_the_engines_cpu(*state, 2), 900, 1000);
+	assert_int_equal(waiter_of(*state)->moves, 0);
+	assert_in_range(ping_from_the_engines_cpu(*state, 1), 1, 50);
+	assert_int_equal(waiter_of(*state)->moves, 1);
+}
+
 RUN_TESTS(SIM_TEST(one_ports_batching_does_not_slow_anothers_ping),
+	  SIM_TEST(the_engine_leaves_the_cpu_of_a_guest_that_it_blocks),
 	  SIM_TEST(each_poll_mode_waits_as_it_says))
