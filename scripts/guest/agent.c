@@ -14,6 +14,7 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/un.h>
 #include <unistd.h>
@@ -23,6 +24,7 @@
 #define MAX_CHANNELS	256
 #define GUEST_CHANNEL	0x80000000u	/* set in the channels that the guest opens */
 #define PORT_TRIES	6000
+#define LOGIN_CHECK_MS	100
 
 static const struct sockaddr_un agent_address = { AF_UNIX, "/run/lab/agent" };
 
@@ -143,7 +145,8 @@ static void serve(void)
 	}
 }
 
-static int call_host(char **argv)
+/* Returns the channel of a request that has this program's name and arguments. */
+static int open_request(char **argv)
 {
 	int fd = socket(AF_UNIX, SOCK_STREAM, 0);
 	size_t length = 0;
@@ -159,6 +162,12 @@ static int call_host(char **argv)
 		length += size;
 	}
 	transmit(fd, START, length);
+	return fd;
+}
+
+static int call_host(char **argv)
+{
+	int fd = open_request(argv);
 
 	while (receive(fd)) {
 		if (frame.kind == EXIT)
@@ -179,11 +188,44 @@ static void run_as_daemon(char **argv)
 	err(errno == ENOENT ? 127 : 126, "%s", argv[0]);
 }
 
+/*
+ * lab-login COMMAND...: runs the server of one ssh connection. What the login leaves behind may be
+ * a server that the lab's command still needs, so it is killed only once that command has ended.
+ */
+static int run_login(char **argv)
+{
+	struct pollfd host = { .events = POLLIN };
+	bool command_ended = false;
+	pid_t server;
+
+	signal(SIGCHLD, SIG_DFL);
+	prctl(PR_SET_CHILD_SUBREAPER, 1);
+	server = fork();
+	if (!server) {
+		execvp(argv[0], argv);
+		err(127, "%s", argv[0]);
+	}
+	/* The client must see the connection close when the server ends. */
+	closefrom(STDIN_FILENO);
+	host.fd = open_request((char *[]){ "", NULL });
+
+	while (has_children() && !(command_ended && kill(server, 0))) {
+		if (poll(&host, 1, LOGIN_CHECK_MS) < 1)
+			continue;
+		command_ended = receive(host.fd) && frame.kind == EXIT;
+		host.fd = -1;
+	}
+	kill_leftovers(-1);
+	return 0;
+}
+
 int main(int argc, char **argv)
 {
 	if (getpid() == 1 && argc == 1)
 		serve();
 	if (!strcmp(program_invocation_short_name, "lab-daemon"))
 		run_as_daemon(argv + 1);
+	if (!strcmp(program_invocation_short_name, "lab-login") && argc > 1)
+		return run_login(argv + 1);
 	return call_host(argv);
 }

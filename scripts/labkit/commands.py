@@ -26,6 +26,7 @@ class Command:
         self.postmortem = postmortem
         self.barrier: Barrier | None = None  # for lab-sync, if it was started on several nodes
         self.sessions: list[Session] = []  # its own, and what its calls of lab-ssh have left
+        self.ended = asyncio.Event()
 
     @contextlib.asynccontextmanager
     async def time_limit(self, seconds: int) -> AsyncIterator[None]:

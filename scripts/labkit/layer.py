@@ -64,7 +64,7 @@ def make(kernel: Kernel, modules: list[Path]) -> Path:
         for program in programs:
             shutil.copy(program, stage / "usr/local/bin")
         shutil.copy(build.lab_modules(kernel) / "lab_meter.ko", stage / "usr/local/libexec/lab")
-        for name in "lab", "lab-daemon", "lab-sync", "lab-ctl", "lab-ssh":
+        for name in "lab", "lab-daemon", "lab-login", "lab-sync", "lab-ctl", "lab-ssh":
             place(stage, f"usr/local/bin/{name}").symlink_to("lab-agent")
         providers.install(provider, stage)
         return ""

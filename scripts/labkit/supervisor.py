@@ -109,6 +109,11 @@ class Supervisor:
                 else:
                     session.close()
 
+        async def login(channel: Channel) -> None:
+            """Answer once the commands that may have made an ssh connection have all ended."""
+            for command in list(self.commands):
+                await command.ended.wait()
+
         async def act(channel: Channel, name: str = "", *args: str) -> int | None:
             if name not in self.actions:
                 raise LabError(f"in a guest, the actions are {', '.join(self.actions)}")
@@ -125,7 +130,8 @@ class Supervisor:
 
         # Tasks start in order, so the request has taken its START before this looks for a CLOSE.
         self.spawn(until_closed(self.answer(channel, {
-            "lab": act, "lab-sync": sync, "lab-ctl": control, "lab-ssh": ssh})))
+            "lab": act, "lab-sync": sync, "lab-ctl": control, "lab-ssh": ssh,
+            "lab-login": login})))
 
     def node(self, name: str) -> Node:
         for node in self.nodes:
@@ -267,6 +273,7 @@ class Supervisor:
                                      frames.names_several(names), terminal)
         finally:
             self.commands.remove(command)
+            command.ended.set()
 
     async def control(self, client: Channel, *args: str, adapter: int = 0) -> int:
         if not self.adapters:

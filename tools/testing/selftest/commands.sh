@@ -80,6 +80,9 @@ check "a bad list is refused" exits 1 "no node '7'" lab exec 0,7 -- true
 check "a command that ends leaves nothing running" leaves_nothing 0 true all
 check "nor does one that times out" leaves_nothing 124 'sleep 700' --timeout 2 1
 check "nor its lab-ssh" leaves_nothing 0 'lab-ssh 2 "setsid sleep 701 >/dev/null 2>&1 &"' 0
+check "what its ssh starts lasts as long as it does" lab exec 0 -- sh -c \
+	'ssh node2 "setsid sleep 705 >/dev/null 2>&1 &" && sleep 1 && ssh node2 pgrep -xf sleep.705'
+check "and no longer" retry 30 lacks 'sleep 705' lab exec 2 -- ps ax
 check "a server in the background lasts while any node runs" lab exec 0,1 -- sh -c \
 	'if [ $NODE = 0 ]; then sleep 703 & else sleep 2; lab-ssh 0 pgrep -x sleep; fi'
 check "lab-daemon's stays" eval 'lab exec 0 -- lab-daemon sh -c "sleep 704 &" &&
