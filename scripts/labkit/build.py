@@ -14,7 +14,8 @@ from .kernels import Kernel
 OUT = TREE / "build/lab"
 MODULE_SOURCES = "Kbuild Makefile include drivers samples kunit tools/testing/modules"
 # The lab loads its modules without BTF, and decodes stack traces with their debug information.
-KBUILD_FLAGS = ("CONFIG_DEBUG_INFO_BTF_MODULES=", "KCFLAGS=-g")
+# Uncompressed, that takes over 100 MB.
+KBUILD_FLAGS = ("CONFIG_DEBUG_INFO_BTF_MODULES=", "KCFLAGS=-g -gz")
 
 
 def remove_written_since(stamp: Path) -> None:
