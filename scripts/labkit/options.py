@@ -30,6 +30,7 @@ class Options(argparse.Namespace):
     rails: int
     numa: int
     adapters: int
+    taps: list[str]
     root: Path | None
     image: str | None
     udev: bool
@@ -79,6 +80,8 @@ class Options(argparse.Namespace):
             if (self.device, self.transport) != (["siw"], "iwarp"):
                 raise LabError(f"--transport {self.transport} needs every node on one Verbena "
                                "adapter: only RoCE crosses an uplink")
+        if self.taps and (len(self.taps), self.adapters, self.rails) != (2, 2, 1):
+            raise LabError("--taps takes two names, and needs --adapters 2 and one rail")
         if self.packages and (self.root or self.image):
             raise LabError("--packages adds to the lab's own Debian; with --root or --image, "
                            "install them there")
@@ -224,6 +227,8 @@ def add_to(parser: argparse.ArgumentParser) -> None:
         help="NUMA nodes of each guest, over which its RAM, vCPUs and rails are shared out (1)")
     add("--adapters", type=number(1, 2), default=1, metavar="N",
         help="2 shares the nodes between two adapters joined by an uplink (1)")
+    add("--taps", type=lambda text: text.split(","), default=[], metavar="TAP0,TAP1",
+        help="join the two adapters through these TAP interfaces, and not through a socket")
     system = parser.add_mutually_exclusive_group()
     system.add_argument("--root", type=root, metavar="host|DIR",
                         help="the guests' file system: this machine's own, or a directory; the run "

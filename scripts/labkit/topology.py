@@ -74,7 +74,9 @@ class Topology:
                     *strict.port_options(options), *options.port_option])]
             uplinks = [f"{self.socket(node, rail)},server"
                        for node in self.nodes_with(*ON_VIRTIO_NET) if adapter == 0]
-            if len(self.adapters()) > 1:
+            if options.taps:
+                argv += ["--uplink", f"tap:{options.taps[adapter]}"]
+            elif len(self.adapters()) > 1:
                 role = ",server" if adapter == 0 else ""
                 uplinks.append(f"{self.directory}/uplink{rail}.sock{role}")
             for uplink in uplinks:

@@ -20,7 +20,9 @@ LABS = {
     "roce-cm": "--env USE_CM=1",
     "ib": "--transport ib",
     "iommu": "--iommu",
+    "strict": "--strict",
     "uplink": "--adapters 2 --env SLOW_LINK=1",
+    "uplink-tap": "--adapters 2 --taps tap0,tap1 --env SLOW_LINK=1 --env MTU=1500",
     "local": "--device local",
     **{f"{device}-1500": f"--device {device} --env MTU=1500" for device in ("local", "rxe")},
     **{f"{device}-alone": f"--device {device} --nodes 1 --cpus 2"
@@ -155,7 +157,8 @@ def guest_lines() -> list[Line]:
     for op in ("write", "read", "send"):
         lines += [limit(f"1 MiB {op.upper()}", f"{op}-1m", "memcpy-1m", ">= 0.7"),
                   limit(f"1 MiB {op.upper()}", f"{op}-1m", "ucx-1m", ">= 2"),
-                  limit(f"64 KiB {op.upper()}", f"{op}-64k", "memcpy-64k", ">= 0.4")]
+                  limit(f"64 KiB {op.upper()}", f"{op}-64k", "memcpy-64k",
+                        ">= 0.65" if op == "send" else ">= 0.4")]
     lines.append(limit("256 MiB WRITE", "write-256m", "memcpy-256m", ">= 0.85"))
     for op in ("send", "write"):
         for kind, suffix, target in [("", "", "<= 1/15"), (", 99th percentile", "-p99", "<= 1/4")]:
@@ -177,7 +180,7 @@ def guest_lines() -> list[Line]:
 
 def other_guest_lines() -> list[Line]:
     lines = [
-        peers("verbs", "Event-driven SEND latency", "event-lat", "us"),
+        peers("verbs", "Event-driven SEND latency", "event-lat", "us", "<= 0.25"),
         peers("verbs", "UD SEND latency", "ud-lat", "us", devices="rxe"),
         peers("verbs", "UC SEND latency", "uc-lat", "us", devices="rxe"),
         peers("verbs", "SRQ SEND latency", "srq-lat", "us"),
@@ -188,14 +191,15 @@ def other_guest_lines() -> list[Line]:
         peers("verbs", "64 KiB WRITEs, ibv_wr", "write-wr-64k", "GB/s", devices="rxe"),
         peers("verbs", "Unaligned WRITE of 65,531 B", "write-unaligned", "GB/s", "",
               STREAMING_PEERS),
-        peers("verbs", "Register and deregister 4 KiB", "register-4k", "us"),
+        peers("verbs", "Register and deregister 4 KiB", "register-4k", "us", "<= 0.5"),
         peers("verbs", "Register and deregister 1 GiB", "register-1g", "us"),
-        peers("verbs", "Create and connect a QP (cmtime)", "connect", "us", devices="rxe"),
+        peers("verbs", "Create and connect a QP (cmtime)", "connect", "us", "<= 0.5", "rxe"),
         peers("consumers", "Kernel sample, SEND latency", "kernel-send-lat", "us"),
         *[peers("consumers", f"Kernel sample, 64 KiB {op.upper()}", f"kernel-{op}-64k", "GB/s", "",
                 STREAMING_PEERS) for op in ("write", "read")],
         *[Line("consumers", f"NVMe-oF {label}", f"verbena:nvme-{load}", unit,
-               [f"verbena:loop-{load}"]) for label, load, unit in LOADS],
+               [f"verbena:loop-{load}"], target)
+          for (label, load, unit), target in zip(LOADS, (">= 0.4", ">= 0.7", ""))],
         *storage("consumers", "NVMe-oF, no scheduler,", "nvme-unscheduled"),
         *storage("consumers", "iSER", "iser", devices="rxe"),
         *storage("consumers", "NFS", "nfs"),
@@ -211,9 +215,15 @@ def other_guest_lines() -> list[Line]:
     return lines + [
         Line("links", "Uplink 64 KiB WRITE", "uplink:write-64k", "GB/s", ["rxe:write-64k"],
              ">= 20"),
+        *[Line("links", f"1 MiB {op.upper()} over TAP, path MTU 1024", f"uplink-tap:{op}-1m",
+               "GB/s", ["uplink-tap:tcp"], ">= 0.5") for op in ("write", "read")],
+        Line("links", "64 B WRITE rate, the idle side spinning", "roce-cm:write-rate", "/s",
+             ["verbena:write-rate"]),
+        Line("links", "64 B READ latency, the idle side spinning", "roce-cm:read-lat", "us",
+             ["verbena:read-lat"]),
         Line("links", "IOMMU 1 MiB WRITE", "iommu:write-1m", "GB/s", ["verbena:write-1m"]),
         Line("links", "IOMMU NVMe-oF 4 KiB read, depth 1", "iommu:nvme-4k-1", "/s",
-             ["verbena:nvme-4k-1"]),
+             ["verbena:nvme-4k-1"], ">= 0.6"),
     ]
 
 
@@ -228,6 +238,16 @@ def paging_lines() -> list[Line]:
         peers("paging", "1 MiB WRITE, first touch", "write-first-touch", "GB/s", ">= 2",
               "rxe rxe-tap"),
     ]
+
+
+def strict_lines() -> list[Line]:
+    """Real programs on a strict port, against the same on an ordinary one."""
+    return [Line("strict", label, f"strict:{row}", unit, [f"verbena:{row}"],
+                 "<= 3" if unit == "us" else ">= 1/3")
+            for label, row, unit in [
+                *[(f"NVMe-oF {label}", f"nvme-{load}", unit) for label, load, unit in LOADS],
+                *[(f"NFS {label}", f"nfs-{load}", unit) for label, load, unit in LOADS],
+                ("MPI 64 B latency", "mpi-lat", "us"), ("MPI 1 MiB ping-pong", "mpi-1m", "GB/s")]]
 
 
 def local_lines() -> list[Line]:
@@ -250,4 +270,4 @@ def local_lines() -> list[Line]:
 
 def all_lines() -> list[Line]:
     return (native_lines() + native_detail_lines() + guest_lines() + other_guest_lines() +
-            paging_lines() + local_lines())
+            paging_lines() + strict_lines() + local_lines())
