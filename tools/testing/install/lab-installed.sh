@@ -53,4 +53,6 @@ check "it lists its versions" grep -E '^qemu-system-x86 1:[0-9]+' \
 check "it has no linter and no compiler" lacks '^(clang|gcc|shellcheck)$' ls "$top/image/usr/bin"
 check "root runs its demo" exits 0 'MiB WRITE bandwidth' \
 	in_container 0 "$top/image" "$work" verbena-lab demo
+check "two guests start from it" timed "a run of true in two guests" \
+	in_container 0 "$top/image" "$work" verbena-lab run -- true
 check "the recipe tests a user's image from within it" recipe
