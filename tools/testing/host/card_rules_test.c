@@ -29,12 +29,6 @@ static struct remote with_bad_rkey(struct remote remote)
 	return remote;
 }
 
-static void send_bytes(struct end *from, u32 length)
-{
-	post(from->qp, .op = VERBENA_OP_SEND, .local = mr_sge(from->mr, 0, length));
-	expect_wc(from->cq, 0, SUCCESS);
-}
-
 static void expect_too_long_is_dropped(struct sim *sim, enum verbena_qp_type type, u32 room)
 {
 	u32 header = type == VERBENA_QP_UD ? GRH_LENGTH : 0;

@@ -4,12 +4,6 @@
 
 static const u8 group[16] = { 0xff, 0x0e, [15] = 0x42 };
 
-static void send_bytes(struct end *from, u32 length)
-{
-	post(from->qp, .op = VERBENA_OP_SEND, .local = mr_sge(from->mr, 0, length));
-	expect_wc(from->cq, 0, SUCCESS);
-}
-
 static void header_of_ipv4(void **state)
 {
 	struct verbena_cqe cqe;

@@ -122,6 +122,12 @@ unsigned int count_events(struct guest *guest, enum verbena_event event)
 	return count;
 }
 
+void send_bytes(struct end *from, u32 length)
+{
+	post(from->qp, .op = VERBENA_OP_SEND, .local = mr_sge(from->mr, 0, length));
+	expect_wc(from->cq, 0, SUCCESS);
+}
+
 void expect_traffic(struct end *a, struct end *b, u32 length)
 {
 	u32 header = verbena_is_datagram(a->qp->type) ? GRH_LENGTH : 0;

@@ -83,6 +83,8 @@ void expect_no_wc_at(const char *file, int line, struct guest_cq *cq);
 
 /* Waits a millisecond, empties EQ 0, and returns how many of its events were @event. */
 unsigned int count_events(struct guest *guest, enum verbena_event event);
+/* Sends the first @length bytes of the MR, and expects the SEND to succeed. */
+void send_bytes(struct end *from, u32 length);
 /* A SEND of @length bytes goes from @a to @b and arrives intact. */
 void expect_traffic(struct end *a, struct end *b, u32 length);
 
