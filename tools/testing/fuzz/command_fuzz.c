@@ -242,7 +242,7 @@ static void steer(struct actor *actor, struct input *input)
 		run_sample(actor, VERBENA_CMD_DESTROY_FLOW, latest, cmd);
 		return;
 	}
-	if (actor->qps[4] && how & BIT(1)) {
+	if (actor->qps[4] && !actor->qps[4]->spec.flags && how & BIT(1)) {
 		struct guest_qp *qp;
 		int status;
 

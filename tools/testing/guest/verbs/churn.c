@@ -175,17 +175,17 @@ static void data_survives_swapping(void **state)
 	verify_during(set_up(), swap_out);
 }
 
-/* A page that came back clean from swap must not be dropped after the adapter has written it. */
+/* MADV_FREE leaves a page writable and clean, and lets reclaim drop it unless it is written. */
 static void a_written_page_is_dirty(void **state)
 {
 	struct end *end = set_up();
 
-	for (unsigned int i = 0; i < 3; i++) {
-		fill(end->buffer, LENGTH, i);
-		transfer(end, IBV_WR_RDMA_WRITE, LENGTH);
-		swap_out();
-		assert_filled(end->peer->buffer, LENGTH, i);
-	}
+	fill(end->buffer, LENGTH, 1);
+	fill(end->peer->buffer, LENGTH, 2);
+	assert_ok(madvise(end->peer->buffer, LENGTH, MADV_FREE));
+	transfer(end, IBV_WR_RDMA_WRITE, LENGTH);
+	swap_out();
+	assert_filled(end->peer->buffer, LENGTH, 1);
 }
 
 static void post_writes(struct end *end, unsigned int count)
