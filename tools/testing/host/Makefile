@@ -9,6 +9,12 @@ CFLAGS := -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omi
 tests := $(patsubst %.c,%,$(wildcard *_test.c))
 shared := $(patsubst %.c,$(O)/%.o,$(filter-out %_test.c,$(wildcard *.c)))
 
+# interleave.c single-steps the engine with x86's trap flag.
+ifeq ($(filter x86_64-%,$(shell $(CC) -dumpmachine)),)
+tests := $(filter-out $(basename $(shell grep -l interleave.h *_test.c)),$(tests))
+shared := $(filter-out $(O)/interleave.o,$(shared))
+endif
+
 all: $(tests:%=$(O)/%) $(O)/adapter/verbena
 
 include harness/harness.mk
