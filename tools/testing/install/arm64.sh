@@ -93,6 +93,7 @@ check "a cross toolchain" make_cross_root || exit
 check "adapter, provider and modules build for arm64" cross_compile || exit
 check "a guest's files" make_initrd || exit
 check "ibv_rc_pingpong between two arm64 guests" pingpong || exit
-tr -d '\r' <"$work/node2.log" | sed -En 's/^(ok|not ok) [0-9]+ - /\1 - arm64 adapter: /p'
+tr -d '\r' <"$work/node2.log" | sed -En 's/^(ok|not ok) [0-9]+ - /\1 - arm64 adapter: /p' |
+	tee -a "$tap_results"
 check "ibv_rc_pingpong on an arm64 link" grep -q '^the link passed' "$work/node1.log"
 check "the arm64 adapter passes them all" grep -q '^the adapter passed' "$work/node2.log"

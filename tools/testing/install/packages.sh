@@ -85,7 +85,9 @@ boot_with_link() {
 		"${in_clean[@]}" systemctl disable verbena-link@dummy0 && return "$1"
 }
 
+# They count towards this test's plan too.
 guest_results() {
+	grep -E '^(not )?ok - ' "$work/results" >>"$tap_results"
 	tr -d '\r' <"$work/results" | sed "s/ok - /&$1: /"
 }
 
