@@ -51,8 +51,8 @@ enter_and_test() {
 	# The tests of the lab's own release. One has a new name there, and the buffer tests are new.
 	mapfile -t suite < <(env -C /usr/src/rdma-core/tests grep -ro --include='*.py' 'def test_\w*' |
 		sed 's/\.py:def /[.].*[.]/; s/zero_length$/zero_size/; s/$/$/')
-	"${run[@]}" $tests/verbs/verbs.sh && "${run[@]}" $tests/stock-tools.sh &&
-		"${run[@]}" $tests/perftest.sh &&
+	"${run[@]}" $tests/verbs/verbs.sh && "${run[@]}" $tests/main/stock-tools.sh &&
+		"${run[@]}" $tests/main/perftest.sh &&
 		"${run[@]}" $tests/rdma-core/suite.py "${suite[@]}" 'test_buf_(rc|ud)_'
 }
 
