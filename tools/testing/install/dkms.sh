@@ -20,8 +20,8 @@ print(kernel.kdir, kernel.release)") || return
 		--dkmstree "$work/dkms" --sourcetree "$work/usr/src" --installtree "$work/modules" ||
 		{ cat "$work/dkms/$2/$version/build/make.log"; return 1; }
 	for module in "${@:3}"; do
-		prints "^$release " modinfo -F vermagic \
-			"$work/dkms/$2/$version/$release"/*/module/"$module".ko* || return
+		modinfo -F vermagic "$work/dkms/$2/$version/$release"/*/module/"$module".ko* |
+			grep -F "$release " || return
 	done
 }
 
