@@ -184,6 +184,20 @@ static void so_does_a_strict_port(void **state)
 	move_everything(sim);
 }
 
+static void an_atomic_write_faults_and_can_be_flushed(void **state)
+{
+	u64 value = 0x1122334455667788;
+
+	set_up(*state, VERBENA_QP_RC);
+	post(a.qp, .op = VERBENA_OP_ATOMIC_WRITE, .remote = mr_at(b.mr, 64), .compare_add = value);
+	post(a.qp, .op = VERBENA_OP_FLUSH, .remote = mr_at(b.mr, 0), .length = 2 * GUEST_PAGE,
+	     .flush_type = VERBENA_FLUSH_GLOBAL, .flush_level = VERBENA_FLUSH_RANGE);
+	complete(&a, VERBENA_WC_SUCCESS);
+	complete(&a, VERBENA_WC_SUCCESS);
+	expect_counter(b.guest, PAGE_FAULTS, 1);
+	assert_memory_equal(b.mr->data + 64, &value, sizeof(value));
+}
+
 static void a_slow_page_holds_up_only_its_qp(void **state)
 {
 	static const enum verbena_op ops[] = { VERBENA_OP_SEND, VERBENA_OP_WRITE, VERBENA_OP_READ };
@@ -354,6 +368,7 @@ static void no_byte_arrives_after_an_invalidation(void **state)
 }
 
 RUN_TESTS(SIM_TEST(rc_faults_on_both_sides),
+	  SIM_TEST(an_atomic_write_faults_and_can_be_flushed),
 	  SIM_TEST(so_does_xrc),
 	  SIM_TEST(so_does_a_lossy_path),
 	  SIM_TEST(so_does_a_strict_port),
