@@ -20,6 +20,8 @@ static void handle_event(struct verbena_ep *ep, const struct rdma_cm_event *even
 			verbena_ep_on_established(ep, event);
 		break;
 	case RDMA_CM_EVENT_ADDR_ERROR:
+		verbena_ep_on_addr_error(ep, event);
+		break;
 	case RDMA_CM_EVENT_ROUTE_ERROR:
 	case RDMA_CM_EVENT_CONNECT_ERROR:
 	case RDMA_CM_EVENT_UNREACHABLE:

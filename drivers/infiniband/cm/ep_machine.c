@@ -137,6 +137,15 @@ void verbena_ep_on_addr_resolved(struct verbena_ep *ep)
 		schedule_step(ep, VERBENA_EP_STEP_RESOLVE_ROUTE);
 }
 
+/* After a timeout the address is asked for again, until the endpoint's own timer ends that. */
+void verbena_ep_on_addr_error(struct verbena_ep *ep, const struct rdma_cm_event *event)
+{
+	if (event->status == -ETIMEDOUT && ep->state == VERBENA_EP_CONNECTING)
+		schedule_step(ep, VERBENA_EP_STEP_RESOLVE_ADDR);
+	else
+		verbena_ep_on_error_event(ep, event);
+}
+
 void verbena_ep_on_route_resolved(struct verbena_ep *ep)
 {
 	if (ep->state == VERBENA_EP_CONNECTING)

@@ -41,6 +41,7 @@ void verbena_ep_on_request(struct verbena_ep *ep, struct rdma_cm_id *id,
 			   const struct rdma_cm_event *event, struct verbena_backlog *backlog,
 			   unsigned int timeout_ms);
 void verbena_ep_on_addr_resolved(struct verbena_ep *ep);
+void verbena_ep_on_addr_error(struct verbena_ep *ep, const struct rdma_cm_event *event);
 void verbena_ep_on_route_resolved(struct verbena_ep *ep);
 void verbena_ep_on_established(struct verbena_ep *ep, const struct rdma_cm_event *event);
 void verbena_ep_on_error_event(struct verbena_ep *ep, const struct rdma_cm_event *event);

@@ -10,6 +10,11 @@
 #define IB_REQUEST_DATA_SIZE	(IB_CM_REQ_PRIVATE_DATA_SIZE - 36)
 /* A path query cannot be cancelled safely, so this is the longest that one delays a close. */
 #define PATH_QUERY_MS		3000U
+/*
+ * The core misses an ARP reply that comes before it has queued its query, and then notices the
+ * address only when the query times out. So queries are short, and are repeated.
+ */
+#define ADDRESS_QUERY_MS	1000U
 
 static void apply_timers(struct verbena_ep *ep)
 {
@@ -57,7 +62,7 @@ static void step_resolve_addr(struct verbena_ep *ep)
 
 	apply_timers(ep);
 	ret = rdma_resolve_addr(conn->id, src, (struct sockaddr *)&conn->dst,
-				conn->param.timeout_ms);
+				min(conn->param.timeout_ms, ADDRESS_QUERY_MS));
 	if (ret)
 		verbena_ep_fail_as(ep, RDMA_CM_EVENT_ADDR_ERROR, ret);
 }
