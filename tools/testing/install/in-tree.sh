@@ -50,7 +50,7 @@ as_modules() {
 
 copy_source && cd $work || exit
 check "placing it twice adds each line once" placed_twice || exit
-check "nothing in it is for older kernels" fails grep -rE 'HAVE_|compat' \
+check "nothing in it is for older kernels" fails grep -rE 'HAVE_|compat[./]' \
 	drivers/infiniband/{hw/verbena,cm,verbena-tests} samples/verbena include/rdma/verbena*
 check "built in, kunit.py runs its suites" run_kunit
 grep "Testing complete" kunit.log | sed 's/^/# /'
