@@ -173,10 +173,13 @@ struct end *new_end(struct options options)
 		.send_ops_flags = options.builders,
 	};
 	struct end *end = calloc(1, sizeof(*end));
+	int entries = 4 * (int)options.depth;
 
+	if (entries > device.orig_attr.max_cqe)
+		entries = device.orig_attr.max_cqe;
 	assert_non_null(end);
 	end->options = options;
-	end->cq = options.cq ?: ibv_create_cq(attr.pd->context, 4 * (int)options.depth, NULL,
+	end->cq = options.cq ?: ibv_create_cq(attr.pd->context, entries, NULL,
 					      attr.pd->context == context ? channel : NULL, 0);
 	assert_non_null(end->cq);
 	attr.send_cq = end->cq;
