@@ -20,9 +20,11 @@ struct span {
 	u8 *host;
 };
 
-static inline struct span span_for(const struct key_user *user, u32 access)
+static inline void span_init(struct span *span, const struct key_user *user, u32 access)
 {
-	return (struct span){ .user = user, .access = access };
+	*span = (struct span){};
+	span->user = user;
+	span->access = access;
 }
 
 u8 *span_fill(struct span *span, u32 key, u64 addr, u32 size, u32 length);

@@ -42,11 +42,24 @@ bool reply_has_room(struct flow *flow)
 void reply_queue(struct flow *flow, const struct response *response)
 {
 	struct responder *resp = &flow->resp;
+	struct response *slot = response_at(resp, resp->num_responses);
 
 	/* If the queue is full, its oldest entry is a repeat that the requester no longer needs. */
 	if (resp->num_responses - resp->next_response == VERBENA_MAX_RD_ATOMIC)
 		resp->next_response++;
-	*response_at(resp, resp->num_responses++) = *response;
+	resp->num_responses++;
+	/* Field by field: a wider load would stall until the caller's stores are done. */
+	slot->psn = response->psn;
+	slot->packets = response->packets;
+	slot->first = 0;
+	slot->done = 0;
+	slot->msn = response->msn;
+	slot->length = response->length;
+	slot->rkey = response->rkey;
+	slot->pd = response->pd;
+	slot->addr = response->addr;
+	slot->atomic = response->atomic;
+	slot->owed = true;
 	/* A response acknowledges all earlier requests, so no separate ACK is needed. */
 	resp->ack_pending = false;
 	flow_owe_reply(flow);

@@ -206,8 +206,9 @@ __hot_path static bool complete_receive(const struct incoming *in, enum verbena_
 	const struct segment *seg = in->seg;
 	struct qp *qp = &in->flow->qp;
 	enum verbena_wc_status injected = device_inject(qp->dev, INJECT_RECEIVE, qp_number(qp), op);
-	struct verbena_cqe cqe = responder_blank_cqe(qp, seg->route);
+	struct verbena_cqe cqe;
 
+	responder_blank_cqe(&cqe, qp, seg->route);
 	cqe.op = op;
 	cqe.byte_len = htole32(length);
 	if (unlikely(!qp->dev->running))
@@ -487,7 +488,7 @@ __hot_path static void serve_fetch(const struct incoming *in)
 {
 	struct flow *flow = in->flow;
 	struct responder *resp = &flow->resp;
-	struct response response = { .psn = resp->psn, .packets = 1, .owed = true };
+	struct response response = { .psn = resp->psn, .packets = 1 };
 
 	if (!execute_fetch(in, &response))
 		return;

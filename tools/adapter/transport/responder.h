@@ -80,14 +80,15 @@ static inline bool responder_expects(const struct responder *resp, u32 psn)
 }
 
 /* What the completions of a connected QP's receives have in common. */
-static inline struct verbena_cqe responder_blank_cqe(const struct qp *qp, const struct route *route)
+static inline void responder_blank_cqe(struct verbena_cqe *cqe, const struct qp *qp,
+				       const struct route *route)
 {
-	return (struct verbena_cqe){
-		.src_qpn = htole32(qp->attr.dest_qpn),
-		.pkey_index = htole16(qp->attr.pkey_index),
-		.slid = htole16(route->slid),
-		.sl = route->sl,
-	};
+	/* In place: a copy of an entry that was just built stalls until its stores are done. */
+	*cqe = (struct verbena_cqe){};
+	cqe->src_qpn = htole32(qp->attr.dest_qpn);
+	cqe->pkey_index = htole16(qp->attr.pkey_index);
+	cqe->slid = htole16(route->slid);
+	cqe->sl = route->sl;
 }
 
 /* responder.c */

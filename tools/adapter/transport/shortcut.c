@@ -45,7 +45,7 @@ static bool open_connection(struct run *run)
 	if (qp->attr.access & VERBENA_ACCESS_REMOTE_WRITE)
 		run->ops |= WRITE_OPS;
 	run->max_length = min_t(u32, run->max_length, min(run->seg.mtu, qp->attr.mtu));
-	run->cqe = responder_blank_cqe(qp, run->seg.route);
+	responder_blank_cqe(&run->cqe, qp, run->seg.route);
 	return responder_expects(&run->to->resp, run->seg.psn);
 }
 
@@ -78,9 +78,9 @@ static bool open_run(struct run *run, struct flow *flow, const struct work *work
 	run->from = flow;
 	run->to = to_flow(qp);
 	run->max_length = min(dev->active_mtu, peer->active_mtu);
-	run->source = span_for(&flow->qp.user, 0);
-	run->receive = span_for(qp->srq ? &qp->srq->user : &qp->user, VERBENA_ACCESS_LOCAL_WRITE);
-	run->target = span_for(&qp->user, VERBENA_ACCESS_REMOTE_WRITE);
+	span_init(&run->source, &flow->qp.user, 0);
+	span_init(&run->receive, qp->srq ? &qp->srq->user : &qp->user, VERBENA_ACCESS_LOCAL_WRITE);
+	span_init(&run->target, &qp->user, VERBENA_ACCESS_REMOTE_WRITE);
 	run->messages = 0;
 	run->sends = 0;
 	run->bytes = 0;
@@ -242,13 +242,18 @@ static void close_run(struct run *run)
 
 __hot_path bool shortcut_run(struct flow *flow, const void *first_entry, int *budget)
 {
+	const struct verbena_send_wqe *wqe = first_entry;
 	const struct requester *req = &flow->req;
 	struct work work;
 	struct run run;
 
+	/* Only a hint, which spares the general path a second copy. The copy is checked again. */
+	if (!(BIT(READ_ONCE(wqe->op) % 32) & (SEND_OPS | WRITE_OPS)))
+		return false;
 	/* Nothing here may wait for a fence or the window. */
 	if (req->fetches || req->next_psn - req->head_psn >= req->congestion.window)
 		return false;
+	ring_prefetch(&flow->qp.sq, first_entry);
 	if (work_load(&work, &flow->qp, first_entry) || work.info->class != OP_PAYLOAD ||
 	    work.length > MAX_PATH_MTU || !open_run(&run, flow, &work))
 		return false;
