@@ -4,6 +4,7 @@
 #include <kunit/test.h>
 #include <linux/module.h>
 
+#include "../drivers/infiniband/hw/verbena/verbena_odp.h"
 #include "../drivers/infiniband/hw/verbena/verbena_verbs.h"
 
 /* Each kind of object has numbers of its own, so one number can name all three. */
@@ -40,6 +41,7 @@ struct fixture {
 	struct device bus_dev;
 	struct verbena_adapter adapter;
 	struct listener objects[RECIPIENTS];
+	unsigned int questions;		/* to the bus, of whether DMA has stopped */
 };
 
 static void hear(struct verbena_obj *obj, u32 event)
@@ -201,6 +203,37 @@ static void reported_limits_are_cut_to_the_abi(struct kunit *test)
 	KUNIT_EXPECT_EQ(test, adapter->limits.objects[VERBENA_RES_QP], INT_MAX);
 }
 
+static bool stops_at_the_third_question(struct verbena_adapter *adapter)
+{
+	unsigned int questions = ++container_of(adapter, struct fixture, adapter)->questions;
+
+	/* So that a wait which ignores the answer ends too. */
+	adapter->dead = questions > 3;
+	return questions >= 3;
+}
+
+static void an_invalidation_does_not_wait_for_a_dead_adapters_fence(struct kunit *test)
+{
+	static const struct verbena_bus_ops bus = { .dma_has_stopped = stops_at_the_third_question };
+	__le32 *ring = kunit_kzalloc(test, VERBENA_SECTION_OFFSET + sizeof(*ring), GFP_KERNEL);
+	struct fixture *f = test->priv;
+
+	if (!IS_ENABLED(CONFIG_INFINIBAND_ON_DEMAND_PAGING)) {
+		kunit_mark_skipped(test, "the kernel has no on-demand paging");
+		return;
+	}
+	KUNIT_ASSERT_NOT_NULL(test, ring);
+	f->adapter.bus = &bus;
+	f->adapter.cmdq.ring = (void *)ring;
+
+	verbena_await_section(&f->adapter);
+	KUNIT_EXPECT_EQ(test, f->questions, 0);
+
+	ring[VERBENA_SECTION_OFFSET / sizeof(*ring)] = cpu_to_le32(1);
+	verbena_await_section(&f->adapter);
+	KUNIT_EXPECT_EQ(test, f->questions, 3);
+}
+
 static struct kunit_case adapter_test_cases[] = {
 	KUNIT_CASE(an_event_reaches_only_its_own_kind_of_object),
 	KUNIT_CASE(a_number_that_names_nothing_reaches_no_object),
@@ -209,6 +242,7 @@ static struct kunit_case adapter_test_cases[] = {
 	KUNIT_CASE(port_attributes_are_cut_to_size),
 	KUNIT_CASE(an_adapter_without_limits_has_those_of_abi_1),
 	KUNIT_CASE(reported_limits_are_cut_to_the_abi),
+	KUNIT_CASE(an_invalidation_does_not_wait_for_a_dead_adapters_fence),
 	{}
 };
 

@@ -30,6 +30,8 @@ struct vm_area_struct;
  * @enable_dma: Lets an adapter that has been fenced reach memory again.
  * @try_fence: Resets the adapter. Returns true only if it is certain that the adapter
  *	cannot touch memory any more. Otherwise the driver tries again.
+ * @dma_has_stopped: Whether it is certain that the adapter has ended, failed or been fenced.
+ *	It resets nothing, and may be called in memory reclaim.
  * @reads_can_time_out: A read that is answered late can cost the device, so the health
  *	check avoids reads.
  * @ring_user_doorbell: Rings for a process's QP, in place of @mmap_doorbell. It may sleep.
@@ -49,6 +51,7 @@ struct verbena_bus_ops {
 	void (*free_vectors)(struct verbena_adapter *adapter);
 	void (*enable_dma)(struct verbena_adapter *adapter);
 	bool (*try_fence)(struct verbena_adapter *adapter);
+	bool (*dma_has_stopped)(struct verbena_adapter *adapter);
 	bool reads_can_time_out;
 	int (*ring_user_doorbell)(struct verbena_adapter *adapter, u32 context, u32 qpn);
 	void (*flush_unmaps)(struct verbena_adapter *adapter);

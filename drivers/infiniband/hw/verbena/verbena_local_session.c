@@ -149,6 +149,14 @@ static bool verbena_local_fence(struct verbena_adapter *adapter)
 	return true;
 }
 
+/* Only verbena_cut_off() gives these two answers, and it has shut the window by then. */
+static bool verbena_local_dma_has_stopped(struct verbena_adapter *adapter)
+{
+	u32 state = verbena_local_read(adapter, VERBENA_REG_STATE);
+
+	return state == VERBENA_NO_ANSWER || state == VERBENA_HW_DISABLED;
+}
+
 static void verbena_local_flush_unmaps(struct verbena_adapter *adapter)
 {
 	verbena_window_flush(&to_local(adapter)->window);
@@ -163,6 +171,7 @@ const struct verbena_bus_ops verbena_local_ops = {
 	.free_vectors		= verbena_local_free_vectors,
 	.enable_dma		= verbena_local_enable_dma,
 	.try_fence		= verbena_local_fence,
+	.dma_has_stopped	= verbena_local_dma_has_stopped,
 	.flush_unmaps		= verbena_local_flush_unmaps,
 	.link_deleted		= verbena_local_delete,
 };

@@ -10,6 +10,7 @@
  * a chunk's umem_mutex.
  */
 
+#include <kunit/visibility.h>
 #include <linux/delay.h>
 #include <linux/hmm.h>
 #include <linux/memremap.h>
@@ -21,6 +22,9 @@
 #define VERBENA_CHUNK_BYTES	(PAGE_SIZE * VERBENA_TABLE_ENTRIES)
 /* Marks a chunk that the process has unmapped, and that may be empty. */
 #define VERBENA_UNMAPPED	XA_MARK_0
+
+/* Each page that is copied on write ends a try, since that is an invalidation too. */
+#define VERBENA_FAULT_IN_TRIES	(2 * VERBENA_TABLE_ENTRIES)
 
 #define VERBENA_SECTION_SPIN_NS	(50 * NSEC_PER_USEC)
 /* Each sleep is this much longer than the one before. */
@@ -49,11 +53,11 @@ struct verbena_odp_table {
  * Returns once the adapter can no longer use an entry whose flags were cleared before the call.
  * See VERBENA_SECTION_OFFSET for why that holds.
  *
- * This runs in memory reclaim, so it allocates nothing, takes no lock and sends no command. It
- * waits only if the adapter is copying at this moment, or has died or stalled in a copy. The
- * fence that marks such an adapter dead then ends the wait, and @stall_work ensures one.
+ * This runs in memory reclaim, so it allocates nothing, takes no mutex and sends no command. It
+ * waits only while the adapter is copying. One that has died in a copy leaves the count odd, so
+ * the bus is asked. One that stands still could go on at any time, so @stall_work has it fenced.
  */
-static void verbena_await_section(struct verbena_adapter *adapter)
+void verbena_await_section(struct verbena_adapter *adapter)
 {
 	const __le32 *count = (void *)adapter->cmdq.ring + VERBENA_SECTION_OFFSET;
 	unsigned int sleeps = 0;
@@ -75,8 +79,11 @@ static void verbena_await_section(struct verbena_adapter *adapter)
 			queue_work(adapter->paging.stall_wq, &adapter->paging.stall_work);
 		usleep_range(sleeps * VERBENA_SECTION_STEP_US,
 			     (sleeps + 1) * VERBENA_SECTION_STEP_US);
+		if (verbena_load(count) == section && adapter->bus->dma_has_stopped(adapter))
+			return;
 	}
 }
+EXPORT_SYMBOL_IF_KUNIT(verbena_await_section);
 
 static u64 verbena_get_entry(const struct verbena_odp_table *table, unsigned int slot)
 {
@@ -415,6 +422,36 @@ static int verbena_chunk_fill(struct verbena_odp_table *chunk, u64 start, u64 en
 	return err;
 }
 
+/*
+ * A page can take any time to come, from swap or from a file. So the process's own tables get it
+ * first, with no lock held that another QP's fault needs. verbena_chunk_fill() reports any error.
+ */
+static void verbena_fault_in(struct ib_umem_odp *umem, u64 start, u64 end, bool write)
+{
+	struct mm_struct *mm = umem->umem.owning_mm;
+	struct hmm_range range = {
+		.notifier = &umem->notifier,
+		.start = start,
+		.end = end,
+		.hmm_pfns = kmalloc_array(PHYS_PFN(end - start), sizeof(long), GFP_KERNEL),
+		.default_flags = HMM_PFN_REQ_FAULT | (write ? HMM_PFN_REQ_WRITE : 0),
+	};
+	int err = -EBUSY, tries;
+
+	if (!range.hmm_pfns || !mmget_not_zero(mm))
+		goto out_free;
+
+	for (tries = 0; err == -EBUSY && tries < VERBENA_FAULT_IN_TRIES; tries++) {
+		range.notifier_seq = mmu_interval_read_begin(range.notifier);
+		mmap_read_lock(mm);
+		err = hmm_range_fault(&range);
+		mmap_read_unlock(mm);
+	}
+	mmput(mm);
+out_free:
+	kfree(range.hmm_pfns);
+}
+
 static int verbena_chunk_map(struct verbena_odp *odp, u64 start, u64 end,
 			     enum verbena_odp_mode mode, atomic64_t *counter)
 {
@@ -426,6 +463,8 @@ static int verbena_chunk_map(struct verbena_odp *odp, u64 start, u64 end,
 		return PTR_ERR(chunk);
 
 	umem = chunk->umem;
+	if (mode != VERBENA_ODP_RESIDENT)
+		verbena_fault_in(umem, start, end, mode == VERBENA_ODP_WRITE);
 	mutex_lock(&chunk->fault_lock);
 	err = verbena_chunk_fill(chunk, start, end, mode, counter);
 	/* The rest of a huge page is there too, so it need not fault page by page. */

@@ -46,6 +46,7 @@ enum verbena_odp_mode {
 #ifdef CONFIG_INFINIBAND_ON_DEMAND_PAGING
 
 /* verbena_odp.c */
+void verbena_await_section(struct verbena_adapter *adapter);
 struct verbena_odp *verbena_odp_create(struct ib_device *ibdev, u64 start, u64 length, int access);
 void verbena_odp_destroy(struct verbena_odp *odp);
 int verbena_odp_map(struct verbena_odp *odp, u64 offset, u64 length, enum verbena_odp_mode mode,
@@ -72,6 +73,7 @@ static inline struct verbena_odp *verbena_odp_create(struct ib_device *ibdev, u6
 static inline int verbena_paging_init(struct verbena_adapter *adapter) { return 0; }
 static inline int verbena_odp_publish(struct verbena_odp *odp, u32 key) { return 0; }
 static inline void verbena_odp_withdraw(struct verbena_odp *odp, u32 key) {}
+static inline void verbena_await_section(struct verbena_adapter *adapter) {}
 static inline void verbena_odp_destroy(struct verbena_odp *odp) {}
 static inline void verbena_paging_drain(struct verbena_adapter *adapter) {}
 static inline void verbena_paging_destroy(struct verbena_adapter *adapter) {}

@@ -129,11 +129,22 @@ static void verbena_pci_enable_dma(struct verbena_adapter *adapter)
 	pci_save_state(to_vpci(adapter)->pdev);
 }
 
+/* For when the registers do not answer, though configuration space may. */
+static bool verbena_pci_is_cut_off(struct pci_dev *pdev)
+{
+	ktime_t start = ktime_get();
+	u16 command;
+
+	pci_read_config_word(pdev, PCI_COMMAND, &command);
+	if (PCI_POSSIBLE_ERROR(command))
+		return ktime_ms_delta(ktime_get(), start) < VERBENA_PCI_STALL_MS;
+
+	return !(command & PCI_COMMAND_MASTER);
+}
+
 static bool verbena_pci_try_fence(struct verbena_adapter *adapter)
 {
 	struct pci_dev *pdev = to_vpci(adapter)->pdev;
-	ktime_t start;
-	u16 command;
 
 	if (pci_dev_is_disconnected(pdev))
 		return true;
@@ -142,14 +153,18 @@ static bool verbena_pci_try_fence(struct verbena_adapter *adapter)
 	if (verbena_pci_read(adapter, VERBENA_REG_STATE) == VERBENA_HW_DISABLED)
 		return true;
 
-	/* The registers do not answer, but configuration space may. */
 	pci_clear_master(pdev);
-	start = ktime_get();
-	pci_read_config_word(pdev, PCI_COMMAND, &command);
-	if (PCI_POSSIBLE_ERROR(command))
-		return ktime_ms_delta(ktime_get(), start) < VERBENA_PCI_STALL_MS;
+	return verbena_pci_is_cut_off(pdev);
+}
 
-	return !(command & PCI_COMMAND_MASTER);
+/* The thread that copies also answers reads, and it does no DMA in any state but READY. */
+static bool verbena_pci_dma_has_stopped(struct verbena_adapter *adapter)
+{
+	u32 state = verbena_pci_read(adapter, VERBENA_REG_STATE);
+
+	if (state == VERBENA_NO_ANSWER)
+		return verbena_pci_is_cut_off(to_vpci(adapter)->pdev);
+	return state != VERBENA_HW_READY;
 }
 
 static const struct verbena_bus_ops verbena_pci_ops = {
@@ -161,6 +176,7 @@ static const struct verbena_bus_ops verbena_pci_ops = {
 	.free_vectors		= verbena_pci_free_vectors,
 	.enable_dma		= verbena_pci_enable_dma,
 	.try_fence		= verbena_pci_try_fence,
+	.dma_has_stopped	= verbena_pci_dma_has_stopped,
 	.reads_can_time_out	= true,
 };
 

@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* On-demand paging. churn.c changes the pages during traffic. */
+#include <fcntl.h>
+#include <linux/fs.h>
+#include <sys/ioctl.h>
 #include <sys/resource.h>
 
 #include "paging.h"
@@ -328,6 +331,50 @@ static void a_window_pages_through_its_region(void **state)
 	assert_filled(peer->buffer, LONG, 1);
 }
 
+static bool completes(struct ibv_cq *cq)
+{
+	struct ibv_wc wc;
+
+	for (uint64_t deadline = now_ms() + PATIENCE_MS; now_ms() < deadline; usleep(1000))
+		if (ibv_poll_cq(cq, 1, &wc))
+			return wc.status == IBV_WC_SUCCESS;
+	return false;
+}
+
+/* A page of a frozen file system cannot be written until the thaw. Its neighbours can. */
+static void a_slow_page_holds_up_only_its_own_qp(void **state)
+{
+	struct end *slow = new_pair(OPTIONS()), *quick = new_pair(OPTIONS());
+	int file = open(getenv("FREEZABLE_FILE") ?: "", O_RDWR | O_CREAT, 0600), early;
+	uint8_t *memory = reserve(HUGE_PAGE);
+	struct ibv_mr *mr = on_demand_mr(memory, HUGE_PAGE, FULL_ACCESS);
+	size_t page = getpagesize();
+	struct ibv_wc wc;
+	bool overtook;
+
+	assert_ok(ftruncate(file, (off_t)page));
+	assert_ptr_equal(mmap(memory, page, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED, file, 0),
+			 memory);
+	use_memory(slow->peer, mr, memory);
+	use_memory(quick->peer, mr, memory + page);
+	fill(slow->buffer, page, 1);
+	fill(quick->buffer, page, 2);
+
+	assert_ok(ioctl(file, FIFREEZE, 0));
+	post(slow, IBV_WR_RDMA_WRITE, page, 0);
+	usleep(200000);
+	post(quick, IBV_WR_RDMA_WRITE, page, 0);
+	overtook = completes(quick->cq);
+	early = ibv_poll_cq(slow->cq, 1, &wc);
+	assert_ok(ioctl(file, FITHAW, 0));
+
+	assert_true(overtook);
+	assert_int_equal(early, 0);
+	expect(slow->cq, IBV_WC_SUCCESS, 0);
+	assert_filled(slow->peer->buffer, page, 1);
+	assert_filled(quick->peer->buffer, page, 2);
+}
+
 GROUP(paging,
       TEST(it_is_advertised),
       TEST(an_explicit_region_serves_every_operation),
@@ -343,3 +390,5 @@ GROUP(paging,
       TEST(a_window_pages_through_its_region))
 
 GROUP(paging_statistics, TEST(rdma_statistic_counts_the_pages))
+
+GROUP(paging_slowly, TEST(a_slow_page_holds_up_only_its_own_qp))

@@ -13,6 +13,11 @@
 # allow-log: ^the engine died of SIGKILL
 . tools/testing/lib/local.sh
 
+with_freezable_file() {
+	mkdir /tmp/disk && ram_disk && mkfs.ext4 -q /dev/ram0 && mount /dev/ram0 /tmp/disk &&
+		FREEZABLE_FILE=/tmp/disk/file "$@" && umount /tmp/disk
+}
+
 swap_on() {
 	ram_disk && mkswap -q /dev/ram0 && swapon /dev/ram0
 }
@@ -71,6 +76,7 @@ freeze_in_copy() {
 }
 
 echo 1 >/proc/sys/vm/nr_hugepages
+check "a slow page holds up only its own QP" with_freezable_file verbs-test paging_slowly
 check "swap" swap_on || exit
 check "the plain cases" verbs-test paging
 # Linux 6.1 refuses an attribute that this release of `rdma` sends, whatever the driver.

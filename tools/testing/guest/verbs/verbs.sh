@@ -8,7 +8,7 @@
 # soak: --iommu
 
 # Every group but those that need another script's set-up.
-elsewhere='attributes|card|churn.*|contexts|large|many|wraps'
+elsewhere='attributes|card|churn.*|contexts|large|many|paging_slowly|wraps'
 [ "$LAB_TRANSPORT" = roce ] || elsewhere+='|ethernet'
 mapfile -t groups < <(verbs-test --list | grep -vxE "$elsewhere" | sort |
 	awk "NR % $NODES == $NODE")
