@@ -124,10 +124,10 @@ static void check_sleeper(struct strict_cq *cq, struct finding finding)
 		return;
 
 	finding.call = &call;
-	if (strict_report(cq->strict, &finding,
-			  "Thread %d sleeps, and this request has completed. %s", thread,
-			  why_no_event(cq)))
-		raise_event(cq);
+	strict_report(cq->strict, &finding, "Thread %d sleeps, and this request has completed. %s",
+		      thread, why_no_event(cq));
+	/* A suppressed one too, or a known bug in a library would hang the run without a word. */
+	raise_event(cq);
 }
 
 void strict_check_sleepers(struct strict_context *strict, uint64_t elapsed)

@@ -7,6 +7,7 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <stdio.h>
+#include <sys/epoll.h>
 #include <sys/syscall.h>
 #include <sys/uio.h>
 #include <unistd.h>
@@ -16,10 +17,10 @@
 #define MAX_POLL_FDS		4096
 
 /* Not strtoul(), which would tie the provider to a recent glibc. Moves *@text past the number. */
-static unsigned long take_number(const char **text)
+static unsigned long take_number(const char **text, unsigned int base)
 {
 	static const char digits[] = "0123456789abcdef";
-	unsigned long value = 0, base = 10;
+	unsigned long value = 0;
 	const char *digit;
 
 	*text += strspn(*text, " \t");
@@ -45,7 +46,8 @@ static bool poll_has(unsigned long array, unsigned long count, int fd)
 	struct pollfd entry;
 
 	for (size_t i = 0; i < count && i < MAX_POLL_FDS; i++)
-		if (peek(&entry, array + i * sizeof(entry), sizeof(entry)) && entry.fd == fd)
+		if (peek(&entry, array + i * sizeof(entry), sizeof(entry)) && entry.fd == fd &&
+		    (entry.events & POLLIN))
 			return true;
 	return false;
 }
@@ -68,10 +70,12 @@ static bool epoll_has(unsigned long epoll_fd, int fd)
 	if (!info)
 		return false;
 	while (!found && fgets(line, sizeof(line), info)) {
-		const char *number = line + strlen("tfd:");
+		const char *number = line + strlen("tfd:"), *events = strstr(line, "events:");
 
-		found = !strncmp(line, "tfd:", strlen("tfd:")) &&
-			take_number(&number) == (unsigned long)fd;
+		/* An event loop may keep a descriptor that it is not listening to at present. */
+		found = !strncmp(line, "tfd:", strlen("tfd:")) && events &&
+			take_number(&number, 10) == (unsigned long)fd &&
+			(take_number(&(const char *){ events + strlen("events:") }, 16) & EPOLLIN);
 	}
 	fclose(info);
 	return found;
@@ -84,9 +88,9 @@ static enum sleep parse_sleep(const char *line, int fd)
 
 	if (*line < '0' || *line > '9')
 		return SLEEP_NONE;
-	call = take_number(&line);
-	first = take_number(&line);
-	second = take_number(&line);
+	call = take_number(&line, 10);
+	first = take_number(&line, 10);
+	second = take_number(&line, 10);
 	switch (call) {
 	case SYS_read:
 		return first == (unsigned long)fd ? SLEEP_IN_READ : SLEEP_NONE;
@@ -138,7 +142,7 @@ enum sleep thread_sleeping_on(int fd, pid_t *thread)
 		const char *name = entry->d_name;
 
 		sleep = sleep_of(name, fd);
-		*thread = (pid_t)take_number(&name);
+		*thread = (pid_t)take_number(&name, 10);
 	}
 	closedir(threads);
 	return sleep;

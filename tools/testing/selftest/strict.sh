@@ -5,14 +5,15 @@
 . tools/testing/lib/lab.sh
 
 # As users type it: with a byte order mark, other letter case, blanks, comments and CRLF.
-printf '\xef\xbb\xbf# known\r\n MTU_Mismatch \r\n\r\nmr-in-use : mr_in_use() # old\r\n' >known
+printf '\xef\xbb\xbf# known\r\nlost-wakeup\r\n MTU_Mismatch \r\n\r\nmr-in-use : mr_in_use() # old\r\n' >known
 
 # The program itself exits with 0 each time.
 bugs_fail_the_run() {
 	# shellcheck disable=SC2016
-	exits 1 '^lab: strict: 1 report, 2 suppressed, with --seed 7$' \
-		lab run --strict --nodes 1 --seed 7 --suppressions known --json reports.json \
-		-- sh -c 'for bug; do strict-bugs "$bug"; done' - mtu_mismatch mr_in_use mr_in_use__receive
+	exits 1 '^lab: strict: 1 report, 3 suppressed, with --seed 7$' \
+		lab run --strict --nodes 1 --seed 7 --suppressions known --json reports.json --timeout 120 \
+		-- sh -c 'for bug; do strict-bugs "$bug"; done' - mtu_mismatch mr_in_use mr_in_use__receive \
+		lost_wakeup
 }
 
 check "a report fails the run" bugs_fail_the_run

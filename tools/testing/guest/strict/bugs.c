@@ -7,6 +7,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/epoll.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -247,6 +248,20 @@ static void receive_used_early(struct end *a, struct end *b)
 	printf("%d\n", b->buffer[10]);	/* touched */
 }
 
+/* No bug: the program has left a completion for later, and does not listen to the channel. */
+static void correct__not_listening(struct end *a, struct end *b)
+{
+	int loop = epoll_create1(0);
+
+	connect_pair(a, b);
+	ibv_post_send(a->qp, write_wr(a, b, 42, 64), &bad_send);
+	ibv_req_notify_cq(a->cq, 0);
+	must(!epoll_ctl(loop, EPOLL_CTL_ADD, a->channel->fd, &(struct epoll_event){}));
+	must(!epoll_wait(loop, &(struct epoll_event){}, 1, 3500));
+	must(!poll(&(struct pollfd){ .fd = a->channel->fd }, 1, 1500));
+	must(wait_for(a).wr_id == 42);
+}
+
 /* No bug: each buffer is touched as soon as that is right, by a completion or by a reply. */
 static void correct(struct end *a, struct end *b)
 {
@@ -283,7 +298,7 @@ int main(int argc, char **argv)
 		CASE(send_buffer_changed__builders), CASE(unfenced_read__inline),
 		CASE(mr_in_use__receive), CASE(stale_mr__receive), CASE(cq_too_small__receives),
 		CASE(lost_wakeup__receive), CASE(read_used_early), CASE(receive_used_early),
-		CASE(correct),
+		CASE(correct), CASE(correct__not_listening),
 	};
 	static struct end a, b;
 

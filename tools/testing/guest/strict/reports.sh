@@ -49,6 +49,9 @@ for ((round = 1; round <= runs; round++)); do
 	check "${slow[*]} (run $round)" all_slow_ones_end
 done
 
+check "a channel that nobody listens to has no sleeper" \
+	eval 'strict-bugs correct__not_listening && lab-ctl reports'
+
 run_bug strict-bugs mtu_mismatch
 check "status shows a report" prints '^  posted at .*bugs.c:[0-9]+, in mtu_mismatch' lab-ctl status
 check "reports has a status of its own" exits 3 'path_mtu is 1024 bytes here, and 512' \
