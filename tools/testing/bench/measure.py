@@ -45,7 +45,7 @@ def job_of(row: str) -> str:
     family = row.split("-")[0]
     if family in ("nvme", "loop", "iser", "nfs", "kernel", "mpi"):
         return family
-    return row.removesuffix("-p99")
+    return row.removesuffix("-p99").removesuffix("-worst")
 
 
 def cpu_seconds(pids: list[str]) -> float:

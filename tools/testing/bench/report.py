@@ -31,7 +31,7 @@ def cells(line: Line) -> list[str]:
     against = ratio = ""
     if line.reference and line.ratio:
         place, row = line.reference.split(":")
-        own = ("nvme-loop" if row.startswith("loop") else
+        own = ("nvme-loop" if row.startswith("loop") else "median" if row.startswith("short") else
                "pinned" if line.section == "paging" else "plain RoCE")
         name = {"host": row, "verbena": own}.get(place, place)
         against = f"{name}: {number(line.median(line.reference) or 0)}"

@@ -158,6 +158,22 @@ connect() {
 		report '/^full connect/ && !seen++ { result(job, $3) }'
 }
 
+# A program's defaults make a run of a few milliseconds, which is what a user tries first.
+short_pingpong() {
+	pair "ibv_rc_pingpong -g $RDMA_GID_INDEX" "ibv_rc_pingpong -g $RDMA_GID_INDEX node0" >$log &&
+		report '/usec\/iter/ { print $(NF - 1) }'
+}
+
+short_read_lat() {
+	run_perftest ib_read_lat && report '/^ *[0-9]+ +[0-9]+ / { print $5 }'
+}
+
+ten_short_runs() {
+	samples=10 repeat "$1" >$log.runs && sort -g $log.runs >$log &&
+		report 'NR == 5 { fifth = $1 } NR == 6 { result(job, (fifth + $1) / 2) }
+			NR == 10 { result(job "-worst", $1) }'
+}
+
 # The host reads the adapter's CPU time at each of the two lines.
 idle() {
 	local pids
@@ -171,6 +187,7 @@ run_job() {
 
 	# shellcheck disable=SC2086
 	case $job in
+	short-*) ten_short_runs "${job//-/_}" ;;
 	send-lat | read-lat) repeat latency "ib_${job%-*}_lat" -s 64 ;;
 	atomic-lat) repeat latency ib_atomic_lat ;;
 	write-lat) repeat latency ib_write_lat -s 64 ;;
