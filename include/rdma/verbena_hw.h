@@ -191,9 +191,9 @@ struct verbena_ring_ctrl {
 	__u8 reserved1[48];
 
 	/*
-	 * Written by the adapter, for a QP's queues. It increments @wake when it
-	 * stops polling the queue. A poster stores its stamps, fences, and rings the
-	 * doorbell if it has not yet rung for this value of @wake. The first post to a
+	 * Written by the adapter, for a QP's queues. It gives @wake a new value when
+	 * it stops polling the queue. A poster stores its stamps, fences, and rings the
+	 * doorbell unless this is the value that it last rang for. The first post to a
 	 * send queue after creation or RESET always rings.
 	 */
 	__le32 wake;

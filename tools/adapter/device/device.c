@@ -194,10 +194,12 @@ static void ring_doorbell(struct bus *bus, u32 context, u32 qpn)
 	struct qp *qp = qp_find(dev, qpn);
 
 	dev->stats.counters[VERBENA_CNT_DOORBELLS]++;
-	if (qp && qp->context == context)
-		dev->qp_ops->kick(qp);
-	else
+	if (!qp || qp->context != context) {
 		dev->stats.counters[VERBENA_CNT_BAD_DOORBELL]++;
+		return;
+	}
+	qp_note_doorbell(qp);
+	dev->qp_ops->kick(qp);
 }
 
 /* If the word is not mapped, the driver sees no echo and reads the state instead. */

@@ -62,6 +62,7 @@ struct qp {
 	struct ring sq;
 	u32 ops;		/* bits of enum verbena_op that @sq takes */
 	u32 sq_wake;
+	u32 sq_rung;		/* the count that the guest last rang for, as far as is known */
 	u32 rq_wake;
 	u32 cookie;
 	u32 context;
@@ -136,6 +137,12 @@ void qp_fail_later(struct qp *qp, enum verbena_event event) __cold;
 void qp_raise(struct qp *qp, enum verbena_event event);
 /* Asks for a doorbell at the next post. The caller then fences and checks the queue again. */
 void qp_request_doorbell(struct ring *ring, u32 *wake);
+/*
+ * The send queue is polled again, so the guest gets back the count that it last rang for. At worst
+ * that costs a needless doorbell. None is lost, because the next request has a count never seen.
+ */
+void qp_withdraw_doorbell(struct qp *qp);
+void qp_note_doorbell(struct qp *qp);
 /* Tells the guest whether it may post to @ring without a fence. */
 void qp_waive_fence(struct qp *qp, struct ring *ring, bool waived);
 

@@ -37,6 +37,23 @@ void qp_request_doorbell(struct ring *ring, u32 *wake)
 		WRITE_ONCE(*word, htole32(++*wake));
 }
 
+void qp_note_doorbell(struct qp *qp)
+{
+	const __le32 *word = qp->sq.dma ? ring_ctrl(&qp->sq, wake) : NULL;
+
+	/* The word says whether the last request stands, or has been withdrawn. */
+	if (word && le32toh(READ_ONCE(*word)) == qp->sq_wake)
+		qp->sq_rung = qp->sq_wake;
+}
+
+void qp_withdraw_doorbell(struct qp *qp)
+{
+	__le32 *word = qp->sq.dma ? ring_ctrl(&qp->sq, wake) : NULL;
+
+	if (word)
+		WRITE_ONCE(*word, htole32(qp->sq_rung));
+}
+
 void qp_waive_fence(struct qp *qp, struct ring *ring, bool waived)
 {
 	__le32 *word = qp->dev->running && ring->dma ? ring_ctrl(ring, unfenced) : NULL;

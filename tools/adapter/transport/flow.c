@@ -145,6 +145,7 @@ static void flow_reset(struct flow *flow)
 	flow_move(flow, FLOW_ASLEEP);
 	list_del(&flow->reply_node);
 	timer_cancel(flow->qp.dev->loop, &flow->pacer.timer);
+	flow->was_posting = false;
 	flow_end_streak(flow);
 	timer_cancel(flow->qp.dev->loop, &flow->last_look);
 	/* An SRQ outlives the QP, so a receive that the QP holds is flushed and not lost. */

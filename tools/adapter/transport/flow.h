@@ -41,6 +41,7 @@ struct flow {
 	u8 mtu_shift;
 	bool route_valid;
 	bool strict;		/* it is part of a struct strict_flow */
+	bool was_posting;	/* it had requests while it was last awake */
 	u32 route_generation;	/* 0 if @route is to be made again */
 	struct list node;	/* in the port's list for @place */
 	struct list reply_node;
@@ -150,6 +151,18 @@ static inline void flow_wake(struct flow *flow)
 {
 	if (flow->place != FLOW_ACTIVE)
 		flow_move(flow, FLOW_ACTIVE);
+}
+
+/*
+ * A message is about to be delivered. A program that was posting lately may well answer it, so
+ * its send queue is polled from now on, and the answer needs no doorbell.
+ */
+static inline void flow_expect_answer(struct flow *flow)
+{
+	if (likely(flow->place != FLOW_ASLEEP || !flow->was_posting))
+		return;
+	flow_wake(flow);
+	qp_withdraw_doorbell(&flow->qp);
 }
 
 #endif

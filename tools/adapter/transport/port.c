@@ -117,6 +117,8 @@ static enum reason deliver(struct qp *qp, struct segment *seg)
 			strict_note_failure(flow, reason);
 		return reason;
 	}
+	if (segment_is_message(seg))
+		flow_expect_answer(flow);
 	if (flow->service == SERVICE_UD) {
 		datagram_receive(flow, seg, pkey_index);
 		return REASON_NONE;

@@ -113,11 +113,6 @@ static bool need_pages(const struct incoming *in, struct extent *extent, u32 len
 	return reason == REASON_PAGE_MISSING ? await_page(in) : access_error(in, reason);
 }
 
-static bool is_message(const struct segment *seg)
-{
-	return seg->op == SEG_SEND || seg->op == SEG_WRITE;
-}
-
 static bool check_sequence(const struct incoming *in)
 {
 	const struct responder *resp = &in->flow->resp;
@@ -508,7 +503,7 @@ __hot_path static void serve(struct flow *flow, struct segment *seg)
 		strict_before_request(flow, seg);
 	if (!check_sequence(&in) || !find_queue(&in))
 		return;
-	if (is_message(seg))
+	if (segment_is_message(seg))
 		serve_message(&in);
 	else
 		serve_fetch(&in);
@@ -550,7 +545,7 @@ static __cold void serve_duplicate(struct flow *flow, struct segment *seg, u32 s
 		flow_drop(flow, seg, REASON_PSN_NEVER_SEEN);
 	else
 		flow_count(flow, VERBENA_CNT_DUPLICATES);
-	if (!is_message(seg)) {
+	if (!segment_is_message(seg)) {
 		reply_repeat(flow, seg->psn);
 	} else if (seen < seg->packets) {
 		segment_slice(seg, seen, seg->packets - seen, &rest);

@@ -9,6 +9,11 @@
 /* While other work keeps the engine awake, this many idle queues are polled for this long. */
 #define MAX_IDLE_POLLED		2048
 #define IDLE_POLL_TIME		(2 * NSEC_PER_MSEC)
+/*
+ * And this much longer for each active queue. Otherwise a guest that goes round many QPs is so slow
+ * for ringing each one's doorbell that it finds each asleep again.
+ */
+#define IDLE_TIME_PER_FLOW	(16 * NSEC_PER_USEC)
 /* A send queue that has had this many requests without a sleep may be posted to unfenced. */
 #define UNFENCED_STREAK		64
 /*
@@ -76,9 +81,9 @@ static struct port *send_replies(struct scheduler *scheduler, int *budget)
 
 static void extend_streak(struct flow *flow, u32 requests)
 {
-	if (flow->streak == UNFENCED_STREAK || flow->strict || flow->qp.state != VERBENA_QPS_RTS)
+	if (flow->streak == UNFENCED_STREAK || flow->qp.state != VERBENA_QPS_RTS)
 		return;
-	flow->streak = min_t(u32, flow->streak + requests, UNFENCED_STREAK);
+	flow->streak = min_t(u32, flow->streak + requests, flow->strict ? 1 : UNFENCED_STREAK);
 	if (flow->streak == UNFENCED_STREAK)
 		qp_waive_fence(&flow->qp, &flow->qp.sq, true);
 }
@@ -128,6 +133,7 @@ static void request_doorbells(struct flow *flow)
 /* Stops polling a flow and asks for doorbells, unless one last check finds work. */
 static bool stop_polling(struct scheduler *scheduler, struct flow *flow, int *budget)
 {
+	flow->was_posting = flow->streak;
 	flow_end_streak(flow);
 	request_doorbells(flow);
 	/* Either the check below sees a new post, or its poster sees the request and rings. */
@@ -141,7 +147,8 @@ static bool stop_polling(struct scheduler *scheduler, struct flow *flow, int *bu
 
 static bool has_been_idle(const struct port *port, u64 last_work)
 {
-	return loop_now(port->scheduler->loop) - last_work > IDLE_POLL_TIME;
+	return loop_now(port->scheduler->loop) - last_work >
+	       IDLE_POLL_TIME + port->num_active * IDLE_TIME_PER_FLOW;
 }
 
 static bool should_stop_polling(const struct port *port, const struct flow *flow)

@@ -103,6 +103,11 @@ struct segment {
 	struct cursor payload;
 };
 
+static inline bool segment_is_message(const struct segment *seg)
+{
+	return seg->op == SEG_SEND || seg->op == SEG_WRITE;
+}
+
 static inline bool segment_is_response(const struct segment *seg)
 {
 	return seg->op >= SEG_READ_RESPONSE;

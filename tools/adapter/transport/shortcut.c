@@ -87,6 +87,7 @@ static bool open_run(struct run *run, struct flow *flow, const struct work *work
 	if (flow->service == SERVICE_UD ? !open_datagrams(run, work, pkey_index) :
 					  !open_connection(run))
 		return false;
+	flow_expect_answer(run->to);
 	run->cqe.cookie = htole32(qp->cookie);
 	run->cqe.qpn = htole32(qp_number(qp));
 	return true;

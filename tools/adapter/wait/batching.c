@@ -1,12 +1,17 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 #include "wait/batching.h"
 
-#define PERIOD		(8 * NSEC_PER_MSEC)
+/* A nap lasts as long as this many requests take without it, so it suits a machine of any speed. */
+#define NAP_REQUESTS	16
+#define MIN_NAP		(50 * NSEC_PER_USEC)
+#define MAX_NAP		(2 * NSEC_PER_MSEC)
+/* A lighter load than this, in requests a second, is never delayed. */
+#define MIN_RATE	8000
+#define MIN_PERIOD	(8 * NSEC_PER_MSEC)
+#define PERIOD_NAPS	24
 #define MAX_PERIODS	32U
-/* With fewer requests a second than this, a nap would gather too few to be worth a try. */
-#define MIN_RATE	(2 * NSEC_PER_SEC / BATCHING_NAP)
 /* The guests need a few naps before their rate shows what batching gives. */
-#define SETTLING	(4 * BATCHING_NAP)
+#define SETTLING_NAPS	4
 
 static u32 doubled(u32 periods)
 {
@@ -28,6 +33,7 @@ static void end_plain_period(struct batching *batching, u64 rate)
 	/* One slow period must not make batching look good. */
 	if (!batching->on_for)
 		batching->plain_rate = max(batching->plain_rate, rate);
+	batching->nap = clamp(NAP_REQUESTS * NSEC_PER_SEC / batching->plain_rate, MIN_NAP, MAX_NAP);
 	if (batching->left-- > 1)
 		return;
 	batching->on = true;
@@ -55,18 +61,20 @@ static void end_batched_period(struct batching *batching, bool paid)
 /* A trial of batching ends early if it is clearly slower, so that it does little harm. */
 static bool falls_behind(const struct batching *batching, u64 elapsed, u64 rate)
 {
-	return !batching->on_for &&
-	       rate < batching->plain_rate * (elapsed - SETTLING / 2) / elapsed * 7 / 8;
+	u64 settled = elapsed - SETTLING_NAPS / 2 * batching->nap;
+
+	return !batching->on_for && rate < batching->plain_rate * settled / elapsed * 7 / 8;
 }
 
 bool batching_is_on(struct batching *batching, u64 now, u64 requests)
 {
+	u64 period = max(PERIOD_NAPS * batching->nap, MIN_PERIOD);
 	u64 elapsed = now - batching->start, rate;
 
-	if (likely(elapsed < (batching->on ? SETTLING : PERIOD)))
+	if (likely(elapsed < (batching->on ? SETTLING_NAPS * batching->nap : period)))
 		return batching->on;
 	rate = (requests - batching->requests_before) * NSEC_PER_SEC / elapsed;
-	if (elapsed < PERIOD && !falls_behind(batching, elapsed, rate))
+	if (elapsed < period && !falls_behind(batching, elapsed, rate))
 		return true;
 
 	if (batching->on)

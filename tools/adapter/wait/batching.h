@@ -14,11 +14,10 @@
 
 #include "base/util.h"
 
-#define BATCHING_NAP	(250 * NSEC_PER_USEC)
-
 /* All zeros is off. */
 struct batching {
 	bool on;
+	u64 nap;		/* while it is on */
 	/* The period that is being timed. */
 	u64 start;
 	u64 requests_before;

@@ -4,36 +4,29 @@
 #include "wait/waiter.h"
 
 #define PAUSE_LENGTH		(3 * NSEC_PER_USEC)
-#define NAP_LENGTH		(25 * NSEC_PER_USEC)
+#define POLL_LENGTH		(200 * NSEC_PER_USEC)
 /* How long a doorbell, a command or a timer may wait while queues are being polled. */
 #define LOOP_INTERVAL		(4 * NSEC_PER_USEC)
-/* Work that comes this soon after a long poll has failed was being held up by that poll. */
+/* Work that comes this soon after a poll has failed was being held up by that poll. */
 #define PROMPT_ANSWER		(100 * NSEC_PER_USEC)
 #define MAX_CREDIT		32
 #define MAX_BACKOFF		1023
 /* This many requests at once are a stream, and not one exchange. */
 #define BATCH			8
 /* Batching outlasts a few empty naps, since asking for doorbells sets the guests ringing again. */
-#define BATCHING_IDLE_LIMIT	(4 * BATCHING_NAP)
+#define MAX_EMPTY_NAPS		4
 
-/*
- * A way gains its reward when it ends in work, and loses its penalty when it does not. The
- * short poll costs about what a sleep does, so it pays if one in three ends in work. The long
- * one has to succeed nearly every time.
- */
-static const struct way {
-	u64 limit;		/* of a poll; 0 for a way that gathers a batch */
+/* A way of waiting gains its reward when it pays, and loses its penalty when it does not. */
+struct stakes {
 	int reward;
 	int penalty;
-} ways[WAIT_SLEEP] = {
-	[WAIT_PAUSE] = { 0, 1, 1 },
-	[WAIT_POLL_SHORT] = { 4 * NSEC_PER_USEC, 2, 1 },
-	[WAIT_POLL_LONG] = { 200 * NSEC_PER_USEC, 1, 8 },
-	[WAIT_NAP] = { 0, 2, 1 },
 };
 
+static const struct stakes pause_stakes = { 1, 1 };
+/* A poll that fails may have kept a guest off the CPU, so it has to succeed nearly every time. */
+static const struct stakes poll_stakes = { 1, 8 };
 /* A deep queue's requests come in bursts, so one good batch makes up for several poor ones. */
-static const struct way batch_way = { 0, 8, 1 };
+static const struct stakes batch_stakes = { 8, 1 };
 
 static bool worth_a_try(struct wait_record *record)
 {
@@ -43,20 +36,17 @@ static bool worth_a_try(struct wait_record *record)
 	return false;
 }
 
-static void score(struct wait_record *record, const struct way *way, bool paid)
+static void score(struct wait_record *record, const struct stakes *stakes, bool paid)
 {
-	record->credit = clamp(record->credit + (paid ? way->reward : -way->penalty), 0, MAX_CREDIT);
+	int change = paid ? stakes->reward : -stakes->penalty;
+
+	record->credit = clamp(record->credit + change, 0, MAX_CREDIT);
 	if (record->credit == MAX_CREDIT) {
 		record->backoff = 0;
 	} else if (!record->credit) {
 		record->backoff = min_t(u32, 2 * record->backoff + 1, MAX_BACKOFF);
 		record->skip = record->backoff;
 	}
-}
-
-static void score_way(struct wait_port *port, enum wait_way way, bool paid)
-{
-	score(&port->records[way], &ways[way], paid);
 }
 
 /*
@@ -71,13 +61,13 @@ static void start_batch(struct waiter *waiter, u64 now)
 		if (port->requests != port->requests_before)
 			port->last_work = now;
 		if (port->in_batch)
-			score(&port->batches, &batch_way,
+			score(&port->batches, &batch_stakes,
 			      port->requests - port->requests_before >= BATCH / 2);
 		port->requests_before = port->requests;
-		port->in_batch = now - port->last_work < BATCHING_IDLE_LIMIT &&
+		port->in_batch = now - port->last_work < MAX_EMPTY_NAPS * waiter->batching.nap &&
 				 worth_a_try(&port->batches);
 		if (port->in_batch && !timer_armed(&waiter->batch)) {
-			timer_arm(waiter->loop, &waiter->batch, BATCHING_NAP);
+			timer_arm(waiter->loop, &waiter->batch, waiter->batching.nap);
 			waiter->naps++;
 		}
 	}
@@ -118,16 +108,32 @@ static void change_cpu(struct waiter *waiter)
 	waiter->last_work = loop_update_clock(waiter->loop);
 }
 
+static bool keeps_polling(struct waiter *waiter, u64 now)
+{
+	if (!waiter->polling && !worth_a_try(&waiter->port->polls))
+		return false;
+	if (waiter->blocks_guest) {
+		change_cpu(waiter);
+		now = waiter->last_work;
+	}
+	waiter->polling = now - waiter->last_work < POLL_LENGTH;
+	if (waiter->polling)
+		return true;
+	score(&waiter->port->polls, &poll_stakes, false);
+	waiter->gave_up = now;
+	return false;
+}
+
 /* What to do after a round without work. */
 static enum wait_way choose_way(struct waiter *waiter, u64 now)
 {
-	if (waiter->gathering)
-		score_way(waiter->gathering, waiter->gathered_by,
-			  waiter->requests - waiter->requests_before >= BATCH);
-	waiter->gathering = NULL;
+	if (waiter->paused_for)
+		score(&waiter->paused_for->pauses, &pause_stakes,
+		      waiter->requests - waiter->requests_before >= BATCH);
+	waiter->paused_for = NULL;
 
 	if (waiter->way == WAIT_PAUSE && batching_is_on(&waiter->batching, now, waiter->requests)) {
-		if (now - waiter->last_work >= BATCHING_IDLE_LIMIT)
+		if (now - waiter->last_work >= MAX_EMPTY_NAPS * waiter->batching.nap)
 			waiter->way = WAIT_SLEEP;
 		else if (!timer_armed(&waiter->batch))
 			start_batch(waiter, now);
@@ -137,26 +143,16 @@ static enum wait_way choose_way(struct waiter *waiter, u64 now)
 	if (!waiter->port || waiter->port->resting)
 		return WAIT_SLEEP;
 
-	for (; waiter->way < WAIT_SLEEP; waiter->way++) {
-		if (!waiter->polling && !worth_a_try(&waiter->port->records[waiter->way]))
-			continue;
-		if (waiter->way == WAIT_POLL_LONG && waiter->blocks_guest) {
-			change_cpu(waiter);
-			now = waiter->last_work;
-		}
-		if (!ways[waiter->way].limit) {
-			waiter->gathering = waiter->port;
-			waiter->gathered_by = waiter->way;
+	if (waiter->way == WAIT_PAUSE) {
+		waiter->way = WAIT_POLL;
+		if (worth_a_try(&waiter->port->pauses)) {
+			waiter->paused_for = waiter->port;
 			waiter->requests_before = waiter->requests;
-			return waiter->way++;
+			return WAIT_PAUSE;
 		}
-		waiter->polling = now - waiter->last_work < ways[waiter->way].limit;
-		if (waiter->polling)
-			break;
-		score_way(waiter->port, waiter->way, false);
-		if (waiter->way == WAIT_POLL_LONG)
-			waiter->gave_up = now;
 	}
+	if (waiter->way == WAIT_POLL && !keeps_polling(waiter, now))
+		waiter->way = WAIT_SLEEP;
 	return waiter->way;
 }
 
@@ -164,13 +160,13 @@ static enum wait_way way_for_mode(struct waiter *waiter, u64 now)
 {
 	if (likely(waiter->mode == POLL_ADAPTIVE))
 		return choose_way(waiter, now);
-	return waiter->mode == POLL_ALWAYS ? WAIT_POLL_LONG : WAIT_SLEEP;
+	return waiter->mode == POLL_ALWAYS ? WAIT_POLL : WAIT_SLEEP;
 }
 
 static void found_work(struct waiter *waiter, struct wait_port *port, u64 now)
 {
 	if (waiter->polling)
-		score_way(waiter->port, waiter->way, true);
+		score(&waiter->port->polls, &poll_stakes, true);
 	if (port != waiter->port)
 		waiter->blocks_guest = false;
 	else if (waiter->gave_up > waiter->last_work)
@@ -181,16 +177,10 @@ static void found_work(struct waiter *waiter, struct wait_port *port, u64 now)
 	waiter->way = WAIT_PAUSE;
 }
 
-/* Empty: the timer exists only to wake the event loop. */
-static void nap_over(struct timer *timer)
-{
-}
-
 void waiter_init(struct waiter *waiter, struct loop *loop, round_fn *run_round)
 {
 	*waiter = (struct waiter){ .loop = loop, .run_round = run_round, .way = WAIT_SLEEP };
 	list_init(&waiter->ports);
-	timer_init(&waiter->nap, nap_over);
 	timer_init(&waiter->batch, end_batch);
 }
 
@@ -204,7 +194,7 @@ void waiter_remove_port(struct waiter *waiter, struct wait_port *port)
 {
 	list_del(&port->node);
 	waiter->port = NULL;
-	waiter->gathering = NULL;
+	waiter->paused_for = NULL;
 	waiter->polling = false;
 	waiter->way = WAIT_SLEEP;
 }
@@ -214,7 +204,7 @@ bool waiter_run_once(struct waiter *waiter, bool may_block)
 	struct round round = waiter->run_round(waiter, false);
 	struct loop *loop = waiter->loop;
 	u64 now = loop_update_clock(loop);
-	enum wait_way way = WAIT_POLL_SHORT;
+	enum wait_way way = WAIT_POLL;
 	bool block;
 
 	if (!round.worked && may_block)
@@ -226,11 +216,7 @@ bool waiter_run_once(struct waiter *waiter, bool may_block)
 	if (round.worked)
 		found_work(waiter, round.worked, now);
 
-	if (way == WAIT_NAP) {
-		timer_arm(loop, &waiter->nap, NAP_LENGTH);
-		waiter->naps++;
-	}
-	block = way == WAIT_NAP || (way == WAIT_SLEEP && !round.worked && !round.polling);
+	block = way == WAIT_SLEEP && !round.worked && !round.polling;
 	if (block || !may_block || now - waiter->last_loop_run > LOOP_INTERVAL) {
 		loop_run_once(loop, block);
 		waiter->last_loop_run = loop_now(loop);

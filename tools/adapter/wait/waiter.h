@@ -29,9 +29,7 @@ enum poll_mode {
 /* In the order in which they are tried. */
 enum wait_way {
 	WAIT_PAUSE,		/* spin without reading the rings, so that requests can gather */
-	WAIT_POLL_SHORT,
-	WAIT_POLL_LONG,
-	WAIT_NAP,		/* sleep for a fixed time, without asking for doorbells */
+	WAIT_POLL,
 	WAIT_SLEEP,		/* ask for doorbells, and sleep until one comes */
 };
 
@@ -52,7 +50,8 @@ struct wait_port {
 	/* Its send queues are left alone until the batch ends. New work may clear this. */
 	bool resting;
 
-	struct wait_record records[WAIT_SLEEP];
+	struct wait_record pauses;
+	struct wait_record polls;
 	struct wait_record batches;
 	bool in_batch;		/* it rested in the latest one, which has yet to be scored */
 	u64 requests_before;	/* that batch */
@@ -76,21 +75,19 @@ struct waiter {
 	enum poll_mode mode;
 	struct list ports;
 	u64 requests;			/* of all ports together */
-	u64 naps;			/* sleeps for a fixed time, batches included */
+	u64 naps;			/* sleeps for a batch */
 	u64 moves;			/* to another CPU */
 	u64 last_loop_run;		/* a time */
-	struct timer nap;
 	struct timer batch;
 
 	struct wait_port *port;		/* the one that worked last */
 	enum wait_way way;		/* the one under way, or the next to consider */
 	bool polling;
 	u64 last_work;			/* a time */
-	u64 gave_up;			/* when a long poll last failed */
+	u64 gave_up;			/* when a poll last failed */
 	bool blocks_guest;		/* the engine seems to share a CPU with @port's guest */
-	/* A pause or a nap is judged by the number of requests that follow it. */
-	struct wait_port *gathering;
-	enum wait_way gathered_by;
+	/* A pause is judged by the number of requests that follow it. */
+	struct wait_port *paused_for;
 	u64 requests_before;
 	struct batching batching;
 };

@@ -13,10 +13,10 @@ struct load {
 	bool dips;		/* batching gains nothing in 12 ms of every 50 */
 };
 
-/* For a second, at these rates give or take a fifth. Returns the share batched, per mille. */
+/* For 3 s, at these rates give or take a fifth. Returns the share batched, per mille. */
 static u64 run(struct load *load, u64 plain_rate, u64 batched_rate)
 {
-	u64 batched = 0, steps = NSEC_PER_SEC / STEP, noise = 100, rate;
+	u64 batched = 0, steps = 3 * NSEC_PER_SEC / STEP, noise = 100, rate;
 
 	for (u64 step = 0; step < steps; step++) {
 		bool on = batching_is_on(&load->batching, load->now, load->millionths / 1000000);
@@ -60,6 +60,16 @@ static void a_light_load_is_never_delayed(void **state)
 	assert_int_equal(run(&(struct load){ .seed = 6 }, 5000, 5000), 0);
 }
 
+static void a_nap_is_longer_on_a_slower_machine(void **state)
+{
+	struct load slow = { .seed = 9 }, fast = { .seed = 10 };
+
+	assert_in_range(run(&slow, 12000, 30000), 800, 990);
+	assert_in_range(slow.batching.nap, 1000 * NSEC_PER_USEC, 1600 * NSEC_PER_USEC);
+	assert_in_range(run(&fast, 200000, 500000), 900, 990);
+	assert_in_range(fast.batching.nap, 60 * NSEC_PER_USEC, 100 * NSEC_PER_USEC);
+}
+
 static void it_follows_a_change_of_load(void **state)
 {
 	struct load load = { .seed = 7 };
@@ -75,4 +85,5 @@ RUN_TESTS(cmocka_unit_test(it_is_kept_where_it_gains),
 	  cmocka_unit_test(it_is_seldom_tried_where_it_loses),
 	  cmocka_unit_test(it_is_not_kept_where_it_gains_nothing),
 	  cmocka_unit_test(a_light_load_is_never_delayed),
+	  cmocka_unit_test(a_nap_is_longer_on_a_slower_machine),
 	  cmocka_unit_test(it_follows_a_change_of_load))

@@ -160,7 +160,10 @@ static u64 measure_rate(struct sim *sim, enum verbena_qp_type type, enum verbena
 static void a_static_rate_limits_what_a_qp_sends(void **state)
 {
 	enum verbena_qp_type rc = VERBENA_QP_RC, ud = VERBENA_QP_UD;
+	struct sim *sim = *state;
 
+	/* The measurements are so short that one trial of batching would show in them. */
+	sim->fabric.scheduler.waiter.mode = POLL_NEVER;
 	assert_in_range(measure_rate(*state, rc, VERBENA_OP_WRITE, END_MEMORY, RATE_10_GBPS),
 			9500, 10500);
 	assert_in_range(measure_rate(*state, rc, VERBENA_OP_READ, 65536, RATE_10_GBPS), 9500, 10500);

@@ -4,6 +4,8 @@
 
 #define STREAM_PERIOD	(10 * NSEC_PER_USEC)
 #define THINKING_TIME	(5 * NSEC_PER_USEC)
+#define DOORBELL_TIME	(10 * NSEC_PER_USEC)
+#define MANY_QPS	512
 #define SLOW_PING	(100 * NSEC_PER_USEC)
 
 /* A guest that posts one WRITE after another: at a fixed rate, or each when the last is done. */
@@ -57,7 +59,9 @@ static void one_ports_batching_does_not_slow_anothers_ping(void **state)
 
 	for (u64 end = sim->now + 200 * NSEC_PER_MSEC; sim->now < end; steps++) {
 		/* As if batching paid, which it does for guests that are short of CPU. */
-		waiter_of(sim)->batching = (struct batching){ .on = true, .start = sim->now };
+		waiter_of(sim)->batching = (struct batching){
+			.on = true, .nap = 25 * STREAM_PERIOD, .start = sim->now,
+		};
 		poster_run(sim, &stream, true);
 		poster_run(sim, &ping, false);
 		sim_step(sim);
@@ -105,7 +109,7 @@ static u64 ping_from_the_engines_cpu(struct sim *sim, unsigned int guests)
 		struct end *end = &pings[i % guests].end;
 
 		/* Until the engine has moved, the guest runs only while the engine sleeps. */
-		for (int steps = 0; waiter->moves == moves && waiter->way != WAIT_SLEEP; steps++) {
+		for (int steps = 0; waiter->moves == moves && (!steps || !sim->asleep); steps++) {
 			must(steps < 1000);
 			sim_step(sim);
 		}
@@ -125,6 +129,106 @@ static void the_engine_leaves_the_cpu_of_a_guest_that_it_blocks(void **state)
 	assert_int_equal(waiter_of(*state)->moves, 1);
 }
 
+static void a_stream_gets_pauses_and_a_ping_does_not(void **state)
+{
+	struct sim *sim = *state;
+	struct poster stream = poster_create(sim), ping = poster_create(sim);
+	struct verbena_completion done;
+
+	for (int burst = 0; burst < 200; burst++) {
+		for (int i = 0; i < 16; i++)
+			post(stream.end.qp, .op = VERBENA_OP_WRITE);
+		/* A round that serves them, and one that finds nothing. */
+		sim_step(sim);
+		sim_step(sim);
+		while (verbena_cq_poll(&stream.end.cq->ring, &done))
+			;
+	}
+	assert_true(to_port(sim_device(stream.end.guest))->wait.pauses.credit > 16);
+
+	for (u64 end = sim->now + 20 * NSEC_PER_MSEC; sim->now < end; sim_step(sim))
+		poster_run(sim, &ping, false);
+	assert_true(to_port(sim_device(ping.end.guest))->wait.pauses.backoff > 500);
+}
+
+static void sleep_engine(struct sim *sim)
+{
+	sim_run(sim, NSEC_PER_MSEC);
+	must(waiter_of(sim)->way == WAIT_SLEEP);
+}
+
+static void an_answer_needs_no_doorbell(void **state)
+{
+	struct sim *sim = *state;
+	struct end a, b;
+
+	ends_connect(sim, VERBENA_QP_RC, &a, &b);
+	for (u64 id = 0; id < 100; id++) {
+		sleep_engine(sim);
+		/* As with a core to spare. */
+		waiter_of(sim)->mode = POLL_ALWAYS;
+		post(a.qp, .id = id, .op = VERBENA_OP_WRITE);
+		expect_wc(a.cq, id, SUCCESS);
+		post(b.qp, .id = id, .op = VERBENA_OP_WRITE);
+		expect_wc(b.cq, id, SUCCESS);
+		waiter_of(sim)->mode = POLL_ADAPTIVE;
+	}
+	assert_int_equal(a.guest->doorbells, 100);
+	assert_in_range(b.guest->doorbells, 1, 2);
+}
+
+/* Whether and when each side posts is random, so requests meet every state of the handshake. */
+static void no_doorbell_is_lost_to_an_expected_answer(void **state)
+{
+	struct sim *sim = *state;
+	struct end ends[2];
+	u64 seed = 1;
+
+	ends_connect(sim, VERBENA_QP_RC, &ends[0], &ends[1]);
+	for (u64 id = 0; id < 5000; id++) {
+		struct end *end = &ends[random_below(&seed, 2)];
+
+		waiter_of(sim)->mode = random_below(&seed, 2) ? POLL_ALWAYS : POLL_NEVER;
+		for (u32 steps = random_below(&seed, 4); steps; steps--)
+			sim_step(sim);
+		if (!random_below(&seed, 50))
+			ends_reconnect(&ends[0], &ends[1]);
+		post(end->qp, .id = id, .op = VERBENA_OP_WRITE);
+		expect_wc(end->cq, id, SUCCESS);
+	}
+	waiter_of(sim)->mode = POLL_ADAPTIVE;
+}
+
+static void going_round_many_qps_soon_needs_no_doorbell(void **state)
+{
+	struct sim *sim = *state;
+	struct guest_qp *qps[MANY_QPS];
+	struct end a, b;
+
+	ends_connect(sim, VERBENA_QP_RC, &a, &b);
+	for (int i = 0; i < MANY_QPS; i++) {
+		qps[i] = guest_create_qp(a.guest, VERBENA_QP_RC,
+					 &(struct qp_spec){ .send_cq = a.cq, .depth = 8 });
+		qp_connect(qps[i], guest_create_qp(b.guest, VERBENA_QP_RC,
+						   &(struct qp_spec){ .send_cq = b.cq, .depth = 1 }));
+	}
+	sleep_engine(sim);
+	waiter_of(sim)->mode = POLL_ALWAYS;
+	for (int i = 0; i < 4 * MANY_QPS; i++) {
+		u64 doorbells = a.guest->doorbells;
+
+		post(qps[i % MANY_QPS], .op = VERBENA_OP_WRITE, .unsignaled = true);
+		if (a.guest->doorbells != doorbells)
+			sim_run(sim, DOORBELL_TIME);
+	}
+	waiter_of(sim)->mode = POLL_ADAPTIVE;
+	assert_int_equal(a.guest->doorbells, MANY_QPS);
+}
+
 RUN_TESTS(SIM_TEST(one_ports_batching_does_not_slow_anothers_ping),
 	  SIM_TEST(the_engine_leaves_the_cpu_of_a_guest_that_it_blocks),
+	  SIM_TEST(a_stream_gets_pauses_and_a_ping_does_not),
+	  SIM_TEST(an_answer_needs_no_doorbell),
+	  SIM_TEST(no_doorbell_is_lost_to_an_expected_answer),
+	  SIM_TEST(going_round_many_qps_soon_needs_no_doorbell),
 	  SIM_TEST(each_poll_mode_waits_as_it_says))

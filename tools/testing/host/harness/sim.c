@@ -49,7 +49,8 @@ int wrap_epoll_pwait2(int fd, struct epoll_event *events, int count, const struc
 {
 	if (!current)
 		return real_epoll_pwait2(fd, events, count, timeout, mask);
-	return wrap_epoll_wait(fd, events, count, timeout->tv_sec || timeout->tv_nsec);
+	/* A timer that is due by the next reading of the clock runs in this step, which is no sleep. */
+	return wrap_epoll_wait(fd, events, count, timeout->tv_sec || timeout->tv_nsec > READING_TIME);
 }
 
 struct sim *sim_create(void)
@@ -119,8 +120,7 @@ bool sim_step(struct sim *sim)
 	sim->now += STEP_TIME;
 	sim->asleep = false;
 	scheduler_run_once(&sim->fabric.scheduler, true);
-	return !sim->asleep || timer_armed(&sim->fabric.scheduler.waiter.nap) ||
-	       timer_armed(&sim->fabric.scheduler.waiter.batch);
+	return !sim->asleep || timer_armed(&sim->fabric.scheduler.waiter.batch);
 }
 
 /* Skips a sleep only once the waiter has seen all that came before it. */
