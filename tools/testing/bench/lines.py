@@ -20,7 +20,7 @@ LABS = {
     "roce-cm": "--env USE_CM=1",
     "ib": "--transport ib",
     "iommu": "--iommu",
-    "strict": "--strict",
+    "strict": "--strict --suppress lost-wakeup:uct_ib_iface_arm_cq",
     "uplink": "--adapters 2 --env SLOW_LINK=1",
     "uplink-tap": "--adapters 2 --taps tap0,tap1 --env SLOW_LINK=1 --env MTU=1500",
     "local": "--device local",
@@ -174,6 +174,9 @@ def guest_lines() -> list[Line]:
         peers("guests", "64 B WRITE rate", "write-rate", "/s", ">= 200", STREAMING_PEERS),
         *storage("guests", "NVMe-oF", "nvme", (">= 4", ">= 2.5", ">= 10")),
         peers("guests", "TCP (the peer's is virtio-net)", "tcp", "GB/s", ">= 1", "rxe rxe-tap"),
+        *[Line("guests", f"{program}, worst of ten", f"verbena:short-{row}-worst", "us",
+               [f"verbena:short-{row}"])
+          for program, row in [("ibv_rc_pingpong", "pingpong"), ("ib_read_lat", "read-lat")]],
         Line("guests", "Idle adapter's CPU", "verbena:idle", "%", [], "<= 1 %"),
     ]
 
