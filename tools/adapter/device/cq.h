@@ -35,7 +35,11 @@ struct cq {
 	struct list send_qps;
 	struct list recv_qps;
 	u32 srqs;
-	u32 withheld;		/* completions that strict mode has yet to push */
+
+	/* For strict mode. */
+	u32 withheld;		/* completions that it has yet to push */
+	u32 polls_at_message;	/* the count of empty polls when the last message came */
+	u32 awaited;		/* messages that came while the program was polling for them */
 };
 
 static inline struct cq *cq_find(const struct device *dev, u32 cqn)

@@ -16,6 +16,9 @@
 #define FIRST_LOOK		(20 * NSEC_PER_USEC)
 #define LAST_LOOK		NSEC_PER_MSEC
 #define LONGEST_WRITE_HOLD	(10 * NSEC_PER_MSEC)
+/* Of the messages that a program is already polling for, these are held: the first, then a few. */
+#define FIRST_AWAITED		256
+#define AWAITED_PERIOD		31
 
 enum step_kind {
 	STEP_FILL,
@@ -168,18 +171,29 @@ bool strict_place_run(struct flow *flow)
 	return false;
 }
 
+static bool is_armed(struct cq *cq)
+{
+	return ring_read_armings(&cq->ring, &cq->answered).kinds[VERBENA_ARM_NEXT].pending;
+}
+
+/* To hold a message for a program that spins on its CQ seldom shows a bug, and costs a wake-up. */
+static bool is_awaited(struct cq *cq)
+{
+	return empty_polls(cq) - cq->polls_at_message >=
+	       verbena_strict_polls(cq->dev->config.strict->seed) && !is_armed(cq);
+}
+
 static bool hold_receives(struct strict_flow *strict)
 {
 	struct flow *flow = &strict->flow;
 	struct cq *cq = flow->qp.recv_cq;
-	struct armings armings;
 
 	if (strict->place_hold.end)
 		return true;
+	if (cq->awaited >= FIRST_AWAITED && cq->awaited % AWAITED_PERIOD && is_awaited(cq))
+		return false;
 	/* A program that sleeps on an armed CQ will not poll, so it would pay for a long hold. */
-	armings = ring_read_armings(&cq->ring, &cq->answered);
-	if (!hold_start(strict, &strict->place_hold,
-			armings.kinds[VERBENA_ARM_NEXT].pending ? HOLD_SHARE_ONLY : HOLD_RECEIVES,
+	if (!hold_start(strict, &strict->place_hold, is_armed(cq) ? HOLD_SHARE_ONLY : HOLD_RECEIVES,
 			UINT64_MAX))
 		return false;
 	strict->polls_at_start = empty_polls(cq);
@@ -247,20 +261,25 @@ bool strict_fill_later(struct flow *flow, u32 offset, struct cursor *from, u32 l
 bool strict_complete_later(struct flow *flow, const struct verbena_cqe *cqe, bool solicited)
 {
 	struct strict_flow *strict = to_strict(flow);
-	struct late_step *step;
+	struct cq *cq = flow->qp.recv_cq;
+	struct late_step *step = NULL;
 
 	if (cqe->status != VERBENA_WC_SUCCESS) {
 		strict_place_now(strict);
 		return false;
 	}
-	if (!may_receive_late(flow) || !hold_receives(strict))
+	if (!may_receive_late(flow))
 		return false;
-	step = add_step(strict, STEP_COMPLETE, 0);
+	if (hold_receives(strict))
+		step = add_step(strict, STEP_COMPLETE, 0);
+	if (is_awaited(cq))
+		cq->awaited++;
+	cq->polls_at_message = empty_polls(cq);
 	if (!step)
 		return false;
 	step->complete.cqe = *cqe;
 	step->complete.solicited = solicited;
-	count_withheld(flow->qp.recv_cq, 1);
+	count_withheld(cq, 1);
 	return true;
 }
 

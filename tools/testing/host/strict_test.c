@@ -94,6 +94,38 @@ static void a_message_that_was_acknowledged_comes_before_the_flush(void **state)
 	expect_wc(b.cq, 2, WR_FLUSH_ERR);
 }
 
+/* Returns how many of the messages were held, for a receiver that polls @polls times for each. */
+static unsigned int held_messages(struct sim *sim, struct end *a, struct end *b, int count,
+				  u32 polls)
+{
+	__le32 *empty_polls = &b->cq->ring.ring.ctrl->empty_polls;
+	unsigned int held = 0;
+
+	for (int id = 0; id < count; id++) {
+		post_recv(b->qp, id, mr_sge(b->mr, 0, 64));
+		*empty_polls += polls;
+		post(a->qp, .id = id, .op = VERBENA_OP_SEND, .local = mr_sge(a->mr, 0, 64));
+		expect_wc(a->cq, id, SUCCESS);
+		held += b->cq->ring.ring.ctrl->withheld;
+		expect_wc(b->cq, id, SUCCESS);
+		/* Time enough to pay for the holds. */
+		sim_run(sim, NSEC_PER_SEC);
+	}
+	return held;
+}
+
+static void a_receiver_that_spins_is_soon_held_only_now_and_then(void **state)
+{
+	struct end a, b;
+
+	strict_ends(*state, &a, &b, 1);
+	qp_connect(a.qp, b.qp);
+	sim_run(*state, NSEC_PER_SEC);
+	assert_int_equal(held_messages(*state, &a, &b, 256, 10), 256);
+	assert_int_equal(held_messages(*state, &a, &b, 310, 10), 10);
+	assert_int_equal(held_messages(*state, &a, &b, 50, 1), 50);
+}
+
 static void holds_take_a_bounded_share_of_the_time(void **state)
 {
 	u64 work = 100 * NSEC_PER_USEC, start;
@@ -185,6 +217,7 @@ static void the_kernel_is_reported_once_unless_suppressed(void **state)
 RUN_TESTS(SIM_TEST(the_seed_decides_how_long_a_request_is_held),
 	  SIM_TEST(a_kernel_destination_is_poisoned_until_it_is_filled),
 	  SIM_TEST(a_message_that_was_acknowledged_comes_before_the_flush),
+	  SIM_TEST(a_receiver_that_spins_is_soon_held_only_now_and_then),
 	  SIM_TEST(holds_take_a_bounded_share_of_the_time),
 	  SIM_TEST(an_invalidation_overtakes_unless_fenced),
 	  SIM_TEST(no_retry_comes_early),
