@@ -89,10 +89,11 @@ bool flow_run(struct flow *flow, int *budget)
 		*budget = 0;
 		return true;
 	}
+	/* This is the sender's work, done late. As this port's it would mislead the waiter. */
 	if (unlikely(flow->strict))
-		worked = strict_place_run(flow);
+		strict_place_run(flow);
 	if (unlikely(responder_has_replies(&flow->resp)))
-		worked = responder_reply(flow, budget) || worked;
+		worked = responder_reply(flow, budget);
 	if (likely(qp->state < VERBENA_QPS_SQE))
 		return requester_run(flow, budget) || worked;
 	if (!qp->dev->running || !flow_flush(flow))

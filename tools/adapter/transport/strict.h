@@ -95,8 +95,8 @@ bool strict_write_later(struct flow *flow, struct segment *seg, u32 offset,
 			struct cursor *to) __cold;
 /* Does what has been put off, unless @seg may overtake it. */
 void strict_before_request(struct flow *flow, const struct segment *seg) __cold;
-/* Does what has been put off if it is due. Returns whether it did. */
-bool strict_place_run(struct flow *flow) __cold;
+/* Does what has been put off if it is due. */
+void strict_place_run(struct flow *flow) __cold;
 void strict_place_now(struct strict_flow *strict);
 /* Poisons the beginning of a kernel consumer's destination. */
 void strict_poison(struct cursor *to, u32 length);

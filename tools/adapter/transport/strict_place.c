@@ -149,7 +149,7 @@ void strict_place_now(struct strict_flow *strict)
 	flow->resp.ack_withheld = false;
 }
 
-bool strict_place_run(struct flow *flow)
+void strict_place_run(struct flow *flow)
 {
 	struct strict_flow *strict = to_strict(flow);
 	struct hold *hold = &strict->place_hold;
@@ -157,18 +157,17 @@ bool strict_place_run(struct flow *flow)
 	u64 now = flow_now(flow), look;
 
 	if (!hold->end || !dev->running)
-		return false;
+		return;
 	if (hold_expire(strict, hold) ||
 	    (!flow->resp.ack_withheld && empty_polls(flow->qp.recv_cq) - strict->polls_at_start >=
 					 verbena_strict_polls(dev->config.strict->seed))) {
 		strict_place_now(strict);
-		return true;
+		return;
 	}
 	look = flow->resp.ack_withheld || flow->qp.context == VERBENA_KERNEL_CONTEXT ? UINT64_MAX :
 	       clamp((now - hold->start) / 2, FIRST_LOOK, LAST_LOOK);
 	if (!timer_armed(&hold->timer))
 		timer_arm(dev->loop, &hold->timer, min(look, hold->end - now));
-	return false;
 }
 
 static bool is_armed(struct cq *cq)
