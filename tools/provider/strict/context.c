@@ -141,9 +141,21 @@ static void unlock_after_fork(void)
 	pthread_mutex_unlock(&contexts_lock);
 }
 
+/* The child has no watcher that would ring a doorbell which a post has left out. */
+static void unlock_in_child(void)
+{
+	struct strict_context *strict;
+
+	list_for_each(&contexts, strict, node) {
+		strict->deferring = false;
+		strict->defer_after = UINT64_MAX;
+	}
+	unlock_after_fork();
+}
+
 static void init_process(void)
 {
-	pthread_atfork(lock_for_fork, unlock_after_fork, unlock_after_fork);
+	pthread_atfork(lock_for_fork, unlock_after_fork, unlock_in_child);
 	sanitizer_init();
 }
 

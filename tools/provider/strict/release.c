@@ -2,6 +2,15 @@
 /* The later life of a send request: it is released when the program waits, and then retired. */
 #include "strict.h"
 
+/*
+ * A doorbell at the post serves only to start the adapter's timer for the hold. So it is left out
+ * for a program that has ended this many holds in a row by itself, each within PROMPT_RELEASE.
+ */
+#define HABIT			64
+#define PROMPT_RELEASE		MSEC
+/* If the program then breaks its habit, the delay takes at most one part in this many of its time. */
+#define DELAY_SHARE		8
+
 static void unmark(struct strict_qp *qp, uint32_t index)
 {
 	struct strict_send *send = strict_send_at(qp, index);
@@ -33,6 +42,44 @@ static void recheck_memory(struct strict_qp *qp, uint32_t index)
 		strict_check_memory(qp->strict, pieces[i], qp, &strict_send_at(qp, index)->id);
 }
 
+void strict_hold(struct strict_qp *qp)
+{
+	struct strict_context *strict = qp->strict;
+	struct verbena_wq *wq = &qp->qp->sq.wq;
+	uint32_t wake;
+
+	if (!strict->holding) {
+		strict->holding = true;
+		strict->holds++;
+		strict->hold_start = strict_now();
+		strict->deferring = strict->prompt_releases >= HABIT &&
+				    strict->hold_start >= strict->defer_after;
+	}
+	/* The adapter has to see a QP's first request at once. */
+	if (!strict->deferring || !qp->has_posted)
+		return;
+	wake = verbena_load(&wq->ring.ctrl->wake);
+	if (wake != wq->last_wake && wake != qp->last_wake)
+		qp->owes_doorbell = true;
+	wq->last_wake = wake;
+}
+
+static void end_hold(struct strict_context *strict)
+{
+	uint64_t now = strict_now(), held = now - strict->hold_start;
+
+	if (held > PROMPT_RELEASE) {
+		strict->prompt_releases = 0;
+		if (strict->deferring && strict->defer_after < now)
+			strict->defer_after = now + DELAY_SHARE * held;
+	} else if (strict->prompt_releases < HABIT) {
+		strict->prompt_releases++;
+	}
+	strict->holding = false;
+	strict->deferring = false;
+	strict->must_release = false;
+}
+
 static void release(struct strict_qp *qp)
 {
 	uint32_t remaps = verbena_acquire(&qp->strict->context->status->remaps), wake;
@@ -51,8 +98,9 @@ static void release(struct strict_qp *qp)
 	/* As for a post: either the adapter's last look sees the store, or this sees its count. */
 	verbena_fence();
 	wake = verbena_load(&wq->ring.ctrl->wake);
-	if (wake != qp->last_wake && wake != verbena_acquire(&wq->last_wake))
+	if (qp->owes_doorbell || (wake != qp->last_wake && wake != verbena_acquire(&wq->last_wake)))
 		verbena_ring_doorbell(qp->qp);
+	qp->owes_doorbell = false;
 	qp->last_wake = wake;
 }
 
@@ -63,15 +111,16 @@ void strict_release(struct strict_context *strict)
 	list_for_each(&strict->sending, qp, sending_node)
 		if (qp->released != qp->posted)
 			release(qp);
-	strict->holding = false;
-	strict->must_release = false;
+	if (strict->holding)
+		end_hold(strict);
 	strict_forget_idle_senders(strict);
 }
 
 void strict_release_overdue(struct strict_context *strict)
 {
-	if (strict->must_release && strict->holds == strict->hold_at_tick) {
-		strict->overdue_releases++;
+	if ((strict->must_release || strict->deferring) && strict->holds == strict->hold_at_tick) {
+		if (strict->must_release)
+			strict->overdue_releases++;
 		strict_release(strict);
 	}
 	strict->hold_at_tick = strict->holds;

@@ -214,9 +214,7 @@ void strict_note_send(struct strict_qp *qp, const struct site *site)
 	if (!qp->is_sending)
 		list_add(&strict->sending, &qp->sending_node);
 	qp->is_sending = true;
-	if (!strict->holding)
-		strict->holds++;
-	strict->holding = true;
+	strict_hold(qp);
 }
 
 void strict_check_inline(struct strict_qp *qp, void *addr, size_t length, uint64_t wr_id,

@@ -57,6 +57,10 @@ struct strict_context {
 	bool must_release;		/* the adapter has no timer for some of them */
 	unsigned int overdue_releases;	/* of those, by the watcher */
 	uint32_t hold_at_tick;		/* @holds when the watcher last looked */
+	uint64_t hold_start;
+	unsigned int prompt_releases;	/* in a row */
+	bool deferring;			/* this hold's doorbells wait for its release */
+	uint64_t defer_after;		/* no hold that starts earlier does that */
 
 	void *regions;			/* a tsearch() tree, by lkey */
 	struct region *last_region;
@@ -145,6 +149,7 @@ struct strict_qp {
 	uint32_t retired;		/* its completion, or a later one, has been polled */
 	uint32_t signaled;		/* how many from @retired on are */
 	uint32_t last_wake;		/* the adapter's wake count at the last release */
+	bool owes_doorbell;		/* a post has left it to the release */
 	uint8_t *last_source;
 
 	struct strict_rq rq;
@@ -304,6 +309,8 @@ void strict_check_inline(struct strict_qp *qp, void *addr, size_t length, uint64
 void strict_sends_reset(struct strict_qp *qp);
 /* Takes a sanitizer's marks off the requests that may use @range. */
 void strict_unmark_sends(struct strict_qp *qp, struct range range);
+/* For a request that is about to be committed. The send queue's lock is held too. */
+void strict_hold(struct strict_qp *qp);
 /* Lets the adapter begin every request that has been posted in the context. */
 void strict_release(struct strict_context *strict);
 /* Ends a hold that only the provider can end, when the program has not done so. */

@@ -171,6 +171,23 @@ static void a_program_that_never_polls_goes_on(struct end *a, struct end *b)
 	must(!ibv_dereg_mr(a->mr));
 }
 
+/* By then its posts ring no doorbell, so only the provider's own thread can start the last one. */
+static void a_program_that_stops_polling_goes_on(struct end *a, struct end *b)
+{
+	for (uint64_t round = 1; round <= 3; round++) {
+		for (int i = 0; i < 5000; i++) {
+			post(a, write_wr(a, b, 1, 8));
+			completes(a, 1);
+		}
+		/* Long enough for the adapter to stop polling the queue. */
+		usleep(20000);
+		words(a)[0] = round;
+		post(a, write_wr(a, b, 2, 8));
+		spin_until(words(b), round);
+		completes(a, 2);
+	}
+}
+
 static void one_buffer_may_serve_for_request_and_reply(struct end *a, struct end *b)
 {
 	for (uint64_t round = 1; round <= 2; round++) {
@@ -273,6 +290,7 @@ int main(void)
 		TEST(relaxed_ordering_stores_the_last_word_first),
 		TEST(a_completion_slips_in_before_the_arming),
 		TEST(a_program_that_never_polls_goes_on),
+		TEST(a_program_that_stops_polling_goes_on),
 		TEST(one_buffer_may_serve_for_request_and_reply),
 		TEST(a_fenced_request_may_read_what_a_read_writes),
 		TEST(a_read_may_follow_a_write_of_its_buffer),
