@@ -203,7 +203,7 @@ static void reported_limits_are_cut_to_the_abi(struct kunit *test)
 	KUNIT_EXPECT_EQ(test, adapter->limits.objects[VERBENA_RES_QP], INT_MAX);
 }
 
-static bool stops_at_the_third_question(struct verbena_adapter *adapter)
+static bool stops_at_third_question(struct verbena_adapter *adapter)
 {
 	unsigned int questions = ++container_of(adapter, struct fixture, adapter)->questions;
 
@@ -214,7 +214,7 @@ static bool stops_at_the_third_question(struct verbena_adapter *adapter)
 
 static void an_invalidation_does_not_wait_for_a_dead_adapters_fence(struct kunit *test)
 {
-	static const struct verbena_bus_ops bus = { .dma_has_stopped = stops_at_the_third_question };
+	static const struct verbena_bus_ops bus = { .dma_has_stopped = stops_at_third_question };
 	__le32 *ring = kunit_kzalloc(test, VERBENA_SECTION_OFFSET + sizeof(*ring), GFP_KERNEL);
 	struct fixture *f = test->priv;
 
