@@ -11,7 +11,10 @@
 #define MIN_TIMEOUT_CODE	8
 #define TIMEOUT_UNIT		4096ULL
 
+/* More than this could overflow the queue of a TAP device or of a machine's interface. */
 #define MAX_WINDOW_BYTES	(2 * QUANTUM)
+/* Enough to keep two adapters busy while each waits its turn for a CPU. */
+#define LOSSLESS_WINDOW_BYTES	(8 * QUANTUM)
 
 static void timer_expired(struct timer *timer)
 {
@@ -186,6 +189,7 @@ void requester_start_timer(struct flow *flow)
 /* Everything from @old_psn up to head_psn has just been acknowledged. */
 static void note_progress(struct flow *flow, u32 old_psn)
 {
+	u32 window_bytes = flow->route.lossless ? LOSSLESS_WINDOW_BYTES : MAX_WINDOW_BYTES;
 	struct requester *req = &flow->req;
 
 	if (unlikely(req->draining))
@@ -195,7 +199,7 @@ static void note_progress(struct flow *flow, u32 old_psn)
 	if ((s32)(req->next_psn - req->head_psn) < 0)
 		req->next_psn = req->head_psn;
 	congestion_progress(&req->congestion, req->head_psn - old_psn,
-			    MAX_WINDOW_BYTES >> flow->mtu_shift, flow_now(flow));
+			    window_bytes >> flow->mtu_shift, flow_now(flow));
 	req->acknowledged = true;
 	req->psn_mismatch = false;
 	req->retries = 0;

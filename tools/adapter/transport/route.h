@@ -29,10 +29,11 @@ struct route {
 
 	/*
 	 * For the fabric to remember where this leads. A connected QP keeps its
-	 * route; both are zero in a new or changed one.
+	 * route; these are zero in a new or changed one.
 	 */
 	void *cached_hop;
 	u64 cached_generation;
+	bool lossless;		/* its link makes a sender wait, and drops nothing */
 };
 
 /* Fills in the source from the port's tables. Returns false if the GID index is not in use. */

@@ -43,6 +43,34 @@ static void reliable_traffic_crosses_at_every_mtu(void **state)
 	}
 }
 
+/* Returns how many KiB a QP whose window has grown sends to a peer that has stopped answering. */
+static u64 window_of(struct sim *sim, struct end *a, struct end *b)
+{
+	const u64 *sent = &sim_device(a->guest)->stats.counters[VERBENA_CNT_TX_BYTES];
+	u64 before;
+
+	qp_connect(a->qp, b->qp);
+	expect_mixed_traffic(a, b, 16 << 20, 1);
+	sim_run(sim, NSEC_PER_MSEC);
+	add_rule(b->guest, "drop");
+	before = *sent;
+	for (int i = 0; i < 16; i++)
+		post(a->qp, .op = VERBENA_OP_WRITE, .local = mr_sge(a->mr, 0, 256 << 10),
+		     .remote = mr_at(b->mr, 0));
+	sim_run(sim, NSEC_PER_MSEC);
+	return (*sent - before) >> 10;
+}
+
+static void the_window_is_wider_over_a_stream(void **state)
+{
+	struct end a, b;
+
+	ends_create(*state, VERBENA_QP_RC, &a, &b);
+	assert_in_range(window_of(*state, &a, &b), 512, 530);
+	ends_create_apart(*state, VERBENA_QP_RC, &a, &b);
+	assert_in_range(window_of(*state, &a, &b), 2048, 2120);
+}
+
 static void unreliable_traffic_crosses(void **state)
 {
 	struct end a, b;
@@ -297,6 +325,7 @@ static void a_peer_of_another_protocol_is_dropped(void **state)
 }
 
 RUN_TESTS(SIM_TEST(reliable_traffic_crosses_at_every_mtu),
+	  SIM_TEST(the_window_is_wider_over_a_stream),
 	  SIM_TEST(unreliable_traffic_crosses),
 	  SIM_TEST(flush_and_atomic_write_cross),
 	  SIM_TEST(a_source_that_faults_fails_the_sender),

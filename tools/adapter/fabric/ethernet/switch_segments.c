@@ -86,6 +86,7 @@ static enum reason unicast_segment(struct fabric_port *from, struct segment *seg
 	if (to.port)
 		return segment_to_port(from, mac_sharer_for(to.port, seg), seg);
 
+	seg->route->lossless = to.uplink && to.uplink->config.kind == UPLINK_STREAM;
 	reason = segment_to_uplinks(from, to.uplink, seg);
 	if (reason == REASON_DROP_NO_ROUTE && mac_claimant(from->network, route->dmac))
 		return REASON_DESTINATION_DOWN;
