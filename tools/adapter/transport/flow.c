@@ -175,6 +175,8 @@ static void flow_changed(struct qp *qp, enum verbena_qp_state old, u32 mask)
 	}
 
 	requester_changed(flow, old, mask);
+	if (old == VERBENA_QPS_RTR)
+		waiter_note_connection(&flow_port(flow)->wait);
 	if (qp->state == VERBENA_QPS_ERR) {
 		responder_stop(&flow->resp);
 		flow_fence_receives(flow);

@@ -11,6 +11,7 @@
 #define PROMPT_ANSWER		(100 * NSEC_PER_USEC)
 #define MAX_CREDIT		32
 #define MAX_BACKOFF		1023
+#define NEW_PROGRAM_BACKOFF	7U
 /* This many requests at once are a stream, and not one exchange. */
 #define BATCH			8
 /* Batching outlasts a few empty naps, since asking for doorbells sets the guests ringing again. */
@@ -197,6 +198,12 @@ void waiter_remove_port(struct waiter *waiter, struct wait_port *port)
 	waiter->paused_for = NULL;
 	waiter->polling = false;
 	waiter->way = WAIT_SLEEP;
+}
+
+void waiter_note_connection(struct wait_port *port)
+{
+	port->polls.backoff = min(port->polls.backoff, NEW_PROGRAM_BACKOFF);
+	port->polls.skip = min(port->polls.skip, NEW_PROGRAM_BACKOFF);
 }
 
 bool waiter_run_once(struct waiter *waiter, bool may_block)

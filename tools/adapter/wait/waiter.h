@@ -95,6 +95,8 @@ struct waiter {
 void waiter_init(struct waiter *waiter, struct loop *loop, round_fn *run_round);
 void waiter_add_port(struct waiter *waiter, struct wait_port *port);
 void waiter_remove_port(struct waiter *waiter, struct wait_port *port);
+/* It may be a new program's, whose short run must not pay for the last program's failed polls. */
+void waiter_note_connection(struct wait_port *port);
 
 static inline void waiter_count_requests(struct waiter *waiter, struct wait_port *port, u32 count)
 {

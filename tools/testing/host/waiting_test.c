@@ -157,6 +157,29 @@ static void sleep_engine(struct sim *sim)
 	must(waiter_of(sim)->way == WAIT_SLEEP);
 }
 
+static void a_new_connection_does_not_pay_for_old_failures(void **state)
+{
+	struct sim *sim = *state;
+	struct end a, b;
+	u64 doorbells;
+
+	ends_connect(sim, VERBENA_QP_RC, &a, &b);
+	for (u64 id = 0; id < 1100; id++) {
+		sleep_engine(sim);
+		post(a.qp, .id = id, .op = VERBENA_OP_WRITE);
+		expect_wc(a.cq, id, SUCCESS);
+	}
+	ends_reconnect(&a, &b);
+	doorbells = a.guest->doorbells;
+	for (u64 id = 0; id < 1000; id++) {
+		for (u64 ready = sim->now + THINKING_TIME; sim->now < ready;)
+			sim_step(sim);
+		post(a.qp, .id = id, .op = VERBENA_OP_WRITE);
+		expect_wc(a.cq, id, SUCCESS);
+	}
+	assert_in_range(a.guest->doorbells - doorbells, 1, 20);
+}
+
 static void an_answer_needs_no_doorbell(void **state)
 {
 	struct sim *sim = *state;
@@ -228,6 +251,7 @@ static void going_round_many_qps_soon_needs_no_doorbell(void **state)
 RUN_TESTS(SIM_TEST(one_ports_batching_does_not_slow_anothers_ping),
 	  SIM_TEST(the_engine_leaves_the_cpu_of_a_guest_that_it_blocks),
 	  SIM_TEST(a_stream_gets_pauses_and_a_ping_does_not),
+	  SIM_TEST(a_new_connection_does_not_pay_for_old_failures),
 	  SIM_TEST(an_answer_needs_no_doorbell),
 	  SIM_TEST(no_doorbell_is_lost_to_an_expected_answer),
 	  SIM_TEST(going_round_many_qps_soon_needs_no_doorbell),
