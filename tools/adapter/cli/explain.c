@@ -11,7 +11,8 @@
 
 #include "base/json.h"
 #include "cli/cli.h"
-#include "cli/wc_status.h"
+#include "config/text.h"
+#include "config/wc_status.h"
 #include "device/reason.h"
 
 /* The option that chooses a kind returns it. */
@@ -104,29 +105,16 @@ static struct json_object *codes_of(enum kind kind)
 	return codes;
 }
 
-static int folded(char letter)
-{
-	return letter == '-' || letter == ' ' ? '_' : tolower((unsigned char)letter);
-}
-
-/* Ignores letter case, and takes spaces, dashes and underscores for each other. */
 static bool same_name(const char *typed, const char *name)
 {
-	if (!name)
-		return false;
-	for (; *typed && folded(*typed) == folded(*name); name++)
-		typed++;
-	return !*typed && !*name;
+	return name && spells(typed, strlen(typed), name);
 }
 
 static bool has_name(struct json_object *code, const char *text)
 {
-	static const char *const prefixes[] = { "IBV_WC_", "IB_WC_", "-" };
 	int number = get_int(code, "reason");
 
-	for (size_t i = 0; i < ARRAY_SIZE(prefixes); i++)
-		if (!strncasecmp(text, prefixes[i], strlen(prefixes[i])))
-			text += strlen(prefixes[i]);
+	text = skip_minus(skip_wc_prefix(text));
 	return same_name(text, json_get_string(code, "name")) ||
 	       same_name(text, json_get_string(code, "printed")) ||
 	       (number < 0 && same_name(text, strerrorname_np(-number)));
@@ -142,7 +130,7 @@ static __noreturn void unknown_number(const char *text, int number)
 /* Returns those of @codes that @text is the number or the name of. */
 static struct json_object *find(struct json_object *codes, const char *text)
 {
-	const char *digits = *text == '-' ? text + 1 : text;
+	const char *digits = skip_minus(text);
 	struct json_object *found = json_object_new_array();
 	bool named = isalpha((unsigned char)*digits);
 	int number = named ? 0 : (int)cli_number("the reason", digits, 1, INT_MAX);

@@ -271,7 +271,7 @@ static int set_uplink_target(struct uplink_config *config, const char *text, str
 	const char *target = strchrnul(text, ':');
 
 	if (*target)
-		target += 1 + strspn(target + 1, BLANKS);
+		target = skip_blanks(target + 1);
 	if (!strncasecmp(text, "tap:", strlen("tap:"))) {
 		config->kind = UPLINK_TAP;
 		return set_path(config->target, IFNAMSIZ, "TAP device's name", target, err);

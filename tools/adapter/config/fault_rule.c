@@ -10,6 +10,7 @@
 
 #include "config/fault_rule.h"
 #include "config/text.h"
+#include "config/wc_status.h"
 #include "fabric/inspect/cm_mad.h"
 
 #define DEFAULT_OVERTAKE_TIME	(5 * NSEC_PER_MSEC)
@@ -107,26 +108,6 @@ static const struct word command_ops[] = {
 	{}
 };
 
-static const struct word statuses[] = {
-	{ "loc-len-err", VERBENA_WC_LOC_LEN_ERR },
-	{ "loc-qp-op-err", VERBENA_WC_LOC_QP_OP_ERR },
-	{ "loc-prot-err", VERBENA_WC_LOC_PROT_ERR },
-	{ "wr-flush-err", VERBENA_WC_WR_FLUSH_ERR },
-	{ "mw-bind-err", VERBENA_WC_MW_BIND_ERR },
-	{ "bad-resp-err", VERBENA_WC_BAD_RESP_ERR },
-	{ "loc-access-err", VERBENA_WC_LOC_ACCESS_ERR },
-	{ "rem-inv-req-err", VERBENA_WC_REM_INV_REQ_ERR },
-	{ "rem-access-err", VERBENA_WC_REM_ACCESS_ERR },
-	{ "rem-op-err", VERBENA_WC_REM_OP_ERR },
-	{ "retry-exc-err", VERBENA_WC_RETRY_EXC_ERR },
-	{ "rnr-retry-exc-err", VERBENA_WC_RNR_RETRY_EXC_ERR },
-	{ "rem-abort-err", VERBENA_WC_REM_ABORT_ERR },
-	{ "fatal-err", VERBENA_WC_FATAL_ERR },
-	{ "resp-timeout-err", VERBENA_WC_RESP_TIMEOUT_ERR },
-	{ "general-err", VERBENA_WC_GENERAL_ERR },
-	{}
-};
-
 static const struct word command_errors[] = {
 	{ "ENOMEM", VERBENA_CMD_NO_RESOURCES },
 	{ "EINVAL", VERBENA_CMD_INVALID },
@@ -170,28 +151,6 @@ static __printf(3, 4) void append(char *text, size_t size, const char *fmt, ...)
 	va_start(args, fmt);
 	vsnprintf(text + used, size - used, fmt, args);
 	va_end(args);
-}
-
-static const char *skip_blanks(const char *text)
-{
-	return text + strspn(text, BLANKS);
-}
-
-static const char *skip_minus(const char *text)
-{
-	return *text == '-' ? text + 1 : text;
-}
-
-/* Whether the first @length characters of @text are @name, blanks around it aside. */
-static bool spells(const char *text, size_t length, const char *name)
-{
-	const char *end = text + length;
-
-	for (text = skip_blanks(text); *name; text++, name++)
-		if (text >= end || (*text == '_' ? '-' : tolower((unsigned char)*text)) !=
-				   tolower((unsigned char)*name))
-			return false;
-	return skip_blanks(text) >= end;
 }
 
 static const struct word *find_word(const struct word *words, const char *text, size_t length,
@@ -321,19 +280,19 @@ static int parse_direction(struct fault_spec *spec, const char *text, struct err
 
 static int parse_status(struct fault_spec *spec, const char *text, struct error *err)
 {
+	const char *name = skip_wc_prefix(text);
 	u64 number;
 
-	if (!parse_number(text, 0, UINT8_MAX, &number, err)) {
-		spec->status = number;
-		for (const struct word *word = statuses; word->name; word++)
-			if (word->value == (int)number)
-				return 0;
+	if (parse_number(text, 0, UINT8_MAX, &number, err))
+		number = 0;
+	for (const struct wc_status *status = wc_statuses; status->number; status++) {
+		if (status->number == (int)number || spells(name, strlen(name), status->name)) {
+			spec->status = status->number;
+			return 0;
+		}
 	}
-	if (!strncasecmp(text, "IBV_WC_", strlen("IBV_WC_")))
-		text += strlen("IBV_WC_");
-	else if (!strncasecmp(text, "IB_WC_", strlen("IB_WC_")))
-		text += strlen("IB_WC_");
-	return parse_word(statuses, text, &spec->status, err);
+	return error_set(err, "\"%.40s\" is not a failure that \"verbena explain --status\" lists",
+			 text);
 }
 
 static int parse_errno(struct fault_spec *spec, const char *text, struct error *err)

@@ -33,13 +33,38 @@ char *unquote(char *text)
 	return text + 1;
 }
 
+const char *skip_blanks(const char *text)
+{
+	return text + strspn(text, BLANKS);
+}
+
+const char *skip_minus(const char *text)
+{
+	return *text == '-' ? text + 1 : text;
+}
+
+static int folded(char letter)
+{
+	return letter == '-' || letter == ' ' ? '_' : tolower((unsigned char)letter);
+}
+
+bool spells(const char *text, size_t length, const char *name)
+{
+	const char *end = text + length;
+
+	for (text = skip_blanks(text); *name; text++, name++)
+		if (text >= end || folded(*text) != folded(*name))
+			return false;
+	return skip_blanks(text) >= end;
+}
+
 int parse_number(const char *text, u64 low, u64 high, u64 *value, struct error *err)
 {
 	char *end;
 
 	errno = 0;
 	*value = strtoull(text, &end, strncasecmp(text, "0x", 2) ? 10 : 16);
-	if (!isdigit((unsigned char)*text) || end[strspn(end, BLANKS)] || errno || *value < low ||
+	if (!isdigit((unsigned char)*text) || *skip_blanks(end) || errno || *value < low ||
 	    *value > high)
 		return error_set(err, "\"%.40s\" is not a number from %llu to %llu", text, low,
 				 high);

@@ -14,6 +14,14 @@ char *lower_case(char *text);
 /* Takes off a pair of quotes that encloses all of @text. */
 char *unquote(char *text);
 
+const char *skip_blanks(const char *text);
+const char *skip_minus(const char *text);
+/*
+ * Whether the first @length characters of @text are @name. It ignores letter case and blanks
+ * at the ends, and takes spaces, dashes and underscores for each other.
+ */
+bool spells(const char *text, size_t length, const char *name);
+
 /* In decimal, or after "0x" in hexadecimal. */
 int parse_number(const char *text, u64 low, u64 high, u64 *value, struct error *err);
 /* The same, with an error that names @key. */

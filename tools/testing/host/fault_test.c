@@ -310,7 +310,7 @@ static void bad_rules_name_their_fault(void **state)
 		{ "delay", "needs --time" },
 		{ "delay --time=10", "such as 50us" },
 		{ "delay --time=61s", "up to 60s" },
-		{ "error --status=0", "not one of loc-len-err" },
+		{ "error --status=0", "is not a failure that" },
 		{ "command --op=destroy-qp", "not one of create" },
 		{ "reject --reason=65536", "from 0 to 65535" },
 		{ "reject --reason=ECONNRESET", "from 0 to 65535" },

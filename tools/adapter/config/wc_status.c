@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+#include <string.h>
 #include <rdma/verbena_hw.h>
 
-#include "cli/wc_status.h"
+#include "config/wc_status.h"
 
 #define STATUS(name, ...) { VERBENA_WC_##name, #name, __VA_ARGS__ }
 #define INJECTED(name, printed) \
@@ -52,3 +53,12 @@ const struct wc_status wc_statuses[] = {
 	       "See \"verbena fault list\"."),
 	{}
 };
+
+const char *skip_wc_prefix(const char *text)
+{
+	if (!strncasecmp(text, "IBV_WC_", strlen("IBV_WC_")))
+		return text + strlen("IBV_WC_");
+	if (!strncasecmp(text, "IB_WC_", strlen("IB_WC_")))
+		return text + strlen("IB_WC_");
+	return text;
+}

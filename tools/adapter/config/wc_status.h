@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
-/* The completion statuses that Verbena gives, in words, for "verbena explain" and the manual. */
-#ifndef VERBENA_CLI_WC_STATUS_H
-#define VERBENA_CLI_WC_STATUS_H
+/* The completion statuses that Verbena gives, for fault rules, "verbena explain" and the manual. */
+#ifndef VERBENA_CONFIG_WC_STATUS_H
+#define VERBENA_CONFIG_WC_STATUS_H
 
 struct wc_status {
 	int number;		/* 0 ends the table */
@@ -12,5 +12,8 @@ struct wc_status {
 };
 
 extern const struct wc_status wc_statuses[];
+
+/* Returns @text without a leading IBV_WC_ or IB_WC_. */
+const char *skip_wc_prefix(const char *text);
 
 #endif
