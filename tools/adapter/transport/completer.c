@@ -105,10 +105,11 @@ static void complete_head(struct flow *flow)
 	const struct request *request = request_at(req, req->head);
 	const struct op_info *info = &op_infos[request->op];
 
-	if (unlikely(flow->strict))
-		strict_completed(flow, req->head + 1);
 	if (request->signaled)
 		report(flow, req->head, request, VERBENA_WC_SUCCESS, REASON_NONE);
+	/* After the CQE: the provider arms the CQ once it sees this, and no event must follow. */
+	if (unlikely(flow->strict))
+		strict_completed(flow, req->head + 1);
 	if (info->class != OP_LOCAL && flow->qp.type != VERBENA_QP_RAW)
 		flow_count(flow, info->counter);
 	if (info->class == OP_FETCH)

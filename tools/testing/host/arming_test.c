@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* A guest arms a queue again while the engine is answering the last arming. */
+/* A guest arms a queue while the engine is filling it, or is answering the last arming. */
 #include "device/cq.h"
+#include "device/report.h"
 #include "harness/test.h"
 #include "interleave.h"
 
@@ -97,6 +98,39 @@ static void a_moderated_queue_keeps_its_next_arming(void **state)
 	assert_int_equal(count_events(b.guest, VERBENA_EV_COMPLETION), 1);
 }
 
+static struct {
+	const __le32 *completed;
+	bool found_entry;
+} waiter;
+
+/* Strict mode's provider waits for this count, and then arms the CQ. */
+static void look_once_completed(void)
+{
+	if (!*waiter.completed)
+		return;
+	waiter.found_entry = verbena_ring_peek(race.ring);
+	interleave_stop();
+}
+
+static void a_strict_request_is_in_its_cq_before_it_counts_as_completed(void **state)
+{
+	static const struct strict_config strict = { .on = true };
+	struct sim *sim = *state;
+	struct end a, b;
+
+	sim->strict = &strict;
+	ends_connect(sim, VERBENA_QP_RC, &a, &b);
+	race.ring = &a.cq->ring.ring;
+	waiter.completed = &a.qp->sq.wq.ring.ctrl->completed;
+	post(a.qp, .id = 1, .op = VERBENA_OP_WRITE);
+	interleave_start(a.guest, look_once_completed);
+	sim_run(sim, 100 * NSEC_PER_MSEC);
+	interleave_stop();
+	assert_true(waiter.found_entry);
+	expect_wc(a.cq, 1, SUCCESS);
+}
+
 RUN_TESTS(SIM_TEST(an_event_queue_keeps_its_next_arming),
 	  SIM_TEST(a_completion_queue_keeps_its_next_arming),
-	  SIM_TEST(a_moderated_queue_keeps_its_next_arming))
+	  SIM_TEST(a_moderated_queue_keeps_its_next_arming),
+	  SIM_TEST(a_strict_request_is_in_its_cq_before_it_counts_as_completed))
