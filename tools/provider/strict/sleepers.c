@@ -141,6 +141,8 @@ enum sleep thread_sleeping_on(int fd, pid_t *thread)
 	while (sleep == SLEEP_NONE && (entry = readdir(threads))) {
 		const char *name = entry->d_name;
 
+		if (*name == '.')
+			continue;
 		sleep = sleep_of(name, fd);
 		*thread = (pid_t)take_number(&name, 10);
 	}
