@@ -49,8 +49,12 @@ for ((round = 1; round <= runs; round++)); do
 	check "${slow[*]} (run $round)" all_slow_ones_end
 done
 
-check "a lost wake-up names the thread that sleeps" awk '/^  process / { pid = $NF }
-	/^  detail / { named = "(" $3 ")" == pid } END { exit !named }' /tmp/stderr.strict-bugs.lost_wakeup
+names_the_sleeper() {
+	awk '/^  process / { pid = $NF } /^  detail / { named = "(" $3 ")" == pid }
+		END { exit !named }' /tmp/stderr.strict-bugs.lost_wakeup
+}
+
+check "a lost wake-up names the thread that sleeps" names_the_sleeper
 check "a channel that nobody listens to has no sleeper" \
 	eval 'strict-bugs correct__not_listening && lab-ctl reports'
 
