@@ -14,7 +14,7 @@
 
 #define DEPTH		16
 #define BUFFER		SZ_256K
-#define PATIENCE	(30 * HZ)
+#define TIMEOUT		(30 * HZ)
 #define PATTERN		0xa5
 #define ALL_ACCESS	(IB_ACCESS_LOCAL_WRITE | IB_ACCESS_REMOTE_WRITE | IB_ACCESS_REMOTE_READ | \
 			 IB_ACCESS_REMOTE_ATOMIC)
@@ -70,7 +70,7 @@ static void on_qp_event(struct ib_event *event, void *context)
 
 static bool last_wqe_comes(struct rig *rig)
 {
-	return wait_for_completion_timeout(&rig->last_wqe, PATIENCE);
+	return wait_for_completion_timeout(&rig->last_wqe, TIMEOUT);
 }
 
 static int move_to(struct rig *rig, enum ib_qp_state state)
@@ -119,7 +119,7 @@ static int connect_to_self(struct rig *rig)
 
 static struct ib_wc next_wc(struct rig *rig)
 {
-	unsigned long deadline = jiffies + PATIENCE;
+	unsigned long deadline = jiffies + TIMEOUT;
 	struct ib_wc wc;
 
 	while (ib_poll_cq(rig->cq, 1, &wc) != 1) {
@@ -230,7 +230,7 @@ static void flush_any_opcode(struct rig *rig)
 		expect(rig, ib_post_send(rig->qp, &wr.wr, NULL), 0);
 	}
 
-	expect(rig, !wait_for_completion_timeout(&rig->notified, PATIENCE), false);
+	expect(rig, !wait_for_completion_timeout(&rig->notified, TIMEOUT), false);
 	expect(rig, ib_req_notify_cq(rig->cq, IB_CQ_NEXT_COMP | IB_CQ_REPORT_MISSED_EVENTS), 1);
 	for (i = 0; i <= ARRAY_SIZE(opcodes) && !rig->failed; i++) {
 		wc = next_wc(rig);

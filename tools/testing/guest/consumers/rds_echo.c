@@ -45,7 +45,7 @@ static void ask(int fd, const struct sockaddr_in *server, ssize_t size)
 int main(int argc, char **argv)
 {
 	int fd = socket(AF_RDS, SOCK_SEQPACKET, 0), transport = RDS_TRANS_IB;
-	struct timeval patience = { .tv_sec = 60 };
+	struct timeval timeout = { .tv_sec = 60 };
 	struct sockaddr_in own, server;
 
 	if (argc != 3)
@@ -53,7 +53,7 @@ int main(int argc, char **argv)
 	own = address(argv[1]);
 	server = address(argv[2]);
 	if (setsockopt(fd, SOL_RDS, SO_RDS_TRANSPORT, &transport, sizeof(transport)) ||
-	    setsockopt(fd, SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof(patience)) ||
+	    setsockopt(fd, SOL_SOCKET, SO_RCVTIMEO, &timeout, sizeof(timeout)) ||
 	    bind(fd, (void *)&own, sizeof(own)))
 		err(1, "socket");
 	/* A datagram for a port that is not yet bound would be dropped. */

@@ -20,7 +20,7 @@
 #define LOG_ENTRIES	6
 #define ENTRY_SIZE	(1 << VERBENA_MIN_LOG_STRIDE)
 #define RING_SIZE	(2 * PAGE)
-#define PATIENCE_MS	60000
+#define TIMEOUT_MS	60000
 
 static volatile __le32 *registers, *doorbell;
 static __u8 *arena;
@@ -108,7 +108,7 @@ static const struct verbena_cmd *submit(__u16 op, __u32 id, const void *body, si
 	memcpy(cmd->body, body, size);
 	__atomic_store_n(&cmd->stamp, stamp, __ATOMIC_RELEASE);
 	write_register(VERBENA_REG_CMD_DOORBELL, VERBENA_CMD_DOORBELL_RUN);
-	for (int waited = 0; waited < PATIENCE_MS; waited++) {
+	for (int waited = 0; waited < TIMEOUT_MS; waited++) {
 		if (read_state() != VERBENA_HW_READY)
 			errx(1, "command %u failed the whole port", op);
 		if (__atomic_load_n(&cmd->done, __ATOMIC_ACQUIRE) == stamp)

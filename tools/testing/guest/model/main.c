@@ -44,7 +44,7 @@ int threads = 1;
 static struct lane *lanes;
 static struct ibv_pd *pd;
 static struct ibv_cq *cq;
-static unsigned int patience = 120;
+static unsigned int timeout_s = 120;
 static atomic_bool progressed;
 
 static void check_progress(int signal)
@@ -53,7 +53,7 @@ static void check_progress(int signal)
 
 	if (!atomic_exchange(&progressed, false))
 		_exit(write(STDERR_FILENO, message, sizeof(message) - 1) ? 1 : 2);
-	alarm(patience);
+	alarm(timeout_s);
 }
 
 static void prepare(int number, struct rdma_cm_id *id, struct greeting *greeting,
@@ -221,7 +221,7 @@ int main(int argc, char **argv)
 			threads = (int)number(MAX_THREADS);
 			break;
 		case 'w':
-			patience = number(86400);
+			timeout_s = number(86400);
 			break;
 		case 'm':
 			mib = number(UINT32_MAX);
@@ -249,7 +249,7 @@ int main(int argc, char **argv)
 	settings.bytes = (mib << 20) / settings.lanes;
 	is_server = optind == argc;
 	signal(SIGALRM, check_progress);
-	alarm(patience);
+	alarm(timeout_s);
 
 	if (is_server)
 		accept_lanes(port);

@@ -11,7 +11,7 @@
 #include <unistd.h>
 
 #define RECEIVES	128
-#define PATIENCE_MS	120000
+#define TIMEOUT_MS	120000
 
 static struct rdma_cm_id *connect_to(const char *server, const char *port)
 {
@@ -31,7 +31,7 @@ static void wait_for_removal(const char *path)
 	if (close(creat(path, 0600)))
 		err(1, "%s", path);
 	for (int waited = 0; !access(path, F_OK); waited += 10) {
-		if (waited > PATIENCE_MS)
+		if (waited > TIMEOUT_MS)
 			errx(1, "%s was never removed", path);
 		usleep(10000);
 	}

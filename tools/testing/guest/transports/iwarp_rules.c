@@ -19,7 +19,7 @@
 
 #include <cmocka.h>
 
-#define PATIENCE	60	/* seconds */
+#define TIMEOUT_S	60
 #define DEPTH		128
 #define MAX_DATA	255
 #define NOBODY		65534
@@ -44,7 +44,7 @@ static void expect_event(struct side *side, enum rdma_cm_event_type type, int st
 	struct rdma_cm_event *event, seen;
 
 	assert_int_equal(poll(&(struct pollfd){ side->channel->fd, POLLIN, 0 }, 1,
-			      PATIENCE * 1000), 1);
+			      TIMEOUT_S * 1000), 1);
 	assert_int_equal(rdma_get_cm_event(side->channel, &event), 0);
 	seen = *event;
 	side->id = event->id;
@@ -58,7 +58,7 @@ static void expect_event(struct side *side, enum rdma_cm_event_type type, int st
 
 static enum ibv_wc_status next_status(struct ibv_cq *cq)
 {
-	time_t deadline = time(NULL) + PATIENCE;
+	time_t deadline = time(NULL) + TIMEOUT_S;
 	struct ibv_wc wc;
 
 	while (ibv_poll_cq(cq, 1, &wc) != 1)
@@ -105,10 +105,10 @@ static void call(const char *ip)
 	struct sockaddr_storage address;
 
 	assert_int_equal(rdma_create_id(client.channel, &client.id, NULL, RDMA_PS_TCP), 0);
-	assert_int_equal(rdma_resolve_addr(client.id, NULL, parse(ip, &address), PATIENCE * 1000),
+	assert_int_equal(rdma_resolve_addr(client.id, NULL, parse(ip, &address), TIMEOUT_S * 1000),
 			 0);
 	expect_event(&client, RDMA_CM_EVENT_ADDR_RESOLVED, 0);
-	assert_int_equal(rdma_resolve_route(client.id, PATIENCE * 1000), 0);
+	assert_int_equal(rdma_resolve_route(client.id, TIMEOUT_S * 1000), 0);
 	expect_event(&client, RDMA_CM_EVENT_ROUTE_RESOLVED, 0);
 	equip(&client);
 	assert_int_equal(rdma_connect(client.id, &param), 0);
@@ -296,8 +296,8 @@ static int call_as_a_user(uint32_t qpn)
 
 	if (!child) {
 		if (setuid(NOBODY) || rdma_create_id(NULL, &id, NULL, RDMA_PS_TCP) ||
-		    rdma_resolve_addr(id, NULL, to, PATIENCE * 1000) ||
-		    rdma_resolve_route(id, PATIENCE * 1000) ||
+		    rdma_resolve_addr(id, NULL, to, TIMEOUT_S * 1000) ||
+		    rdma_resolve_route(id, TIMEOUT_S * 1000) ||
 		    (!qpn && rdma_create_qp(id, NULL, &attr)))
 			_exit(UINT8_MAX);
 		status = rdma_connect(id, &(struct rdma_conn_param){ .qp_num = qpn }) ? errno : 0;

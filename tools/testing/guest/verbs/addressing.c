@@ -75,7 +75,7 @@ static void datagrams_that_do_not_fit_are_not_delivered(void **state)
 static void uc_drops_what_it_cannot_take_and_goes_on(void **state)
 {
 	struct end *end = new_pair(OPTIONS(.type = IBV_QPT_UC));
-	uint64_t drops = read_counter("drop_no_receive"), deadline = now_ms() + PATIENCE_MS;
+	uint64_t drops = read_counter("drop_no_receive"), deadline = now_ms() + TIMEOUT_MS;
 
 	post(end, IBV_WR_SEND, 5000, 0);
 	expect(end->cq, IBV_WC_SUCCESS, 0);

@@ -386,7 +386,7 @@ struct ibv_wc next_completion(struct ibv_cq *cq)
 	int polled;
 
 	while (!(polled = ibv_poll_cq(cq, 1, &wc))) {
-		deadline = deadline ?: now_ms() + PATIENCE_MS;
+		deadline = deadline ?: now_ms() + TIMEOUT_MS;
 		assert_true(now_ms() < deadline);
 		usleep(20);
 	}
@@ -426,7 +426,7 @@ void expect_notification(struct ibv_cq *cq)
 	struct ibv_cq *notified;
 	void *cq_context;
 
-	assert_true(readable(channel->fd, PATIENCE_MS));
+	assert_true(readable(channel->fd, TIMEOUT_MS));
 	assert_ok(ibv_get_cq_event(channel, &notified, &cq_context));
 	ibv_ack_cq_events(notified, 1);
 	assert_ptr_equal(notified, cq);
@@ -447,7 +447,7 @@ void expect_event(enum ibv_event_type type, const void *object)
 {
 	struct ibv_async_event event = {};
 
-	assert_true(find_event(&event, type, PATIENCE_MS));
+	assert_true(find_event(&event, type, TIMEOUT_MS));
 	assert_ptr_equal(event.element.qp, object);
 }
 

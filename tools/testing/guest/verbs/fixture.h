@@ -31,7 +31,7 @@
 /* What every buffer holds until something is written to it. */
 #define GUARD		0xa5
 /* How long anything that must happen may take, on a busy host. */
-#define PATIENCE_MS	60000
+#define TIMEOUT_MS	60000
 #define REMOTE_ACCESS	(IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_REMOTE_READ | \
 			 IBV_ACCESS_REMOTE_ATOMIC)
 #define FULL_ACCESS	(IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_MW_BIND | REMOTE_ACCESS)

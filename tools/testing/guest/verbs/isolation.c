@@ -191,7 +191,7 @@ static void a_user_maps_no_pages_but_its_own(void **state)
 
 static void a_user_cannot_register_memory_fast(void **state)
 {
-	uint64_t refusals = read_counter("key_privileged"), deadline = now_ms() + PATIENCE_MS;
+	uint64_t refusals = read_counter("key_privileged"), deadline = now_ms() + TIMEOUT_MS;
 	struct verbena_send_wqe *wqe;
 	struct end *end;
 

@@ -276,7 +276,7 @@ static void rdma_statistic_counts_the_pages(void **state)
 
 	/* Without the flag for a flush, the page comes later. */
 	assert_ok(ibv_advise_mr(pd, IBV_ADVISE_MR_ADVICE_PREFETCH, 0, &later, 1));
-	for (deadline = now_ms() + PATIENCE_MS; mr_counter("page_prefetch") != 1;)
+	for (deadline = now_ms() + TIMEOUT_MS; mr_counter("page_prefetch") != 1;)
 		assert_true(now_ms() < deadline);
 }
 
@@ -335,7 +335,7 @@ static bool completes(struct ibv_cq *cq)
 {
 	struct ibv_wc wc;
 
-	for (uint64_t deadline = now_ms() + PATIENCE_MS; now_ms() < deadline; usleep(1000))
+	for (uint64_t deadline = now_ms() + TIMEOUT_MS; now_ms() < deadline; usleep(1000))
 		if (ibv_poll_cq(cq, 1, &wc))
 			return wc.status == IBV_WC_SUCCESS;
 	return false;

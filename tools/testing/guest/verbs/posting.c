@@ -338,7 +338,7 @@ static void the_last_byte_of_a_write_arrives_last(void **state)
 	wr.wr.rdma.remote_addr = (uintptr_t)to->addr;
 	wr.wr.rdma.rkey = to->rkey;
 	for (int value = 1; value < 60; value++) {
-		uint64_t deadline = now_ms() + PATIENCE_MS;
+		uint64_t deadline = now_ms() + TIMEOUT_MS;
 
 		memset(from->addr, value, size);
 		assert_ok(try_post(end, wr));

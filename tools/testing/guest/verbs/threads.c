@@ -98,7 +98,7 @@ static void run_threads(int count, void *(*work)(void *shared), struct ibv_srq *
 	}
 
 	clock_gettime(CLOCK_REALTIME, &deadline);
-	deadline.tv_sec += 2 * PATIENCE_MS / 1000;
+	deadline.tv_sec += 2 * TIMEOUT_MS / 1000;
 	for (int i = 0; i < count; i++) {
 		if (pthread_timedjoin_np(threads[i], NULL, &deadline)) {
 			shared->stop = true;

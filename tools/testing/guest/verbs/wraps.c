@@ -6,14 +6,14 @@
 #define ROUNDS	300
 #define LENGTH	3000
 
-static struct end *impatient_pair(void)
+static struct end *pair_with_short_timeout(void)
 {
 	return new_pair(OPTIONS(.timeout = 12));
 }
 
 static void psns_and_ring_indices(void **state)
 {
-	struct end *end = impatient_pair();
+	struct end *end = pair_with_short_timeout();
 
 	for (unsigned int round = 0; round < ROUNDS; round++) {
 		exchange(end);
@@ -38,7 +38,7 @@ static enum ibv_wc_status write_with(struct end *end, uint32_t rkey, unsigned in
 
 static void a_windows_key(void **state)
 {
-	struct end *end = impatient_pair(), *owner = end->peer;
+	struct end *end = pair_with_short_timeout(), *owner = end->peer;
 	struct ibv_mw *mw = ibv_alloc_mw(pd, IBV_MW_TYPE_1);
 	struct ibv_mw_bind bind = {
 		.send_flags = IBV_SEND_SIGNALED,
