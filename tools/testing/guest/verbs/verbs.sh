@@ -13,9 +13,11 @@ elsewhere='attributes|card|churn.*|contexts|large|many|paging_slowly|wraps'
 mapfile -t groups < <(verbs-test --list | grep -vxE "$elsewhere" | sort |
 	awk "NR % $NODES == $NODE")
 
-echo 2 >/proc/sys/vm/nr_hugepages
+# The kernel stops filling the pool at any signal, with no error. The shell's own echo would at
+# times meet the SIGCHLD of the list above.
+sysctl -qw vm.nr_hugepages=2
 verbs-test "${groups[@]}"
 status=$?
-echo 0 >/proc/sys/vm/nr_hugepages
+sysctl -qw vm.nr_hugepages=0
 lab-sync
 exit $status
