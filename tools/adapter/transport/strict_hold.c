@@ -4,8 +4,8 @@
  *
  * A hold that the program ends, by polling or arming, has cost it nothing. One that runs out may
  * have kept it waiting, and is paid for. Each process starts with an allowance that pays for a few
- * long holds, so that a short test behaves the same way on every run, however busy the host is.
- * After that the holds are short, and those of all ports together get a fixed share of the time.
+ * long holds, so that a short test behaves the same way on every run. After that the holds are
+ * short, and those of all ports together get a fixed share of the time.
  * The share is common because the delays of processes that wait for each other add up.
  */
 #include "base/random.h"

@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* Checking send requests as they are posted. */
+#include <unistd.h>
+
 #include "strict.h"
 
 /* When time is short, only this much at each end of a scatter entry is summed or poisoned. */
@@ -182,6 +184,16 @@ static void count_signaled(struct strict_qp *qp, const struct strict_send *send)
 			      cq->signaled, ibv->cqe);
 }
 
+/*
+ * The adapter's timer runs on while a busy host stops the guest, and could end a hold before the
+ * program's next line. The watcher stops with the program, so it ends the first hold, on which a
+ * short test depends. A child of fork() has no watcher.
+ */
+static bool is_first_hold(const struct strict_context *strict)
+{
+	return strict->holds == 1 && strict->pid == getpid();
+}
+
 void strict_note_send(struct strict_qp *qp, const struct site *site)
 {
 	struct strict_context *strict = qp->strict;
@@ -215,6 +227,10 @@ void strict_note_send(struct strict_qp *qp, const struct site *site)
 		list_add(&strict->sending, &qp->sending_node);
 	qp->is_sending = true;
 	strict_hold(qp);
+	if (is_first_hold(strict)) {
+		new.wqe->strict |= VERBENA_STRICT_UNTIL_RELEASED;
+		strict->must_release = true;
+	}
 }
 
 void strict_check_inline(struct strict_qp *qp, void *addr, size_t length, uint64_t wr_id,

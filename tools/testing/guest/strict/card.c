@@ -6,6 +6,7 @@
  */
 #include <errno.h>
 #include <poll.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -155,6 +156,39 @@ static void a_completion_slips_in_before_the_arming(struct end *a, struct end *b
 	must(!poll(&(struct pollfd){ .fd = a->channel->fd, .events = POLLIN }, 1, 20));
 }
 
+/* Stops the process for longer than any timer of the adapter, as a busy host may stop a guest. */
+static bool is_held_after_a_stall(struct end *a, struct end *b)
+{
+	pid_t self = getpid(), waker = fork();
+	bool held;
+
+	if (!waker) {
+		for (int i = 0; i < 200; i++) {
+			usleep(300000);
+			kill(self, SIGCONT);
+		}
+		_exit(0);
+	}
+	must(waker > 0);
+	post(a, write_wr(a, b, 1, 8));
+	raise(SIGSTOP);
+	held = !ibv_poll_cq(a->cq, 1, &(struct ibv_wc){});
+	kill(waker, SIGKILL);
+	waitpid(waker, NULL, 0);
+	return held;
+}
+
+static void the_first_hold_outlasts_a_stall(struct end *a, struct end *b)
+{
+	/* A try is lost if the provider's thread happens to look between the post and the stop. */
+	for (int try = 1; !is_held_after_a_stall(a, b); try++) {
+		must(try < 5);
+		make_pair(a, b, DEPTH);
+		connect_pair(a, b);
+	}
+	completes(a, 1);
+}
+
 static void a_program_that_never_polls_goes_on(struct end *a, struct end *b)
 {
 	make_pair(a, b, 1000);
@@ -289,6 +323,7 @@ int main(void)
 		TEST(a_write_overtakes_a_read_unless_fenced),
 		TEST(relaxed_ordering_stores_the_last_word_first),
 		TEST(a_completion_slips_in_before_the_arming),
+		TEST(the_first_hold_outlasts_a_stall),
 		TEST(a_program_that_never_polls_goes_on),
 		TEST(a_program_that_stops_polling_goes_on),
 		TEST(one_buffer_may_serve_for_request_and_reply),
