@@ -103,6 +103,15 @@ perftest() {
 	return $status
 }
 
+# with_rule "PORT ACTION OPTION..." COMMAND...
+with_rule() {
+	local status=0
+
+	# shellcheck disable=SC2086
+	on 0 lab-ctl fault add $1 && "${@:2}" || status=$?
+	on 0 lab-ctl fault del --all && return $status
+}
+
 # counter NAME [DEVICE]: one of the device's counters in `rdma statistic`.
 counter() {
 	local directory=/sys/class/infiniband/${2:-$RDMA_DEV}/ports/1/hw_counters

@@ -26,6 +26,8 @@ stream="rstream -T verify -I 10 -C 10 -S 16384"
 check "rstream" over_rdma $((3 << 20)) pair "$stream" "$stream -s $server"
 check "mckey" over_rdma 8192 multicast
 PAIR_STOP=1 check "cmtime" over_rdma 8192 pair "cmtime -c 16" "cmtime -c 16 -s $server"
-check "qperf" over_rdma $((1 << 20)) pair qperf \
+# qperf's server tells the client its port before it listens, so the client's request is held back.
+check "qperf" with_rule "node1 delay --qp 1 --time 300ms" \
+	over_rdma $((1 << 20)) pair qperf \
 	"qperf -cm1 -t 1 node0 rc_bw rc_rdma_read_bw rc_rdma_write_lat rc_fetch_add_mr quit"
 check "fi_pingpong" fabric

@@ -7,15 +7,6 @@
 
 pingpong="ibv_rc_pingpong -c -d $RDMA_DEV -g $RDMA_GID_INDEX -n 20"
 
-# with_rule "PORT ACTION OPTION..." COMMAND...
-with_rule() {
-	local status=0
-
-	# shellcheck disable=SC2086
-	on 0 lab-ctl fault add $1 && "${@:2}" || status=$?
-	on 0 lab-ctl fault del --all && return $status
-}
-
 told_to_wait() {
 	local before
 
