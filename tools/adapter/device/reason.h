@@ -95,6 +95,9 @@
 	SHARED(PAGE_MISSING, 130, DROP_NO_RECEIVE, "page_missing", \
 	       "an on-demand page was missing, and the message could not wait for it", \
 	       "Prefetch with ibv_advise_mr(), or use pinned memory.") \
+	SHARED(READ_NOT_KEPT, 131, MEMORY_LIMIT, "read_not_kept", \
+	       "too many unaligned READs were under way to send a lost response again", \
+	       "Begin large READs at a multiple of 8, or raise the path MTU.") \
 	SHARED(DESTINATION_DOWN, 160, DROP_NO_ROUTE, "destination_down", \
 	       "the destination's link is down", \
 	       "Check the other port with \"verbena status\" and \"ip link\".") \

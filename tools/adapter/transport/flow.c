@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 #include "transport/datagram.h"
+#include "transport/edges.h"
 #include "transport/sink.h"
 #include "transport/strict.h"
 
@@ -154,6 +155,8 @@ static void flow_reset(struct flow *flow)
 		sink_release(flow);
 	requester_stop(flow);
 	requester_init(flow);
+	for (size_t i = 0; i < ARRAY_SIZE(flow->resp.responses); i++)
+		edges_free(&flow->resp.responses[i]);
 	flow->resp = (struct responder){};
 	flow->ecn = (struct ecn){};
 }

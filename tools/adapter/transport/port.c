@@ -17,9 +17,11 @@ int port_init(struct port *port, struct scheduler *scheduler, struct bus_fronten
 
 	port->scheduler = scheduler;
 	port->num_active = 0;
+	port->num_edges = 0;
 	port->last_command = 0;
 	list_init(&port->active);
 	list_init(&port->blocked);
+	list_init(&port->edges);
 	port->allowances = NULL;
 	if (config->strict) {
 		port->allowances = calloc(VERBENA_MAX_CONTEXTS, sizeof(*port->allowances));

@@ -22,7 +22,9 @@ struct port {
 	struct list node;
 	struct list active;	/* QPs that have work or are being polled */
 	struct list blocked;	/* QPs that wait for port_resume() */
+	struct list edges;	/* of READ responses, the least recently sent first */
 	u32 num_active;
+	u32 num_edges;
 	u64 last_command;	/* a time */
 	struct wait_port wait;
 	struct hold_allowance *allowances;	/* of a strict port, by context */

@@ -1,13 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 #include <rdma/verbena_ring.h>
 
+#include "transport/edges.h"
 #include "transport/flow.h"
-
-/* The source of one segment of a READ response. */
-struct read_source {
-	struct extent extents[3];
-	u8 edge[WORD_SIZE];
-};
 
 static struct response *response_at(struct responder *resp, u32 number)
 {
@@ -48,6 +43,8 @@ void reply_queue(struct flow *flow, const struct response *response)
 	if (resp->num_responses - resp->next_response == VERBENA_MAX_RD_ATOMIC)
 		resp->next_response++;
 	resp->num_responses++;
+	if (unlikely(slot->edges))
+		edges_free(slot);
 	/* Field by field: a wider load would stall until the caller's stores are done. */
 	slot->psn = response->psn;
 	slot->packets = response->packets;
@@ -60,6 +57,8 @@ void reply_queue(struct flow *flow, const struct response *response)
 	slot->addr = response->addr;
 	slot->atomic = response->atomic;
 	slot->owed = true;
+	slot->repeated = false;
+	slot->edges_lost = false;
 	/* A response acknowledges all earlier requests, so no separate ACK is needed. */
 	resp->ack_pending = false;
 	flow_owe_reply(flow);
@@ -76,6 +75,7 @@ void reply_repeat(struct flow *flow, u32 psn)
 		if (packet >= response->packets)
 			continue;
 		resp->rnr_nak_due = qp_awaits_page(&flow->qp, PAGES_FOR_RESPONSE);
+		response->repeated = true;
 		response->first = packet;
 		response->done = packet;
 		if (age > resp->num_responses - resp->next_response)
@@ -85,56 +85,20 @@ void reply_repeat(struct flow *flow, u32 psn)
 	}
 }
 
-/* The memory went away after the request was accepted. */
+/* The request was accepted, but its memory or its edges have gone since. */
 static __cold void abandon_read(struct flow *flow, const struct response *response,
 				enum reason reason)
 {
 	flow_record(flow, segment_op_name(SEG_READ), OUTCOME_REFUSED, reason, KEY_REMOTE);
 	responder_stop(&flow->resp);
 	flow->resp.psn = (response->psn + response->done) & PSN_MASK;
-	if (reason == REASON_DMA_FAULT)
+	if (reason == REASON_DMA_FAULT || reason == REASON_READ_NOT_KEPT)
 		reply_fatal_nak(flow, NAK_OPERATION, VERBENA_EV_QP_FATAL);
 	else
 		reply_fatal_nak(flow, NAK_ACCESS, VERBENA_EV_QP_ACCESS_ERR);
 }
 
-/*
- * If a READ does not begin at a word's beginning, each boundary between its packets cuts a word
- * in two. The program may be changing that word, so both halves must come from one load.
- *
- * A word between two segments is loaded with the first, and kept for the second. A neighbour
- * copies all the rest in one go. Anything else takes packets one by one, and so gets a copy.
- */
-static __attribute__((noinline)) enum reason keep_words_whole(struct flow *flow,
-							       const struct response *response,
-							       struct segment *seg,
-							       struct read_source *source, u32 phase)
-{
-	static u8 snapshot[QUANTUM];
-	struct extent rest = source->extents[0];
-	u32 head = seg->flags & SEG_FIRST ? 0 : min(WORD_SIZE - phase, seg->length);
-	u32 tail = seg->flags & SEG_LAST ? 0 : phase;
-	struct cursor edge = seg->payload;
-	struct device *dev = flow->qp.dev;
-
-	edge.position = seg->length - tail;
-	if (!cursor_read(&edge, source->edge, min(WORD_SIZE, rest.length - edge.position)))
-		return REASON_DMA_FAULT;
-	rest.offset += head;
-	rest.length = seg->length - head - tail;
-	source->extents[0] = extent_of_bytes(response->edge + phase, head);
-	source->extents[1] = rest;
-	source->extents[2] = extent_of_bytes(source->edge, tail);
-
-	if (dev->link_ops->neighbour(dev, seg->route))
-		return REASON_NONE;
-	if (!cursor_read(&seg->payload, snapshot, seg->length))
-		return REASON_DMA_FAULT;
-	seg->payload = cursor_of_bytes(snapshot);
-	return REASON_NONE;
-}
-
-static enum reason build_response(struct flow *flow, const struct response *response,
+static enum reason build_response(struct flow *flow, struct response *response,
 				  struct segment *seg, struct read_source *source)
 {
 	u32 offset = response->done << flow->mtu_shift, phase;
@@ -158,7 +122,7 @@ static enum reason build_response(struct flow *flow, const struct response *resp
 	if (response->done + seg->packets != response->packets)
 		seg->flags &= ~SEG_LAST;
 	user.pd = response->pd;
-	/* With a word to spare, if the READ goes on, for keep_words_whole(). */
+	/* With a word to spare, if the READ goes on, for edges_keep_whole(). */
 	reason = key_check_remote(&user, response->rkey, response->addr + offset,
 				  min(response->length - offset, QUANTUM + WORD_SIZE),
 				  VERBENA_ACCESS_REMOTE_READ, extent);
@@ -171,7 +135,7 @@ static enum reason build_response(struct flow *flow, const struct response *resp
 	if (reason || response->packets == 1)
 		return reason;
 	phase = buffer_page_offset(extent->buf, extent->offset) % WORD_SIZE;
-	return likely(!phase) ? REASON_NONE : keep_words_whole(flow, response, seg, source, phase);
+	return likely(!phase) ? REASON_NONE : edges_keep_whole(flow, response, seg, source, phase);
 }
 
 static bool transmit_ack(struct flow *flow, u32 psn, u8 syndrome)

@@ -23,9 +23,12 @@ struct response {
 		u64 addr;
 		u64 original;
 	};
-	u8 edge[WORD_SIZE];	/* of a READ: the word that the latest segment ended in */
+	struct edges *edges;	/* of a READ whose packets cut words; see edges.h */
+	u8 edge[WORD_SIZE];	/* the word that the latest segment ended in */
 	bool atomic;
 	bool owed;		/* has never been sent in full */
+	bool repeated;		/* the requester has asked for it again */
+	bool edges_lost;	/* the port had no room to keep them */
 };
 
 struct responder {

@@ -2,6 +2,7 @@
 /* What a guest's CPU can see of a message that is arriving, after each of the engine's stores. */
 #include "cabling.h"
 #include "interleave.h"
+#include "transport/edges.h"
 
 #define WORD		8
 #define OLD		0x00
@@ -222,6 +223,72 @@ static void reading_words_that_change_across_an_uplink(void **state)
 	expect_whole_words_read(*state, &a, &b);
 }
 
+/* The two halves of a word may then come from different transmissions of the response. */
+static void reading_words_that_change_on_a_bad_network(void **state)
+{
+	static const char *const actions[] = { "drop", "duplicate", "reorder" };
+	struct end a, b;
+	u64 seed = 1;
+
+	for (int round = 0; round < 2; round++) {
+		(round ? ends_create_apart : ends_create)(*state, VERBENA_QP_RC, &a, &b);
+		a.qp->attr.path_mtu = PATH_MTU_CODE;
+		b.qp->attr.path_mtu = PATH_MTU_CODE;
+		qp_connect(a.qp, b.qp);
+		for_each_in(action, actions)
+			add_rule(b.guest, "%s --direction=both --rate=8%% --seed=%d", *action, round);
+		for (int i = 0; i < 30; i++) {
+			u32 phase = 1 + random_below(&seed, WORD - 1);
+
+			watch_transfer(*state, &a, &b, &(struct transfer){
+				VERBENA_OP_READ, phase, phase,
+				PATH_MTU + 1 + random_below(&seed, 5 * PATH_MTU)
+			}, change_the_source);
+			assert_false(memchr(watch.sink, OLD, watch.length));
+			assert_false(has_torn_word());
+		}
+		assert_true(guest_counter(b.guest, VERBENA_CNT_DUPLICATES) > 5);
+	}
+}
+
+static void post_two_unaligned_reads(struct end *a, struct end *b, u32 packets)
+{
+	for (u64 id = 1; id <= 2; id++)
+		post(a->qp, .id = id, .op = VERBENA_OP_READ,
+		     .local = mr_sge(a->mr, 3, packets * PATH_MTU), .remote = mr_at(b->mr, 3));
+}
+
+static void past_the_limit_on_edges_only_a_repeat_fails(void **state)
+{
+	const u32 packets = 8, others = MAX_KEPT_EDGES - packets;
+	struct port *responder;
+	struct end a, b;
+
+	ends_create_apart(*state, VERBENA_QP_RC, &a, &b);
+	a.qp->attr.path_mtu = PATH_MTU_CODE;
+	b.qp->attr.path_mtu = PATH_MTU_CODE;
+	qp_connect(a.qp, b.qp);
+	mr_fill(b.mr, 0, END_MEMORY, 1);
+	/* To fill the port with real READs would take 4 GiB of them. */
+	responder = &port_of(b.guest)->port;
+	responder->num_edges = others;
+
+	post_two_unaligned_reads(&a, &b, packets);
+	expect_wc(a.cq, 1, SUCCESS);
+	expect_wc(a.cq, 2, SUCCESS);
+	assert_memory_equal(a.mr->data + 3, b.mr->data + 3, packets * PATH_MTU);
+	assert_int_equal(responder->num_edges, MAX_KEPT_EDGES);
+
+	add_rule(b.guest, "drop --nth=3");
+	post_two_unaligned_reads(&a, &b, packets);
+	expect_wc(a.cq, 1, RETRY_EXC_ERR);
+	expect_wc(a.cq, 2, WR_FLUSH_ERR);
+	assert_int_not_equal(reason_count(b.guest, REASON_READ_NOT_KEPT), 0);
+
+	ends_reconnect(&a, &b);
+	assert_int_equal(responder->num_edges, others);
+}
+
 static void change_one_word(void)
 {
 	memset(watch.source, watch.source[0] % 251 + 1, WORD);
@@ -232,7 +299,6 @@ static void expect_whole_word_between_segments(struct end *a, struct end *b)
 	u32 length = QUANTUM + 100;
 	u8 *word = a->mr->data + QUANTUM;
 
-	qp_connect(a->qp, b->qp);
 	mr_fill(b->mr, 0, END_MEMORY, 1);
 	watch.source = b->mr->data + QUANTUM;
 	change_one_word();
@@ -251,13 +317,20 @@ static void reading_a_word_between_segments(void **state)
 {
 	struct end a, b;
 
-	ends_create(*state, VERBENA_QP_RC, &a, &b);
+	ends_connect(*state, VERBENA_QP_RC, &a, &b);
 	expect_whole_word_between_segments(&a, &b);
+	add_rule(b.guest, "drop --nth=%u", QUANTUM / (128 << b.qp->attr.path_mtu) + 1);
+	expect_whole_word_between_segments(&a, &b);
+	expect_counter(b.guest, DROP_INJECTED, 1);
+
 	ends_create_apart(*state, VERBENA_QP_RC, &a, &b);
+	qp_connect(a.qp, b.qp);
 	expect_whole_word_between_segments(&a, &b);
 }
 
 RUN_TESTS(SIM_TEST(writes_of_many_shapes), SIM_TEST(between_local_ports),
 	  SIM_TEST(across_an_uplink), SIM_TEST(a_datagram_after_its_header),
 	  SIM_TEST(reading_words_that_change), SIM_TEST(reading_a_word_between_segments),
-	  SIM_TEST(reading_words_that_change_across_an_uplink))
+	  SIM_TEST(reading_words_that_change_across_an_uplink),
+	  SIM_TEST(reading_words_that_change_on_a_bad_network),
+	  SIM_TEST(past_the_limit_on_edges_only_a_repeat_fails))
