@@ -146,8 +146,8 @@ static bool find_queue(struct incoming *in)
 	in->user = qp->user;
 	if (qp->type != VERBENA_QP_XRC_TGT)
 		return true;
-	in->srq = srq_find(qp->dev, in->seg->xrc_srqn);
-	if (!in->srq || in->srq->xrcd != qp->xrcd ||
+	in->srq = responder_find_xrc_srq(qp, in->seg->xrc_srqn);
+	if (!in->srq ||
 	    (resp->in_message && resp->op == SEG_SEND && resp->sink.srqn != in->seg->xrc_srqn))
 		return invalid_request(in, REASON_BAD_XRC_SRQ);
 	in->user.pd = in->srq->user.pd;

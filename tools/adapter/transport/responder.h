@@ -82,6 +82,14 @@ static inline bool responder_expects(const struct responder *resp, u32 psn)
 	return resp->psn == psn && resp->established && !resp->in_message && !resp->failure;
 }
 
+/* The SRQ that an XRC request names, or NULL if the QP's domain has none of that number. */
+static inline struct srq *responder_find_xrc_srq(const struct qp *qp, u32 srqn)
+{
+	struct srq *srq = srq_find(qp->dev, srqn);
+
+	return srq && srq->xrcd == qp->xrcd ? srq : NULL;
+}
+
 /* What the completions of a connected QP's receives have in common. */
 static inline void responder_blank_cqe(struct verbena_cqe *cqe, const struct qp *qp,
 				       const struct route *route)

@@ -10,6 +10,10 @@
 struct run {
 	struct flow *from;
 	struct flow *to;
+	struct srq *srq;		/* where the receives come from, if not from the QP */
+	struct cq *cq;			/* and where they complete */
+	u32 cookie;			/* by which the guest finds their queue */
+	struct key_user remote_user;	/* whose rkeys are good */
 	struct segment seg;		/* the headers that the messages share */
 	struct verbena_cqe cqe;		/* and what their receives' completions share */
 	struct verbena_cqe *entry;	/* the completion of the receive in hand */
@@ -24,7 +28,10 @@ struct run {
 	u32 sends;
 	u32 bytes;
 
-	/* Datagrams in one run also have the same length and opcode, and so the same GRH. */
+	/*
+	 * XRC messages in one run all name the same SRQ. Datagrams have the same length and opcode,
+	 * and so the same GRH.
+	 */
 	struct verbena_send_wqe first;
 	u8 grh[GRH_LENGTH] __aligned(WORD_SIZE);
 };
@@ -34,7 +41,26 @@ static bool is_plain(const struct flow *flow)
 {
 	return !flow->strict && !flow->qp.dev->inject && !flow->pacer.rate &&
 	       !flow->qp.page_waits &&
-	       BIT(flow->qp.type) & (BIT(VERBENA_QP_RC) | BIT(VERBENA_QP_UC) | BIT(VERBENA_QP_UD));
+	       (flow->service != SERVICE_UD || flow->qp.type == VERBENA_QP_UD);
+}
+
+static bool find_queues(struct run *run, const struct work *work)
+{
+	const struct qp *qp = &run->to->qp;
+
+	run->srq = qp->srq;
+	run->cq = qp->recv_cq;
+	run->cookie = qp->cookie;
+	run->remote_user = qp->user;
+	if (run->to->service != SERVICE_XRC)
+		return true;
+	run->srq = responder_find_xrc_srq(qp, le32toh(work->wqe.remote.xrc_srqn) & QPN_MASK);
+	if (!run->srq)
+		return false;
+	run->cq = run->srq->cq;
+	run->cookie = run->srq->cookie;
+	run->remote_user.pd = run->srq->user.pd;
+	return run->cq;
 }
 
 static bool open_connection(struct run *run)
@@ -52,7 +78,6 @@ static bool open_connection(struct run *run)
 static bool open_datagrams(struct run *run, const struct work *work, u16 pkey_index)
 {
 	run->ops = BIT(work->wqe.op) & SEND_OPS;
-	run->first = work->wqe;
 	run->seg.length = work->length;
 	run->seg.flags |= work->info->last_flags;
 	return !datagram_describe(run->to, &run->seg, pkey_index, &run->cqe, run->grh);
@@ -77,10 +102,13 @@ static bool open_run(struct run *run, struct flow *flow, const struct work *work
 
 	run->from = flow;
 	run->to = to_flow(qp);
+	if (!find_queues(run, work))
+		return false;
+	run->first = work->wqe;
 	run->max_length = min(dev->active_mtu, peer->active_mtu);
 	span_init(&run->source, &flow->qp.user, 0);
-	span_init(&run->receive, qp->srq ? &qp->srq->user : &qp->user, VERBENA_ACCESS_LOCAL_WRITE);
-	span_init(&run->target, &qp->user, VERBENA_ACCESS_REMOTE_WRITE);
+	span_init(&run->receive, run->srq ? &run->srq->user : &qp->user, VERBENA_ACCESS_LOCAL_WRITE);
+	span_init(&run->target, &run->remote_user, VERBENA_ACCESS_REMOTE_WRITE);
 	run->messages = 0;
 	run->sends = 0;
 	run->bytes = 0;
@@ -88,9 +116,15 @@ static bool open_run(struct run *run, struct flow *flow, const struct work *work
 					  !open_connection(run))
 		return false;
 	flow_expect_answer(run->to);
-	run->cqe.cookie = htole32(qp->cookie);
+	run->cqe.cookie = htole32(run->cookie);
 	run->cqe.qpn = htole32(qp_number(qp));
 	return true;
+}
+
+static bool continues_connection(const struct run *run, const struct work *work)
+{
+	return run->seg.service != SERVICE_XRC ||
+	       work->wqe.remote.xrc_srqn == run->first.remote.xrc_srqn;
 }
 
 static bool continues_datagrams(const struct run *run, const struct work *work)
@@ -114,11 +148,9 @@ static const u8 *map_source(struct run *run, const struct work *work)
 /* A receive that is taken and then not used stays held, and the general path uses it. */
 static bool take_receive(struct run *run)
 {
-	struct qp *qp = &run->to->qp;
-
-	if (sink_acquire(run->to, qp->srq, VERBENA_OP_RECV) != TAKE_DONE)
+	if (sink_acquire(run->to, run->srq, VERBENA_OP_RECV) != TAKE_DONE)
 		return false;
-	run->entry = cq_begin(qp->recv_cq, &run->cqe);
+	run->entry = cq_begin(run->cq, &run->cqe);
 	return run->entry;
 }
 
@@ -161,7 +193,7 @@ static void complete_receive(struct run *run, const struct work *work, enum verb
 		entry->imm = work->wqe.imm;
 	}
 	sink->held = false;
-	cq_commit(run->to->qp.recv_cq, entry, work->wqe.flags & VERBENA_SEND_SOLICITED);
+	cq_commit(run->cq, entry, work->wqe.flags & VERBENA_SEND_SOLICITED);
 }
 
 static __always_inline bool move_message(struct run *run, const struct work *work, bool datagram)
@@ -172,7 +204,7 @@ static __always_inline bool move_message(struct run *run, const struct work *wor
 	u8 *sink;
 
 	if (unlikely(!(BIT(work->wqe.op) & run->ops) || !length || length > run->max_length) ||
-	    (datagram && !continues_datagrams(run, work)))
+	    !(datagram ? continues_datagrams(run, work) : continues_connection(run, work)))
 		return false;
 	source = map_source(run, work);
 	if (unlikely(!source))

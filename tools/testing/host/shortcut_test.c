@@ -6,10 +6,19 @@
 #define BATCH_LENGTH	24
 #define MEMORY_USED	(8 * GUEST_PAGE)
 #define STREAK		64
+#define OTHER_PD	(GUEST_PD + 1)
+
+/* Where a message goes. XRC has two, in different protection domains and with a CQ each. */
+struct destination {
+	struct guest_srq *srq;
+	struct guest_cq *cq;
+	struct guest_mr *mr;
+};
 
 struct pair {
 	struct end a;
 	struct end b;
+	struct destination destinations[2];
 	u64 seed;
 };
 
@@ -33,26 +42,35 @@ static struct verbena_cpu_sge random_range(u64 *seed, const struct guest_mr *mr,
 	return sge;
 }
 
-static void post_random(struct pair *pair, u64 id, u32 length)
+static void post_random(struct pair *pair, const struct destination *to, u64 id, u32 length)
 {
 	static const enum verbena_op ops[] = {
 		VERBENA_OP_SEND, VERBENA_OP_SEND_IMM, VERBENA_OP_WRITE, VERBENA_OP_WRITE_IMM,
 	};
 	bool datagram = pair->a.qp->type == VERBENA_QP_UD;
 	u64 *seed = &pair->seed;
-	struct verbena_cpu_sge target = random_range(seed, pair->b.mr, length);
+	/* Now and then the rkey is one of the other protection domain. */
+	const struct destination *owner = random_below(seed, 8) ? to : pair->destinations;
+	struct verbena_cpu_sge target = random_range(seed, owner->mr, length);
 	struct work work = {
 		.id = id,
 		.op = ops[datagram ? random_below(seed, 8) / 7 : random_below(seed, 4)],
 		.remote = { target.addr, target.lkey },
 		.imm = htobe32(id),
+		.srqn = to->srq ? to->srq->id : 0,
 	};
 	u32 room = length + random_below(seed, 400);
 
 	work.unsignaled = random_below(seed, 2);
 	work.local = random_range(seed, pair->a.mr, length);
-	if (work.op != VERBENA_OP_WRITE && random_below(seed, 100))
-		post_recv(pair->b.qp, id, random_range(seed, pair->b.mr, room - min(room, 2U)));
+	if (work.op != VERBENA_OP_WRITE && random_below(seed, 100)) {
+		struct verbena_cpu_sge sge = random_range(seed, to->mr, room - min(room, 2U));
+
+		if (to->srq)
+			must(!verbena_srq_post(&to->srq->ring, id, &sge, 1));
+		else
+			post_recv(pair->b.qp, id, sge);
+	}
 	must(!post_work(pair->a.qp, &work));
 }
 
@@ -72,19 +90,54 @@ static void expect_same_completions(struct guest_cq *cq, struct guest_cq *twin)
 	assert_false(verbena_cq_poll(&twin->ring, &other));
 }
 
+static void create_pair(struct pair *pair, struct guest *a, struct guest *b,
+			enum verbena_qp_type type)
+{
+	struct mr_spec other_mr = { .region.length = END_MEMORY, .pd = OTHER_PD };
+
+	pair->seed = type;
+	pair->a = end_create(a, type);
+	pair->b = end_create(b, type == VERBENA_QP_XRC_INI ? VERBENA_QP_XRC_TGT : type);
+	qp_connect(pair->a.qp, pair->b.qp);
+	pair->destinations[0] = (struct destination){ .cq = pair->b.cq, .mr = pair->b.mr };
+	pair->destinations[1] = pair->destinations[0];
+	if (type == VERBENA_QP_XRC_INI)
+		pair->destinations[1] = (struct destination){
+			.cq = guest_create_cq(b, NULL),
+			.mr = guest_create_mr(b, &other_mr),
+		};
+}
+
+/* Resetting a QP does not empty an SRQ, so each batch gets new ones. */
+static void renew_srqs(struct pair *pair)
+{
+	for (int i = 0; i < 2; i++)
+		pair->destinations[i].srq = guest_create_srq(pair->b.guest, &(struct srq_spec){
+			.pd = i ? OTHER_PD : GUEST_PD,
+			.xrcd = GUEST_XRCD,
+			.cq = pair->destinations[i].cq,
+		});
+}
+
 static void run_batch(struct sim *sim, struct pair *pair)
 {
+	const struct destination *to = pair->destinations;
 	u32 length = 0;
 
 	ends_reconnect(&pair->a, &pair->b);
 	/* The first message finds the route and establishes the connection. */
 	expect_traffic(&pair->a, &pair->b, 8);
 	mr_fill(pair->a.mr, 0, 2 * MEMORY_USED, pair->seed);
-	memset(pair->b.mr->data, 0, 2 * MEMORY_USED);
+	for_each_in(destination, pair->destinations)
+		memset(destination->mr->data, 0, 2 * MEMORY_USED);
+	if (pair->a.qp->type == VERBENA_QP_XRC_INI)
+		renew_srqs(pair);
 	for (u64 id = 0; id < BATCH_LENGTH; id++) {
 		if (!random_below(&pair->seed, 3))
 			length = random_length(&pair->seed);
-		post_random(pair, id, length);
+		if (!random_below(&pair->seed, 3))
+			to = &pair->destinations[random_below(&pair->seed, 2)];
+		post_random(pair, to, id, length);
 	}
 	sim_run(sim, 5 * NSEC_PER_MSEC);
 }
@@ -95,16 +148,13 @@ static void expect_same_as_general_path(struct sim *sim, enum verbena_qp_type ty
 	static const enum verbena_counter counters[] = {
 		VERBENA_CNT_RX_SENDS, VERBENA_CNT_RX_WRITES, VERBENA_CNT_DROP_NO_RECEIVE,
 	};
-	struct pair fast = { .seed = type }, general = { .seed = type };
 	u64 before[ARRAY_SIZE(counters)], added[ARRAY_SIZE(counters)];
-	struct stats *stats;
+	struct guest *a = sim_guest(sim), *b = sim_guest(sim);
+	const struct stats *stats = &sim_device(b)->stats;
+	struct pair fast, general;
 
-	ends_connect(sim, type, &fast.a, &fast.b);
-	general.a = end_create(fast.a.guest, type);
-	general.b = end_create(fast.b.guest, type);
-	qp_connect(general.a.qp, general.b.qp);
-	stats = &sim_device(fast.b.guest)->stats;
-
+	create_pair(&fast, a, b, type);
+	create_pair(&general, a, b, type);
 	for (int batch = 0; batch < BATCHES; batch++) {
 		for (size_t i = 0; i < ARRAY_SIZE(counters); i++)
 			before[i] = stats->counters[counters[i]];
@@ -119,8 +169,11 @@ static void expect_same_as_general_path(struct sim *sim, enum verbena_qp_type ty
 		for (size_t i = 0; i < ARRAY_SIZE(counters); i++)
 			assert_int_equal(stats->counters[counters[i]], before[i] + 2 * added[i]);
 		expect_same_completions(fast.a.cq, general.a.cq);
-		expect_same_completions(fast.b.cq, general.b.cq);
-		assert_memory_equal(fast.b.mr->data, general.b.mr->data, END_MEMORY);
+		for (int i = 0; i < 2; i++) {
+			expect_same_completions(fast.destinations[i].cq, general.destinations[i].cq);
+			assert_memory_equal(fast.destinations[i].mr->data,
+					    general.destinations[i].mr->data, END_MEMORY);
+		}
 		assert_int_equal(qp_query(fast.b.qp).state, qp_query(general.b.qp).state);
 	}
 }
@@ -138,6 +191,11 @@ static void uc_is_as_on_the_general_path(void **state)
 static void ud_is_as_on_the_general_path(void **state)
 {
 	expect_same_as_general_path(*state, VERBENA_QP_UD);
+}
+
+static void xrc_is_as_on_the_general_path(void **state)
+{
+	expect_same_as_general_path(*state, VERBENA_QP_XRC_INI);
 }
 
 static u64 delivered(const struct end *a, const struct end *b)
@@ -212,5 +270,6 @@ static void an_unfenced_post_that_rings_no_doorbell_is_found(void **state)
 }
 
 RUN_TESTS(SIM_TEST(rc_is_as_on_the_general_path), SIM_TEST(uc_is_as_on_the_general_path),
-	  SIM_TEST(ud_is_as_on_the_general_path), SIM_TEST(refused_traffic_is_not_delivered),
+	  SIM_TEST(ud_is_as_on_the_general_path), SIM_TEST(xrc_is_as_on_the_general_path),
+	  SIM_TEST(refused_traffic_is_not_delivered),
 	  SIM_TEST(an_unfenced_post_that_rings_no_doorbell_is_found))
