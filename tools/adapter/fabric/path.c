@@ -47,18 +47,35 @@ static bool crosses_link(struct fabric_port *port, enum direction direction,
 
 void fabric_cache_hop(struct fabric_port *from, struct fabric_port *to, struct route *route)
 {
-	if (from->tapped || to->tapped || !fabric_ports_can_talk(from, to))
+	if (!fabric_ports_can_talk(from, to))
 		return;
 	route->cached_hop = to;
 	route->cached_generation = from->fabric->generation;
+	route->tapped = from->tapped || to->tapped;
+}
+
+static struct fabric_port *cached_hop(const struct fabric_port *from, const struct route *route)
+{
+	return route->cached_generation == from->fabric->generation ? route->cached_hop : NULL;
+}
+
+/* The cached hop, if no rule or capture has to see the packets on their way there. */
+static struct fabric_port *direct_hop(const struct fabric_port *from, const struct route *route)
+{
+	return likely(!route->tapped) ? cached_hop(from, route) : NULL;
 }
 
 static void leave_port(struct fabric_port *from, struct segment *seg)
 {
+	struct fabric_port *to = cached_hop(from, seg->route);
+
 	if (unlikely(from->tapped))
 		from->inspector->capture(from, seg);
 	from->forwarding = true;
-	from->layer->forward(from, seg);
+	if (to)
+		fabric_deliver(to, seg);
+	else
+		from->layer->forward(from, seg);
 	from->forwarding = false;
 }
 
@@ -103,7 +120,7 @@ void fabric_deliver(struct fabric_port *to, struct segment *seg)
 	pass_rules(to, DIRECTION_IN, seg);
 }
 
-static __attribute__((noinline)) bool transmit_uncached(struct fabric_port *from,
+static __attribute__((noinline)) bool transmit_in_steps(struct fabric_port *from,
 							struct segment *seg)
 {
 	if (!crosses_link(from, DIRECTION_OUT, seg))
@@ -118,24 +135,19 @@ static __attribute__((noinline)) bool transmit_uncached(struct fabric_port *from
 	return true;
 }
 
-static struct fabric_port *cached_hop(const struct fabric_port *from, const struct route *route)
-{
-	return route->cached_generation == from->fabric->generation ? route->cached_hop : NULL;
-}
-
 struct device *path_neighbour(struct device *dev, const struct route *route)
 {
-	struct fabric_port *to = cached_hop(to_fabric_port(dev), route);
+	struct fabric_port *to = direct_hop(to_fabric_port(dev), route);
 
 	return to ? &to->port.dev : NULL;
 }
 
 bool path_transmit(struct device *dev, struct segment *seg)
 {
-	struct fabric_port *from = to_fabric_port(dev), *to = cached_hop(from, seg->route);
+	struct fabric_port *from = to_fabric_port(dev), *to = direct_hop(from, seg->route);
 
 	if (unlikely(!to || !fits_mtu(from, seg) || !fits_mtu(to, seg)))
-		return transmit_uncached(from, seg);
+		return transmit_in_steps(from, seg);
 	port_receive(&to->port, seg);
 	return true;
 }

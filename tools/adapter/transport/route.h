@@ -33,6 +33,7 @@ struct route {
 	 */
 	void *cached_hop;
 	u64 cached_generation;
+	bool tapped;		/* a fault rule or a capture lies on the way to @cached_hop */
 	bool lossless;		/* its link makes a sender wait, and drops nothing */
 };
 

@@ -67,6 +67,20 @@ static void packet_rules_do_what_they_say(void **state)
 	}
 }
 
+static void a_packet_that_no_rule_matches_overtakes_too(void **state)
+{
+	struct verbena_completion done;
+	struct end a, b;
+
+	ends_connect(*state, VERBENA_QP_UC, &a, &b);
+	add_rule(a.guest, "reorder --op=send --time=500ms");
+	post_recv(b.qp, 1, mr_sge(b.mr, 0, 8));
+	post(a.qp, .op = VERBENA_OP_SEND, .local = mr_sge(a.mr, 0, 8));
+	assert_false(cq_poll_for(b.cq, 10 * NSEC_PER_MSEC, &done));
+	post(a.qp, .op = VERBENA_OP_WRITE, .local = mr_sge(a.mr, 0, 8), .remote = mr_at(b.mr, 8));
+	assert_true(cq_poll_for(b.cq, 10 * NSEC_PER_MSEC, &done));
+}
+
 static void a_seed_repeats_its_choices(void **state)
 {
 	static const int seeds[] = { 7, 7, 8 };
@@ -334,6 +348,7 @@ static void bad_rules_name_their_fault(void **state)
 }
 
 RUN_TESTS(SIM_TEST(packet_rules_do_what_they_say),
+	  SIM_TEST(a_packet_that_no_rule_matches_overtakes_too),
 	  SIM_TEST(a_seed_repeats_its_choices),
 	  SIM_TEST(a_rate_is_kept),
 	  SIM_TEST(a_rule_takes_hold_of_a_running_connection_and_lets_go),

@@ -120,10 +120,15 @@ static bool peer_matches(const struct fault *fault, struct fault_peer peer)
 	return port && peer.gid && port_has_address(port, peer);
 }
 
+bool fault_matches(const struct fault *fault, u32 qpn, unsigned int op, struct fault_peer peer)
+{
+	return op < 32 && (fault->spec.ops & BIT(op)) &&
+	       (fault->spec.qpn == NO_QPN || fault->spec.qpn == qpn) && peer_matches(fault, peer);
+}
+
 bool fault_strikes(struct fault *fault, u32 qpn, unsigned int op, struct fault_peer peer)
 {
-	if (op >= 32 || !(fault->spec.ops & BIT(op)) ||
-	    (fault->spec.qpn != NO_QPN && fault->spec.qpn != qpn) || !peer_matches(fault, peer))
+	if (!fault_matches(fault, qpn, op, peer))
 		return false;
 	fault->events++;
 	if (!is_chosen(fault))

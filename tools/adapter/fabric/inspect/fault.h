@@ -100,7 +100,8 @@ void fault_remove(struct fabric_port *port, struct fault *fault);
  */
 const struct rejection *fault_reject_connection(struct fabric_port *port, const u8 *peer_ip);
 
-/* Counts an event, if @fault applies to it, and says whether the rule strikes. */
+bool fault_matches(const struct fault *fault, u32 qpn, unsigned int op, struct fault_peer peer);
+/* Counts an event, if @fault matches it, and says whether the rule strikes. */
 bool fault_strikes(struct fault *fault, u32 qpn, unsigned int op, struct fault_peer peer);
 
 static inline bool fault_is_for_packets(const struct fault_spec *spec)

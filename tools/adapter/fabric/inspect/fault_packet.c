@@ -203,10 +203,32 @@ static void fault_packet(struct fabric_port *port, enum direction direction, str
 		pass_on(port, direction, seg, &verdict);
 }
 
+/* Whether a rule has to count the packets of @seg, or one that is held waits to be overtaken. */
+static bool needs_judging(struct fabric_port *port, enum direction direction,
+			  const struct segment *seg)
+{
+	struct fault *fault;
+
+	list_for_each_entry(fault, &port->faults, node) {
+		const struct fault_spec *spec = &fault->spec;
+
+		if (spec->action == FAULT_REJECT && seg->service == SERVICE_UD)
+			return true;
+		if (fault_is_for_packets(spec) && (spec->directions & direction) &&
+		    fault_matches(fault, own_qpn(seg, direction), seg->op, peer_of(seg, direction)))
+			return true;
+	}
+	return *overtake_slot(port, direction);
+}
+
 void fault_apply(struct fabric_port *port, enum direction direction, struct segment *seg)
 {
 	struct segment packet;
 
+	if (!needs_judging(port, direction, seg)) {
+		path_continue(port, direction, seg);
+		return;
+	}
 	for (u32 i = 0; i < seg->packets && !seg->payload.faulted; i++) {
 		wire_slice(seg, i, &packet);
 		fault_packet(port, direction, &packet);
