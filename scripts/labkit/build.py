@@ -4,7 +4,7 @@
 import re
 import shutil
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from . import kernels, say
@@ -26,13 +26,17 @@ def remove_written_since(stamp: Path) -> None:
             path.unlink()
 
 
-def refresh(name: str, sources: str, build: Callable[[Path], str], key: str = "") -> Path:
-    """Run BUILD for OUT/NAME unless SOURCES are as last time. A new KEY starts from nothing."""
+def refresh(name: str, sources: str, build: Callable[[Path], str], key: str = "",
+            afresh: bool = False) -> Path:
+    """Run BUILD for OUT/NAME unless SOURCES are as last time.
+
+    A new KEY starts from nothing, and so does AFRESH.
+    """
     out = OUT / name
     with locked(OUT / f"{name}.lock"):
         # The stamp holds "KEY:" while a build runs, and "KEY:FINGERPRINT" once it has finished.
         stamp = out / ".stamp"
-        before = stamp.read_text() if stamp.exists() else ""
+        before = stamp.read_text() if stamp.exists() and not afresh else ""
         started = f"{key}:"
         finished = started + fingerprint(TREE / path for path in sources.split())
         if before != finished:
@@ -86,10 +90,15 @@ def lab_modules(kernel: Kernel) -> Path:
     return cached("lab-modules", key, "building the lab's modules", build)
 
 
-def modules(kernel: Kernel) -> list[Path]:
+def modules(kernel: Kernel, checks: Sequence[str] = ()) -> list[Path]:
+    """CHECKS are kbuild's settings for more warnings, such as W=1.
+
+    With them every file is compiled again, so that no warning is missed. The code is the same, so
+    later labs use that build.
+    """
     out = refresh(f"modules-{kernel.name}", MODULE_SOURCES, lambda out: run(
-        *MAKE, "-C", TREE, "modules", f"O={out}", f"KDIR={kernel.kdir}", *KBUILD_FLAGS),
-        kernel.files.name) / "modules"
+        *MAKE, "-C", TREE, "modules", f"O={out}", f"KDIR={kernel.kdir}", *KBUILD_FLAGS, *checks),
+        kernel.files.name, afresh=bool(checks)) / "modules"
     return [(out / line).with_suffix(".ko") for line in (out / "modules.order").read_text().split()]
 
 

@@ -43,6 +43,30 @@ linux_source() {
 	PYTHONPATH=scripts python3 -c 'from labkit import kernels; print(kernels.source())'
 }
 
+# builds_cleanly KERNEL SETTING...: the lab's own build of the modules for Debian's KERNEL, with
+# those settings of kbuild's. Only our files count, since the kernel's headers draw warnings too.
+builds_cleanly() {
+	local output
+
+	# The lab builds /verbena, and this may be a copy with a planted fault.
+	output=$(unshare --mount sh -ec 'mount --bind . /verbena; exec "$@"' sh \
+		env PYTHONPATH=scripts python3 -c 'import sys; from labkit import build, kernels
+build.modules(kernels.debian(sys.argv[1]), sys.argv[2:])' "$@" 2>&1) || { echo "$output"; return 1; }
+	# kbuild skips a sparse that is too old for the kernel, with only a remark.
+	output=$(grep -E '(warning|error):|^WARNING|C=2 specified' <<<"$output" |
+		grep -vE '^/(usr/src|cache)/|the compiler differs' | sed "s/^/$1: /")
+	echo "$output"
+	[ -z "$output" ]
+}
+
+# plant_module LINE...: for `plant`. It is the only module, so that it builds quickly.
+plant_module() {
+	rm -r drivers kunit samples/* tools/testing/modules
+	echo 'obj-m += planted.o' >samples/Makefile
+	write_file samples/planted.c '#include <linux/module.h>' "$@" 'MODULE_LICENSE("GPL");' \
+		'MODULE_DESCRIPTION("x");'
+}
+
 # silent COMMAND...: for tools that warn and still succeed.
 silent() {
 	local output
@@ -72,10 +96,13 @@ finds_planted_fault() (
 
 	copy=$(mktemp -d) && trap 'rm -rf "$copy"' EXIT || exit
 	all_files | cpio --quiet -pd "$copy" && cd "$copy" && planted=$(plant) || exit
-	output=$(fails lint_chosen "$planted" 2>&1) || { echo "$output"; exit 1; }
-	while read -r message; do
-		prints "$message" echo "$output" || exit
-	done <<<"$1"
+	# Twice, because a linter that builds could be silent about what it has built before.
+	for _ in 1 2; do
+		output=$(fails lint_chosen "$planted" 2>&1) || { echo "$output"; exit 1; }
+		while read -r message; do
+			prints "$message" echo "$output" || exit
+		done <<<"$1"
+	done
 )
 
 # run_linter REGEX [FILE...]: lint the files. With none, lint the whole tree, and show that the
