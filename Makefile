@@ -27,6 +27,9 @@ test-rest: ## Run the tests that `make test` leaves out
 test-all: ## Run both of the above
 	@scripts/in-root scripts/run-tests $(T)
 
+debug-kernel: ## Build the debug kernel now, and not when a lab first needs it
+	@scripts/in-root env PYTHONPATH=scripts python3 -c 'import labkit.kernels as k; k.debug_tree()'
+
 soak: ## Run the long tests
 	@scripts/in-root scripts/run-tests --soak $(T)
 
@@ -54,6 +57,6 @@ modules: ## Build the kernel modules against KDIR
 clean: ## Remove all that was built, except the lab's cache
 	rm -rf $(O)
 
-.PHONY: help demo test test-rest test-all soak lint adapter provider agent modules clean
+.PHONY: help demo test test-rest test-all debug-kernel soak lint adapter provider agent modules clean
 
 include $(wildcard scripts/make/*.mk)

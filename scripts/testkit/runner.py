@@ -40,11 +40,10 @@ def build_programs() -> Path:
 @contextlib.contextmanager
 def building_debug_kernel() -> Iterator[None]:
     """Build the debug kernel in the background, with only the CPU time that the tests leave."""
-    # Where the scheduler groups processes by session, the session needs a low priority too.
-    script = 'echo 19 >/proc/self/autogroup; exec chrt --idle 0 "$0" build --kernel debug'
+    argv = [str(SCRIPTS / "when-idle"), LAB, "build", "--kernel", "debug"]
     with (LOGS / "debug-kernel.log").open("w") as log:
-        builder = subprocess.Popen(["sh", "-c", script, LAB], stdin=subprocess.DEVNULL, stdout=log,
-                                   stderr=log, start_new_session=True)
+        builder = subprocess.Popen(argv, stdin=subprocess.DEVNULL, stdout=log, stderr=log,
+                                   start_new_session=True)
     try:
         yield
     finally:

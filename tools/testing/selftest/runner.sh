@@ -70,9 +70,17 @@ check "so is one outside a subject's folder" refused "subject's folder" guest/lo
 check "and the debug kernel in make test" refused 'no debug kernel' host/slow '# quick: --kernel debug'
 check "each line belongs to one suite" suites
 
+ci_ends_its_build() {
+	printf 'debug-kernel:\n\t@echo $$$$ >pid; exec sleep 100\n' >Makefile
+	printf 'test test-rest:\n\t@timeout 60 sh -c "until [ -s pid ]; do sleep .1; done"\n' >>Makefile
+	.ci/run
+	[ -s pid ] && retry 10 lacks '^[^Z]' sh -c 'ps -o stat= -p "$(cat pid)" || true'
+}
+
 check "CI adds up both runs" ci_gives 0 '5 passed, 0 failed, 1 skipped' \
 	'echo 2 passed, 0 failed' 'echo 3 passed, 0 failed, 1 skipped'
 check "and goes on after a failure" ci_gives 1 '5 passed, 1 failed' \
 	'echo 2 passed, 1 failed; false' 'echo 3 passed, 0 failed'
 check "and counts a run that broke off" ci_gives 1 '2 passed, 1 failed' \
 	'echo 2 passed, 0 failed' 'false'
+check "it leaves no build running" ci_ends_its_build
