@@ -2,6 +2,7 @@
 """Find the tests, and read from each one's header how it is to be run."""
 
 import dataclasses
+import enum
 import os
 import re
 import shlex
@@ -15,6 +16,16 @@ SUITES = ("quick", "lab", "soak")
 DEFAULT_TIMEOUT = 300
 
 
+class Stage(enum.IntEnum):
+    """Tests run in this order, which gives the background time to build what each needs."""
+
+    PLAIN = enum.auto()
+    DEBUG_KERNEL = enum.auto()
+    BACKGROUND = enum.auto()
+    # A linter in the background builds the modules for these kernels.
+    OTHER_KERNEL = enum.auto()
+
+
 @dataclasses.dataclass(frozen=True)
 class Test:
     path: Path
@@ -22,6 +33,8 @@ class Test:
     own_boot: bool = True
     timeout: int = DEFAULT_TIMEOUT
     allowed_logs: tuple[str, ...] = ()
+    background: bool = False
+    prepare: str = ""
     mistake: str = ""  # why it cannot be run; it then counts as a failure
 
     @property
@@ -35,6 +48,14 @@ class Test:
     @property
     def needs_debug_kernel(self) -> bool:
         return bool(re.search(r"--kernel[ =]debug\b", str(self)))
+
+    @property
+    def stage(self) -> Stage:
+        if self.background or self.prepare:
+            return Stage.BACKGROUND
+        if re.search(r"--kernel[ =]\d", str(self)):
+            return Stage.OTHER_KERNEL
+        return Stage.DEBUG_KERNEL if self.needs_debug_kernel else Stage.PLAIN
 
     def __str__(self) -> str:
         return " ".join([str(self.path.relative_to(TESTING).with_suffix("")), *(self.lab or ())])
@@ -79,18 +100,17 @@ def runs_of(path: Path, suite: str, override: str | None) -> Iterator[Test]:
     for line in header(path, suite) if override is None else [override]:
         for options in expand_braces(line):
             test = Test(path, canonical(options), own_boot, int(timeout),
-                        tuple(header(path, "allow-log")))
+                        tuple(header(path, "allow-log")), "yes" in header(path, "background"),
+                        " && ".join(header(path, "prepare")))
+            if test.background and test.lab is not None:
+                raise ValueError("a test that has a lab cannot run in the background")
             if suite == "quick" and override is None and test.needs_debug_kernel:
                 raise ValueError("`make test` builds no debug kernel; use a '# lab:' line for it")
             yield test
 
 
 def discover(suites: Sequence[str], override: str | None) -> list[Test]:
-    """The tests in running order.
-
-    Those with no lab come first, and those on the debug kernel last, which gives it time to be
-    built. Tests that can share a boot are next to one another.
-    """
+    """The tests in running order. Those that can share a boot are next to one another."""
     tests: list[Test] = []
     for path in sorted(TESTING.rglob("*")):
         if path.suffix not in (".sh", ".py") or path.relative_to(TESTING).parts[0] in NOT_TESTS:
@@ -100,4 +120,4 @@ def discover(suites: Sequence[str], override: str | None) -> list[Test]:
         except ValueError as error:
             tests.append(Test(path, mistake=f"{path}: {error}"))
     return sorted(dict.fromkeys(tests), key=lambda test: (
-        test.needs_debug_kernel, test.lab is not None, test.own_boot, test.lab or ()))
+        test.stage, test.lab is not None, test.own_boot, test.lab or ()))

@@ -5,11 +5,12 @@ import argparse
 import contextlib
 import os
 import re
+import shlex
 import shutil
 import signal
 import subprocess
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 from labkit import SCRIPTS, LabError, build, frames, say
@@ -17,7 +18,8 @@ from labkit.cache import MAKE, TREE, run
 from labkit.cli import labs
 
 from . import tap
-from .discover import SUITES, TESTING, Test, discover
+from .background import Background
+from .discover import SUITES, TESTING, Stage, Test, discover
 
 LAB = str(SCRIPTS / "lab")
 LOGS = Path("build/test-logs")
@@ -25,6 +27,8 @@ PROGRAM_SOURCES = ("tools/testing/guest tools/testing/programs.mk tools/adapter 
                    "include")
 SLOWEST_SHOWN = 10
 ATTEMPTS = 3
+# For all that the background has left to do, once it has the CPUs to itself.
+BACKGROUND_TIMEOUT = 3600
 
 
 class Inconclusive(LabError):
@@ -37,25 +41,26 @@ def build_programs() -> Path:
                                          f"O={out}"))
 
 
-@contextlib.contextmanager
-def building_debug_kernel() -> Iterator[None]:
-    """Build the debug kernel in the background, with only the CPU time that the tests leave."""
-    argv = [str(SCRIPTS / "when-idle"), LAB, "build", "--kernel", "debug"]
-    with (LOGS / "debug-kernel.log").open("w") as log:
-        builder = subprocess.Popen(argv, stdin=subprocess.DEVNULL, stdout=log, stderr=log,
-                                   start_new_session=True)
-    try:
-        yield
-    finally:
-        if builder.poll() is None:
-            os.killpg(builder.pid, signal.SIGKILL)
-            builder.wait()
-
-
 def command_of(test: Test) -> list[str]:
     if test.path.suffix == ".sh":
         return [str(TESTING / "lib/with-plan"), str(test.path)]
     return [str(test.path)]
+
+
+def background_command(test: Test) -> str:
+    """What the background does for TEST, if anything."""
+    return shlex.join(command_of(test)) if test.background else test.prepare
+
+
+def background_commands(tests: Sequence[Test]) -> list[str]:
+    """None unless a lab runs first, since only a lab leaves CPU time."""
+    first = next((test for test in tests if test.lab is not None), None)
+    if not first or first.stage > Stage.DEBUG_KERNEL:
+        return []
+    commands = list(filter(None, map(background_command, tests)))
+    if not first.needs_debug_kernel and any(test.needs_debug_kernel for test in tests):
+        commands.insert(0, shlex.join([LAB, "build", "--kernel", "debug"]))
+    return list(dict.fromkeys(commands))
 
 
 def add_to(log: Path, line: str) -> None:
@@ -69,8 +74,9 @@ def read_results(test: Test, log: Path, status: int) -> tap.Results:
 
 
 class Runner:
-    def __init__(self, verbose: bool) -> None:
+    def __init__(self, verbose: bool, background: Background) -> None:
         self.verbose = verbose
+        self.background = background
         self.total = tap.Results()
         self.seconds: dict[Test, float] = {}
         self.running_lab: tuple[str, ...] | None = None
@@ -112,6 +118,13 @@ class Runner:
             raise LabError(test.mistake)
         if test.own_boot or test.lab != self.running_lab:
             self.lab_down(log)
+        if background_command(test) in self.background.commands:
+            status, output = self.background.result(background_command(test), BACKGROUND_TIMEOUT)
+            # A preparation only saves time. If it failed, the test will show why.
+            if test.background:
+                log.write_text(output)
+                print(output if self.verbose else "", end="")
+                return status
         if test.folder in ("guest", "lab", "selftest"):
             self.env["VERBENA_LAB_PROGRAMS"] = str(build_programs())
         if test.folder in ("command", "lab", "selftest"):
@@ -231,10 +244,9 @@ def main(argv: list[str]) -> int:
 
     LOGS.mkdir(parents=True, exist_ok=True)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    runner = Runner(args.verbose)
-    overlap = tests[-1].needs_debug_kernel and not tests[0].needs_debug_kernel
+    runner = Runner(args.verbose, Background(background_commands(tests)))
     try:
-        with building_debug_kernel() if overlap else contextlib.nullcontext():
+        with contextlib.closing(runner.background):
             for test in tests:
                 runner.run(test)
     except KeyboardInterrupt:

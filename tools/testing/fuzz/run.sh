@@ -3,6 +3,7 @@
 # Each fuzzer runs its kept inputs, then a thousand new ones from a fixed seed.
 # With an argument it runs for that many seconds instead, from what earlier such runs found.
 # lab: none
+# background: yes
 # timeout: 900
 . tools/testing/lib/tap.sh
 

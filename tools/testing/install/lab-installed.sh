@@ -3,6 +3,7 @@
 # The verbena-lab package and image, each with no checkout, no cache and no network, and under
 # Docker's restrictions.
 # lab: none
+# prepare: make -s lab-deb
 # timeout: 1800
 . tools/testing/lib/machines.sh
 

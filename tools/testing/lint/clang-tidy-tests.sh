@@ -2,6 +2,7 @@
 # SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 # clang-tidy, on the tests.
 # lab: none
+# background: yes
 # timeout: 1200
 . tools/testing/lib/lint.sh
 

@@ -2,6 +2,7 @@
 # SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 # The compiler with W=1, on the modules for the kernels that sparse.sh leaves out.
 # lab: none
+# background: yes
 # timeout: 900
 . tools/testing/lib/lint.sh
 

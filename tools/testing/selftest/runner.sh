@@ -37,6 +37,15 @@ suites() {
 		[ "$(scripts/run-tests --list)" = $'host/a\nhost/b' ]
 }
 
+# in_background STATUS REGEX BODY: a stand-in for the lab's command gives the run a lab.
+in_background() {
+	rm -f tools/testing/host/* prepared
+	printf '#!/bin/sh\n' >scripts/lab
+	write_test host/a $'# lab: none\n# background: yes' "$3" &&
+		write_test host/b $'# lab: none\n# prepare: sleep 1; touch prepared' 'check b test -e prepared' &&
+		write_test host/c '# lab:' 'check c true' && exits "$1" "$2" scripts/run-tests
+}
+
 # ci_gives STATUS LAST-LINE RECIPE-OF-TEST RECIPE-OF-TEST-REST
 ci_gives() {
 	printf 'test:\n\t@%s\ntest-rest:\n\t@%s\n' "$3" "$4" >Makefile
@@ -69,6 +78,12 @@ check "a script with no header is refused" refused 'would never run' host/bare '
 check "so is one outside a subject's folder" refused "subject's folder" guest/loose '# lab:'
 check "and the debug kernel in make test" refused 'no debug kernel' host/slow '# quick: --kernel debug'
 check "each line belongs to one suite" suites
+
+check "a test in the background has idle priority, and counts" in_background 0 '^3 passed, 0 failed$' \
+	'check a prints SCHED_IDLE chrt -p $$'
+check "so does its failure" in_background 1 '^2 passed, 1 failed$' 'check a false'
+check "and its status" in_background 1 '^3 passed, 1 failed$' 'check a true; plan; exit 3'
+check "it may have no lab" refused 'cannot run in the background' host/d $'# lab:\n# background: yes'
 
 ci_ends_its_build() {
 	printf 'debug-kernel:\n\t@echo $$$$ >pid; exec sleep 100\n' >Makefile
