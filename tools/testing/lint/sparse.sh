@@ -13,12 +13,15 @@ choose() {
 lint() {
 	local status=0
 
-	builds_cleanly lts W=1 C=2 CF=-D__CHECK_ENDIAN__ || status=1
+	# The e makes warnings errors, even those that our code draws from within the kernel's headers.
+	builds_cleanly lts W=1e C=2 CF=-D__CHECK_ENDIAN__ || status=1
 	builds_cleanly latest W=1 && return $status
 }
 
+# sparse sees only a file that compiles, so the prototype is missing on the newer kernel alone.
 plant() {
-	plant_module '__le32 planted(u32 x) { return x; }'
+	plant_module '#include <linux/version.h>' '#if LINUX_VERSION_MAJOR < 7' \
+		'__le32 planted(u32 x);' '#endif' '__le32 planted(u32 x) { return x; }'
 }
 
 run_linter 'lts: .*planted.c.*incorrect type
